@@ -11,7 +11,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.cli.demo import DEMO_FILE
-from hedgerow.formats.reading import read_table
+from hedgerow.files.reading import read_table
 from hedgerow.rules import RULES
 
 FLAGS = ("--time", "week", "--series", "store", "--outcome", "sales", "--rule", "mlpol")

@@ -4,7 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from hedgerow.errors import InputError
-from hedgerow.tables.codes import Codes, group
+from hedgerow.tables.cells.codes import Codes, group
 from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import prepare
 from tests.tables.samples import combine, ragged, wide
@@ -177,7 +177,7 @@ def test_a_round_too_sparse_to_lay_out_is_refused():
 
 
 def test_a_table_that_memory_cannot_hold_is_refused(monkeypatch):
-    monkeypatch.setattr("hedgerow.tables.limits.free_memory", lambda: 500)
+    monkeypatch.setattr("hedgerow.tables.checks.limits.free_memory", lambda: 500)
     with pytest.raises(InputError, match="MB of memory"):
         combine(LONG)
 

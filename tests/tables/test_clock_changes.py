@@ -8,7 +8,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.errors import InputError
-from hedgerow.tables.times import parse_times
+from hedgerow.tables.cells.times import parse_times
 
 RULE = "mlpol"
 AT = pl.col("at")

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from hedgerow.errors import InputError
-from hedgerow.tables.numbers import decimal_mark, parse_numbers
+from hedgerow.tables.cells.numbers import decimal_mark, parse_numbers
 
 
 def parse(cells, **options):

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from hedgerow.errors import InputError
+from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.delays import parse_duration
-from hedgerow.tables.times import parse_times
 
 
 def parse(cells, **options):

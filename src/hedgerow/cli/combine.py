@@ -31,8 +31,8 @@ def combine(
         report: Write a page of charts and findings, as one .html file.
         state: Go on from this file, and add this run to it. It remembers roles, rule and loss.
     """
-    from hedgerow.formats.reading import STANDARD_STREAM
-    from hedgerow.formats.writing import Outputs
+    from hedgerow.files.reading import STANDARD_STREAM
+    from hedgerow.files.writing import Outputs
 
     if pending and output is None:
         output = STANDARD_STREAM

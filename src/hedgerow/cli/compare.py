@@ -38,7 +38,7 @@ def compare(
     """
     from hedgerow.cli.inputs import load
     from hedgerow.cli.summary import show_notes
-    from hedgerow.formats.writing import Outputs
+    from hedgerow.files.writing import Outputs
     from hedgerow.tables.compare.contenders import contenders
     from hedgerow.tables.compare.ranking import rank
     from hedgerow.tables.prepared import prepare

@@ -42,7 +42,7 @@ def demo(
 def _export(path: Path) -> None:
     import polars as pl
 
-    from hedgerow.formats.writing import Outputs
+    from hedgerow.files.writing import Outputs
 
     with Outputs(tables=[path], inputs=[DEMO_FILE]) as outputs:
         outputs.write(pl.read_csv(DEMO_FILE, infer_schema_length=None), path)

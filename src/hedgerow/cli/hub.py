@@ -45,14 +45,14 @@ def hub(
         report: Write a page of charts and findings, as one .html file.
     """
     from hedgerow.cli.hub_summary import summarise_hub
-    from hedgerow.formats.hub.ensemble import Choices, build_ensemble
-    from hedgerow.formats.hub.submission import (
+    from hedgerow.files.writing import Outputs
+    from hedgerow.hubs.ensemble import Choices, build_ensemble
+    from hedgerow.hubs.submission import (
         check_replaceable,
         making_room,
         submission_path,
         write_submission,
     )
-    from hedgerow.formats.writing import Outputs
 
     if not (model_id or backtest or output or report):
         raise InputError("Name the submission with --model-id team-model, or ask for --backtest.")

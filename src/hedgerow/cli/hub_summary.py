@@ -4,7 +4,7 @@ import polars as pl
 
 from hedgerow.cli.summary import show_notes, show_trust, verdict
 from hedgerow.cli.terminal import heading, say, show_table
-from hedgerow.formats.hub.ensemble import Ensemble
+from hedgerow.hubs.ensemble import Ensemble
 from hedgerow.tables.wording import counted
 
 _MEASURES = {"pmf": "log loss", "mean": "square loss", "median": "absolute loss"}

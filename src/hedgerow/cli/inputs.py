@@ -12,13 +12,13 @@ import polars as pl
 
 from hedgerow.cli.flags import TableFlags, split_names
 from hedgerow.errors import InputError
-from hedgerow.formats.grid import Table
-from hedgerow.formats.pairing import in_step
-from hedgerow.formats.reading import STANDARD_STREAM, read_file, shared_decimal_mark, stack
-from hedgerow.tables import nixtla
-from hedgerow.tables.headers import Headers, plain
+from hedgerow.files.grid import Table
+from hedgerow.files.pairing import in_step
+from hedgerow.files.reading import STANDARD_STREAM, read_file, shared_decimal_mark, stack
 from hedgerow.tables.options import Options, several
-from hedgerow.tables.outcomes import maybe_the_outcome
+from hedgerow.tables.roles import nixtla
+from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.rows.outcomes import maybe_the_outcome
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hedgerow.showing import require_extra
 
 if TYPE_CHECKING:
-    from hedgerow.formats.hub.ensemble import Ensemble
+    from hedgerow.hubs.ensemble import Ensemble
     from hedgerow.report.page import Page
     from hedgerow.tables.compare import Comparison
     from hedgerow.tables.result import Result

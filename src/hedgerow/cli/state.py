@@ -36,8 +36,8 @@ def state(
         undo: Take back the last run that changed the file.
     """
     from hedgerow.cli import state_summary
-    from hedgerow.formats.reading import STANDARD_STREAM
-    from hedgerow.formats.writing import Outputs
+    from hedgerow.files.reading import STANDARD_STREAM
+    from hedgerow.files.writing import Outputs
     from hedgerow.store import contents
 
     if pending and output is None:

@@ -14,7 +14,7 @@ import vl_convert
 from markupsafe import Markup
 
 from hedgerow.errors import InputError
-from hedgerow.formats.writing import Outputs
+from hedgerow.files.writing import Outputs
 from hedgerow.report import wording
 from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused

@@ -19,9 +19,9 @@ from hedgerow.report.wording import distinct_labels, key_labels
 from hedgerow.rules import Rule
 from hedgerow.shapes import LARGEST, Floats, Integers
 from hedgerow.showing import Showable
+from hedgerow.tables.cells.times import has_zone, parse_times
 from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.result import Result
-from hedgerow.tables.times import has_zone, parse_times
 from hedgerow.tables.wording import counted
 
 

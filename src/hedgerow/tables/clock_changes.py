@@ -7,11 +7,11 @@ from functools import partial
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.codes import distinct_values
-from hedgerow.tables.numbers import as_text
+from hedgerow.tables.cells.codes import distinct_values
+from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.roles import Roles
-from hedgerow.tables.times import has_zone, holds_dates, parse_times
+from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import counted, quoted
 
 #: One zone for each date and hour at which the world's clocks go back, or lately did.

@@ -9,12 +9,12 @@ from hedgerow.engine.panel import AFTERWARDS, NEVER, Panel
 from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
 from hedgerow.shapes import Integers, offsets, ranges
-from hedgerow.tables.headers import Headers
-from hedgerow.tables.matching import look_up
+from hedgerow.tables.cells.matching import look_up
 from hedgerow.tables.options import several
 from hedgerow.tables.prepared import Prepared
-from hedgerow.tables.roles import Roles, with_experts
-from hedgerow.tables.rows import Rows, clean
+from hedgerow.tables.roles.headers import Headers
+from hedgerow.tables.roles.resolve import Roles, with_experts
+from hedgerow.tables.rows.clean import Rows, clean
 
 
 def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:

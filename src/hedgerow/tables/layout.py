@@ -8,10 +8,10 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.tables import nixtla
-from hedgerow.tables.columns import Columns
-from hedgerow.tables.roles import Roles
-from hedgerow.tables.rows import Rows
+from hedgerow.tables.roles import nixtla
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.clean import Rows
+from hedgerow.tables.rows.columns import Columns
 
 
 @dataclass(frozen=True)

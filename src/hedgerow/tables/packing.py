@@ -4,10 +4,10 @@ import numpy as np
 
 from hedgerow.engine.panel import Panel
 from hedgerow.shapes import Integers, offsets
-from hedgerow.tables.codes import Codes, Indexes, changes, group, run_numbers
-from hedgerow.tables.experts import models_of
-from hedgerow.tables.limits import check_cells
-from hedgerow.tables.rows import Rows
+from hedgerow.tables.cells.codes import Codes, Indexes, changes, group, run_numbers
+from hedgerow.tables.checks.limits import check_cells
+from hedgerow.tables.rows.clean import Rows
+from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.timing import Schedule
 
 

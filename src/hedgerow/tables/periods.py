@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.shapes import Integers
+from hedgerow.tables.cells.codes import encode_with_values
 from hedgerow.tables.clock_changes import as_on_the_clock
-from hedgerow.tables.codes import encode_with_values
 
 
 class Period(NamedTuple):

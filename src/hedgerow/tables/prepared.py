@@ -12,7 +12,10 @@ from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Integers
-from hedgerow.tables.codes import changes
+from hedgerow.tables.cells.codes import changes
+from hedgerow.tables.checks.leaks import refuse_dates_left_aside
+from hedgerow.tables.checks.lookalikes import refuse_lookalikes
+from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.frames import (
     Restore,
     check_same_order,
@@ -21,16 +24,13 @@ from hedgerow.tables.frames import (
     to_polars,
     unchanged,
 )
-from hedgerow.tables.hints import refuse_dates_left_aside
 from hedgerow.tables.layout import Layout
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.outcomes import by_position, no_outcome
 from hedgerow.tables.packing import pack
-from hedgerow.tables.roles import Roles, resolve
-from hedgerow.tables.rows import Rows, clean
-from hedgerow.tables.spellings import refuse_lookalikes
+from hedgerow.tables.roles.resolve import Roles, resolve
+from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.tables.rows.outcomes import by_position, no_outcome
 from hedgerow.tables.timing import schedule
-from hedgerow.tables.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.wording import counted
 
 

@@ -9,14 +9,14 @@ from hedgerow.engine.panel import AFTERWARDS, NEVER
 from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
 from hedgerow.shapes import Flags, Integers
-from hedgerow.tables.codes import changes, encode_with_values, run_numbers
+from hedgerow.tables.cells.codes import changes, encode_with_values, run_numbers
+from hedgerow.tables.cells.matching import comparable
+from hedgerow.tables.checks.leaks import refuse_likely_leaks, refuse_targets_not_over
 from hedgerow.tables.delays import parse_delay
-from hedgerow.tables.hints import refuse_likely_leaks, refuse_targets_not_over
-from hedgerow.tables.matching import comparable
 from hedgerow.tables.options import spell
 from hedgerow.tables.periods import PERIODS, later_by_clock, ruled_out
-from hedgerow.tables.roles import Roles
-from hedgerow.tables.rows import Rows
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.wording import counted
 
 

@@ -16,7 +16,7 @@ from hedgerow.integrations.spark.job import Job
 from hedgerow.integrations.spark.names import column, columns
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.options import spell
-from hedgerow.tables.roles import Roles
+from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import listing, quoted
 
 BATCH = "hedgerow_batch"

@@ -8,13 +8,13 @@ from pyspark.sql import functions as sf
 from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampType
 
 from hedgerow.integrations.spark.names import column, columns
+from hedgerow.tables.cells.times import holds_dates
+from hedgerow.tables.checks.leaks import refuse_dates_left_aside
+from hedgerow.tables.checks.lookalikes import lookalikes
+from hedgerow.tables.checks.unnamed_series import stray_blanks, unnamed_series
 from hedgerow.tables.frames import to_polars
-from hedgerow.tables.hints import refuse_dates_left_aside
 from hedgerow.tables.options import Options, several
-from hedgerow.tables.roles import Roles
-from hedgerow.tables.spellings import lookalikes
-from hedgerow.tables.times import holds_dates
-from hedgerow.tables.unnamed_series import stray_blanks, unnamed_series
+from hedgerow.tables.roles.resolve import Roles
 
 #: The most rows that the driver collects to judge by.
 _SAMPLE = 1_000_000

@@ -8,13 +8,13 @@ import polars as pl
 from hedgerow.analysis.scores import summed_certificates
 from hedgerow.errors import InputError
 from hedgerow.rules import Rule
-from hedgerow.tables.columns import Columns
 from hedgerow.tables.layout import Layout
 from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import pack_rows
 from hedgerow.tables.result import Result
-from hedgerow.tables.roles import Roles
-from hedgerow.tables.rows import Rows, clean
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.wording import counted
 
 

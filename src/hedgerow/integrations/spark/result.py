@@ -17,8 +17,8 @@ from hedgerow.integrations.spark.job import Job
 from hedgerow.integrations.spark.names import column
 from hedgerow.integrations.spark.survey import survey
 from hedgerow.rules import Rule
-from hedgerow.tables import nixtla
 from hedgerow.tables.options import Options
+from hedgerow.tables.roles import nixtla
 
 _EXPERT = StructField("expert", StringType())
 

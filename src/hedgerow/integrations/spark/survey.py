@@ -15,13 +15,13 @@ from hedgerow.integrations.spark.checks import refuse_likely_mistakes
 from hedgerow.integrations.spark.job import Job
 from hedgerow.integrations.spark.names import column
 from hedgerow.rules import Rule
-from hedgerow.tables.columns import read_columns
-from hedgerow.tables.experts import wanted_experts
+from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.frames import to_polars
-from hedgerow.tables.numbers import as_text
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.outcomes import by_position, no_outcome
-from hedgerow.tables.roles import Roles, resolve
+from hedgerow.tables.roles.resolve import Roles, resolve
+from hedgerow.tables.rows.columns import read_columns
+from hedgerow.tables.rows.experts import wanted_experts
+from hedgerow.tables.rows.outcomes import by_position, no_outcome
 from hedgerow.tables.wording import listing
 
 #: The most levels, classes or experts' names that the driver will collect.

@@ -15,9 +15,9 @@ from hedgerow.store.table.intake import Intake
 from hedgerow.store.table.record import Record
 from hedgerow.store.table.replay import Replay
 from hedgerow.store.table.settings import Settings
-from hedgerow.tables.codes import Groups
-from hedgerow.tables.items import Items
-from hedgerow.tables.outcomes import find_outcomes
+from hedgerow.tables.cells.codes import Groups
+from hedgerow.tables.rows.items import Items
+from hedgerow.tables.rows.outcomes import find_outcomes
 from hedgerow.tables.wording import counted
 
 _VALUES = ("id", *VALUES)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.shapes import Integers
-from hedgerow.tables.numbers import as_text
+from hedgerow.tables.cells.numbers import as_text
 
 #: Marks the user's own columns, which may have any name.
 WRITTEN = "written/"

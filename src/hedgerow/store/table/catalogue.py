@@ -9,10 +9,10 @@ from hedgerow.errors import InputError
 from hedgerow.shapes import Integers
 from hedgerow.store.database import Database
 from hedgerow.store.table.batch import WRITTEN, from_bytes, marked, stacked, to_bytes, written
-from hedgerow.tables.codes import constant, encode, group
-from hedgerow.tables.matching import look_up
+from hedgerow.tables.cells.codes import constant, encode, group
+from hedgerow.tables.cells.matching import look_up
 from hedgerow.tables.options import several
-from hedgerow.tables.roles import Roles
+from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import listing, place
 
 _EMPTY = {

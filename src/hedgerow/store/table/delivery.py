@@ -11,17 +11,17 @@ from hedgerow.errors import InputError
 from hedgerow.store.table.catalogue import Catalogue
 from hedgerow.store.table.record import Record
 from hedgerow.store.table.settings import ROLES, Settings, contradiction, role_of
+from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.checks.lookalikes import refuse_lookalikes
+from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.clock_changes import outcomes_with_repeated_hours
-from hedgerow.tables.experts import models_of
-from hedgerow.tables.headers import Headers, plain
-from hedgerow.tables.numbers import as_text
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.outcomes import Reading, by_position, maybe_the_outcome
-from hedgerow.tables.roles import Roles, resolve
-from hedgerow.tables.rows import Rows, clean
-from hedgerow.tables.spellings import refuse_lookalikes
+from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.roles.resolve import Roles, resolve
+from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.tables.rows.experts import models_of
+from hedgerow.tables.rows.outcomes import Reading, by_position, maybe_the_outcome
 from hedgerow.tables.timing import schedule
-from hedgerow.tables.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.wording import listing
 
 #: The roles whose columns a table need not have on a day with no outcomes.

@@ -9,10 +9,10 @@ from hedgerow.store.table.batch import VALUES, WRITTEN, stacked
 from hedgerow.store.table.delivery import Outcomes
 from hedgerow.store.table.record import Record
 from hedgerow.store.table.settings import Settings
-from hedgerow.tables.matching import look_up, shared_codes
-from hedgerow.tables.outcomes import parsed_keys, read_outcomes
-from hedgerow.tables.roles import Roles
-from hedgerow.tables.times import parse_times
+from hedgerow.tables.cells.matching import look_up, shared_codes
+from hedgerow.tables.cells.times import parse_times
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.outcomes import parsed_keys, read_outcomes
 
 #: The `known` or `as_of` of an outcome whose table has no such column.
 _UNSAID = -math.inf

@@ -20,15 +20,15 @@ from hedgerow.store.table.delivery import (
     other_columns,
 )
 from hedgerow.store.table.settings import ON_ARRIVAL, Settings
-from hedgerow.tables.experts import read_numbers
-from hedgerow.tables.headers import Headers, plain
-from hedgerow.tables.numbers import as_text
+from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.outcomes import Reading, by_position, no_outcome
 from hedgerow.tables.prepared import refuse_likely_mistakes
-from hedgerow.tables.roles import Roles, resolve
-from hedgerow.tables.rows import Rows, clean
-from hedgerow.tables.times import parse_times
+from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.roles.resolve import Roles, resolve
+from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.tables.rows.experts import read_numbers
+from hedgerow.tables.rows.outcomes import Reading, by_position, no_outcome
 from hedgerow.tables.timing import schedule
 from hedgerow.tables.wording import listing
 

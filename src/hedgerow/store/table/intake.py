@@ -12,12 +12,12 @@ from hedgerow.store.table.delivery import Delivery
 from hedgerow.store.table.progress import Marks
 from hedgerow.store.table.record import Record
 from hedgerow.store.table.settings import Settings
-from hedgerow.tables.codes import changes
+from hedgerow.tables.cells.codes import changes
+from hedgerow.tables.cells.matching import look_up
+from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.delays import parse_delay
-from hedgerow.tables.experts import models_of
-from hedgerow.tables.matching import look_up
-from hedgerow.tables.rows import Rows
-from hedgerow.tables.times import parse_times
+from hedgerow.tables.rows.clean import Rows
+from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.wording import place
 
 #: A number that went through text and back may have moved by this share of itself.

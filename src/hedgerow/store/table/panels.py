@@ -11,10 +11,10 @@ from hedgerow.engine.panel import Panel
 from hedgerow.shapes import Floats, Integers
 from hedgerow.store.table.batch import places
 from hedgerow.store.table.settings import Settings
-from hedgerow.tables.codes import encode
-from hedgerow.tables.forecasts import Forecasts
+from hedgerow.tables.cells.codes import encode
 from hedgerow.tables.packing import pack
-from hedgerow.tables.rows import Rows
+from hedgerow.tables.rows.clean import Rows
+from hedgerow.tables.rows.forecasts import Forecasts
 from hedgerow.tables.timing import Schedule
 
 

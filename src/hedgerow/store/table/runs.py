@@ -30,7 +30,7 @@ from hedgerow.tables.frames import (
     to_polars,
 )
 from hedgerow.tables.options import Options
-from hedgerow.tables.outcomes import by_position
+from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import counted, listing
 
 

@@ -10,11 +10,11 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream import recipes
-from hedgerow.tables.columns import Columns
 from hedgerow.tables.delays import parse_delay, positive_duration
-from hedgerow.tables.headers import plain
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.roles import Roles
+from hedgerow.tables.roles.headers import plain
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.wording import listing, quoted
 
 ON_ARRIVAL = "None was used before it arrived."

@@ -1,0 +1,129 @@
+"""CSV and its relatives, read as text so that keys come back as they were written."""
+
+import csv
+import io
+import re
+from contextlib import suppress
+from itertools import islice
+from typing import IO
+
+import chardet
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files import grid, limits, short_rows
+
+_SEPARATORS = ("\t", ";", "|", ",")
+_HEAD_BYTES = 4 * 2**20
+_SAMPLE_BYTES = 4000
+
+
+def read_delimited(data: bytes, encoding: str | None, notify: grid.Notify) -> grid.Table:
+    """The table in a text file, whatever its encoding and surroundings."""
+    data = _to_utf8(data, encoding, notify)
+    data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = re.sub(rb"\A```\w*\n((?s:.*)\n)```\s*\Z", rb"\1", data) if data[:3] == b"```" else data
+    head = data[:_HEAD_BYTES].decode(errors="ignore")
+    separator = _find_separator(head)
+    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+    ends = [(row, reader.line_num) for row in islice(reader, grid.HEAD_ROWS)]
+    rows = [row for row, _ in ends]
+    at = grid.find_header(rows)
+    grid.note_titles(rows[:at], notify)
+    width = max(map(len, rows[at:]))
+    limits.check_shape(data.count(b"\n"), width)
+    if re.search(f'[{separator}] "[^"{separator}\\n]', head):
+        data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+    body = _read_body(data, separator, width, skip_lines=ends[at][1])
+    table, kept = grid.to_table(rows[at], body, notify)
+    cells, lines = short_rows.count_cells(data, separator, skip_lines=ends[at][1])
+    short_rows.refuse_shifted(body, kept, cells[kept], lines[kept], rows[at])
+    return grid.Table(_restore_names(table.frame), table.blanks, semicolons=separator == ";")
+
+
+def write_delimited(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") -> None:
+    """Write a table in which no text can be taken for a formula by a spreadsheet."""
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    names = pl.select(_as_inert(pl.lit(pl.Series(frame.columns)))).to_series()
+    frame = frame.with_columns(_as_inert(text))
+    frame.columns = names.to_list()
+    frame.write_csv(file, separator=separator)
+
+
+def _as_inert(text: pl.Expr) -> pl.Expr:
+    signed_number = text.str.contains(r"^[+-][\d.,: ]*([eE][+-]?\d+)?%?$")
+    formula = text.str.contains(r"^\s*[=+@-]") & ~signed_number
+    return pl.when(formula).then(text.str.replace("^", "'")).otherwise(text)
+
+
+def _restore_names(table: pl.DataFrame) -> pl.DataFrame:
+    """Undo the apostrophe that `write_delimited` puts before what looks like a formula."""
+    marked = [column.name for column in table if column.str.starts_with("'").any()]
+    table = table.with_columns(table[name].str.replace(r"^'([=+@-])", "${1}") for name in marked)
+    return table.rename(lambda name: re.sub(r"^'(?=[=+@-])", "", name))
+
+
+def _to_utf8(data: bytes, encoding: str | None, notify: grid.Notify) -> bytes:
+    if encoding is None:
+        with suppress(UnicodeError):
+            return data.decode("utf-8-sig").encode()
+        encoding = _detect_encoding(data)
+        notify(f"Read as {encoding} text. If names look wrong, give --encoding.")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff").encode()
+    except (LookupError, UnicodeError):
+        raise InputError(f"It is not {encoding} text. Name its encoding with --encoding.") from None
+
+
+def _detect_encoding(data: bytes) -> str:
+    """Digits mislead chardet, so it is shown only the words that are not plain ASCII."""
+    lines = islice((line for line in io.BytesIO(data) if not line.isascii()), 1000)
+    words = {
+        word: None for line in lines for word in re.split(rb"[\s,;]", line) if not word.isascii()
+    }
+    sample = data[:_SAMPLE_BYTES] if b"\0" in data[:100] else b" ".join(words)
+    return chardet.detect(sample, prefer_superset=True)["encoding"] or "UTF-8"
+
+
+def _find_separator(head: str) -> str:
+    lines = [line for line in head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS] if line.strip()]
+    if lines and "," not in lines[0] and _is_one_column_with_decimal_commas(lines[1:]):
+        return ";"
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    # The separator is on the most lines. Commas lose a tie, as they may be decimal marks.
+    counts = {mark: sum(mark in line for line in unquoted) for mark in _SEPARATORS}
+    return max(counts, key=counts.__getitem__)
+
+
+def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
+    return all(re.fullmatch(r"-?[\d. ]+(,\d+)?|[^,;\t|]*", line) for line in lines)
+
+
+def _read_body(data: bytes, separator: str, width: int, skip_lines: int) -> pl.DataFrame:
+    schema = {f"column_{at + 1}": pl.String for at in range(width)}
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            skip_lines=skip_lines,
+            schema=schema,
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError:
+        raise _locate_fault(data, separator, width, skip_lines) from None
+
+
+def _locate_fault(data: bytes, separator: str, width: int, skip_lines: int) -> InputError:
+    """Polars does not say which row it could not split, so look for it."""
+    lines = islice(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8"), skip_lines, None)
+    reader = csv.reader(lines, delimiter=separator, strict=True)
+    line = skip_lines
+    with suppress(csv.Error):
+        for row in reader:
+            if len(row) > width:
+                return grid.too_many_cells(row)
+            line = skip_lines + reader.line_num
+        return InputError('A cell holds a stray quote. Write it as "", in a quoted cell.')
+    return InputError(f"Line {line + 1} has a quote that is not closed where its cell ends.")

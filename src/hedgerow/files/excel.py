@@ -1,0 +1,153 @@
+"""Spreadsheets: Excel and OpenDocument in, Excel out."""
+
+import io
+import re
+import zipfile
+from types import ModuleType
+from typing import IO, Any
+
+import polars as pl
+
+from hedgerow.errors import InputError, require
+from hedgerow.files import grid, limits
+from hedgerow.tables.cells.numbers import reads_as_number
+from hedgerow.tables.roles.headers import plain
+from hedgerow.tables.wording import listing
+
+_MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
+
+
+def read_excel(data: bytes, sheet: str | None, notify: grid.Notify) -> grid.Table:
+    """Read the table on a sheet, wherever it starts."""
+    fastexcel = require("fastexcel", "excel")
+    try:
+        _check_size(data)
+        workbook = fastexcel.read_excel(data)
+        cells = _read_cells(workbook, _choose_sheet(workbook, sheet, notify))
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, ValueError, RuntimeError) as error:
+        raise InputError(f"It is not a readable workbook: {str(error).splitlines()[0]}") from None
+    head = cells.head(grid.HEAD_ROWS).rows()
+    at = grid.find_header(head)
+    grid.note_titles(head[:at], notify)
+    table, _ = grid.to_table(head[at], cells[at + 1 :], notify)
+    return table._replace(frame=pl.DataFrame([*map(_retyped, table.frame)]))
+
+
+def write_excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """Write one sheet, on which text is always text."""
+    if frame.height > _MAX_ROWS or frame.width > _MAX_COLUMNS:
+        raise InputError(
+            f"A sheet cannot hold {frame.height:,} rows of {frame.width:,} columns. "
+            "Write .csv or .parquet instead."
+        )
+    frame = pl.DataFrame([*map(_storable, frame)])
+    timed = any(dtype == pl.Datetime for dtype in frame.dtypes)
+    options = {
+        "constant_memory": True,
+        "nan_inf_to_errors": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss" if timed else "yyyy-mm-dd",
+    }
+    with require_writer().Workbook(file, options) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.add_write_handler(str, type(sheet).write_string)
+        sheet.set_column(0, frame.width - 1, 19)
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
+        for at, row in enumerate(frame.iter_rows(), start=1):
+            sheet.write_row(at, 0, row)
+
+
+def require_writer() -> ModuleType:
+    return require("xlsxwriter", "excel")
+
+
+def _storable(column: pl.Series) -> pl.Series:
+    """A sheet has no time zones, and keeps 15 digits, so a key that needs more goes as text."""
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z")
+    is_long = column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any()
+    return column.cast(pl.String) if is_long else column
+
+
+def _check_size(data: bytes) -> None:
+    """A small workbook can unpack to gigabytes, or span billions of empty cells."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check_bytes(sum(part.file_size for part in archive.infolist()))
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+            if corner:
+                width = sum(26**at * (letter - 64) for at, letter in enumerate(corner[1][::-1]))
+                limits.check_shape(int(corner[2]), width)
+
+
+def _choose_sheet(workbook: Any, sheet: str | None, notify: grid.Notify) -> str:
+    names: list[str] = workbook.sheet_names
+    if sheet is not None and sheet not in names:
+        raise InputError(f"It has no sheet {sheet!r}. Its sheets are: {', '.join(names)}.")
+    if sheet is not None or len(names) == 1:
+        return sheet or names[0]
+    head = {"header_row": None, "n_rows": grid.HEAD_ROWS, "dtypes": "string"}
+    sheets = (workbook.load_sheet(name, **head) for name in names)
+    tables = [s for s in sheets if s.visible == "visible" and s.height > 1 and s.width > 1]
+    tables = [table for table in tables if _has_numbers(table)] or tables
+    headers = {table.name: _header(table) for table in tables}
+    chosen = next(iter(headers), names[0])
+    ours = headers.get(chosen, set())
+    if len(alike := [name for name, its in headers.items() if its <= ours or its >= ours]) > 1:
+        raise InputError(
+            f"Its sheets {listing(alike)} have like columns. Choose one with --sheet, or "
+            "--outcomes-sheet for outcomes. Repeat the flag to stack several."
+        )
+    notify(f"Read the sheet {chosen!r}, of {listing(names)}. Choose another with --sheet.")
+    return chosen
+
+
+def _has_numbers(sheet: Any) -> bool:
+    """A sheet of notes has none."""
+    return any(reads_as_number(column.drop_nulls()).any() for column in sheet.to_polars())
+
+
+def _header(sheet: Any) -> set[str]:
+    head = sheet.to_polars().rows()
+    return {plain(name) for name in head[grid.find_header(head)] if name}
+
+
+def _read_cells(workbook: Any, sheet: str) -> pl.DataFrame:
+    """Every cell as text. The library rounds numbers in text, so their digits are put back."""
+    texts, numbers = (
+        workbook.load_sheet(sheet, header_row=None, dtypes=dtype).to_polars()
+        for dtype in ("string", "float")
+    )
+    columns = []
+    for text, number in zip(texts, numbers, strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        columns.append(text.zip_with(~rounded, number.cast(pl.String)))
+    return pl.DataFrame(columns)
+
+
+def _retyped(column: pl.Series) -> pl.Series:
+    """Give back their type to days and to fractions, which no decimal mark may then reread."""
+    column = _as_shown(column)
+    if column.str.contains(r"^\d{4}-\d\d-\d\d 00:00:00$").all():
+        return column.str.head(10)
+    numbers = column.cast(pl.Float64, strict=False)
+    as_written = numbers.cast(pl.String).str.strip_suffix(".0").eq_missing(column).all()
+    return numbers if as_written and column.str.contains(".", literal=True).any() else column
+
+
+def _as_shown(column: pl.Series) -> pl.Series:
+    """Times as the sheet shows them. Filling a column downwards lets 00:00 drift to 23:59:59.99."""
+    times = column.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+    if times.null_count() > column.null_count() or not times.count():
+        return column
+    if times.dt.round("1s").n_unique() == times.n_unique():
+        column = times.dt.round("1s").dt.to_string("%Y-%m-%d %H:%M:%S")
+    # A time of day is held as a time on the calendar's day 0.
+    if column.str.contains(r"^(1899-12-3[01] |1900-01-01 00:00:00$)").all():
+        return column.replace("1900-01-01 00:00:00", "1899-12-31 24:00:00").str.slice(11)
+    return column

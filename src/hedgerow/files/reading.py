@@ -1,0 +1,151 @@
+"""Read tables from paths or standard input. A file's content tells its format."""
+
+import csv
+import gzip
+import io
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files import limits
+from hedgerow.files.delimited import read_delimited
+from hedgerow.files.excel import read_excel
+from hedgerow.files.grid import Notify, Table
+from hedgerow.tables.cells.numbers import (
+    decimal_mark,
+    refuse_possible_thousands,
+    refuse_unsettled_points,
+)
+
+STANDARD_STREAM = Path("-")
+_CHUNK_BYTES = 32 * 2**20
+_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error)
+_BAD_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def read_table(
+    paths: Sequence[Path],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    notify: Notify = lambda note: None,
+) -> pl.DataFrame:
+    """The rows of all these files."""
+    return stack([read_file(path, sheet, encoding, notify) for path in paths]).frame
+
+
+def read_file(path: Path, sheet: str | None, encoding: str | None, notify: Notify) -> Table:
+    """The path `-` is standard input. Text files give text columns, with null for a blank cell.
+
+    `notify` is told of everything that was skipped or chosen.
+    """
+    name = "standard input" if path == STANDARD_STREAM else str(path)
+    try:
+        table = _parse(_load(path), sheet, encoding, lambda note: notify(f"{name}: {note}"))
+        return table._replace(frame=table.frame.rename(str.strip))
+    except InputError as error:
+        reason = f". {error}"
+    except OSError as error:
+        reason = f": {error.strerror or error}."
+    except (*_DAMAGE, *_BAD_ARCHIVE) as error:
+        reason = f". It seems damaged: {_first_line(error)}"
+    raise InputError(f"Cannot read {name}{reason}")
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    """One table of all the rows, with columns matched by name in any letter case."""
+    frames = [table.frame for table in tables]
+    starts = accumulate((frame.height for frame in frames), initial=0)
+    blanks = [
+        start + at for table, start in zip(tables, starts, strict=False) for at in table.blanks
+    ]
+    return Table(_concatenated(frames), tuple(blanks), any(table.semicolons for table in tables))
+
+
+def _concatenated(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    if len(frames) == 1:
+        return frames[0]
+    spellings: dict[str, str] = {}
+    for at, frame in enumerate(frames):
+        if len({name.casefold() for name in frame.columns}) == frame.width:
+            frames[at] = frame.rename(lambda name: spellings.setdefault(name.casefold(), name))
+    names = {name for frame in frames for name in frame.columns}
+    limits.check_shape(sum(frame.height for frame in frames), len(names))
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"The files' columns do not agree: {_first_line(error)}") from None
+
+
+def shared_decimal_mark(frames: Sequence[pl.DataFrame], *, semicolons: bool = False) -> str | None:
+    """The decimal mark of the frames' text, so that 1.234,5 in one column settles 1.234 in all.
+
+    Semicolons part the cells where people write decimal commas, so there 1.234 is not presumed.
+    """
+    text = [column for frame in frames for column in frame if column.dtype == pl.String]
+    marked = text and pl.concat(text).str.contains(r",\d|\.\d{3}\.\d{3}$").any()
+    mark = decimal_mark(text) if marked else None
+    if mark is None:
+        for column in text:
+            refuse_possible_thousands(column)
+        if semicolons and text:
+            refuse_unsettled_points(text)
+    return mark
+
+
+def _parse(data: bytes, sheet: str | None, encoding: str | None, notify: Notify) -> Table:
+    if data.startswith(b"PAR1"):
+        return Table(_collect(pl.scan_parquet(io.BytesIO(data))))
+    if data.startswith(b"ARROW1"):
+        return Table(_collect(pl.scan_ipc(io.BytesIO(data))))
+    if data.startswith(b"\xff\xff\xff\xff"):
+        return Table(pl.read_ipc_stream(data))
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_excel(data, sheet, notify)
+    if start := re.match(rb"(?:\xef\xbb\xbf)?\s*(\[\s*)?(?=\{\s*\")", data):
+        reader = pl.read_json if start[1] else pl.read_ndjson
+        return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))
+    return read_delimited(data, encoding, notify)
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
+def _load(path: Path) -> bytes:
+    if path == STANDARD_STREAM:
+        data = _drain(sys.stdin.buffer)
+    elif path.is_dir():
+        raise InputError("It is a folder. Name the files in it, or for a hub, use: hedgerow hub")
+    else:
+        limits.check_bytes(path.stat().st_size)
+        with path.open("rb") as file:
+            data = _drain(file)
+    return _drain(gzip.GzipFile(fileobj=io.BytesIO(data))) if data[:2] == b"\x1f\x8b" else data
+
+
+def _drain(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    buffer = io.BytesIO()
+    while buffer.write(file.read(_CHUNK_BYTES)):
+        limits.check_bytes(buffer.tell())
+    return buffer.getvalue()
+
+
+def _strict_json(data: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON does not have. They mean absent, as null does."""
+    if b"NaN" in data or b"Infinity" in data:
+        data = re.sub(rb'("(?:[^"\\]|\\.)*")|NaN|-?Infinity', lambda m: m[1] or b"null", data)
+    return data.removeprefix(b"\xef\xbb\xbf")
+
+
+def _collect(table: pl.LazyFrame) -> pl.DataFrame:
+    limits.check_shape(table.select(pl.len()).collect().item(), len(table.collect_schema()))
+    return table.collect()

@@ -1,0 +1,128 @@
+"""Key columns as small integers, so that grouping and sorting never touch text."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hedgerow.shapes import Flags, Integers
+from hedgerow.tables.cells.numbers import as_text
+
+Indexes = NDArray[np.int32]
+
+
+class Codes(NamedTuple):
+    """A number per row that sorts as the row's key does, and is less than `size`."""
+
+    values: Indexes
+    size: int
+
+
+class Groups(NamedTuple):
+    """Rows with equal keys, numbered in the keys' order."""
+
+    label: Indexes
+    """Per row: its group."""
+    first: Indexes
+    """Per group: its first row."""
+
+    @property
+    def codes(self) -> Codes:
+        return Codes(self.label, len(self.first))
+
+
+def encode(column: pl.Series) -> Codes:
+    return encode_with_values(column)[0]
+
+
+def encode_with_values(column: pl.Series) -> tuple[Codes, pl.Series]:
+    """The column's codes, and the value of each code. Null sorts last.
+
+    The order of two values never depends on the others, so neither does the order of any sum.
+    """
+    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        column = as_text(column)
+    values = distinct_values(column).drop_nulls()
+    if column.dtype == pl.String:
+        values = _in_natural_order(values)
+        codes = _streamed(column.to_frame().lazy().cast(pl.Enum(values))).to_physical()
+    else:
+        values = values.sort()
+        codes = values.search_sorted(column).set(column.is_null(), None)
+    codes = codes.cast(pl.Int32).fill_null(len(values))
+    if column.has_nulls():
+        values = values.extend_constant(None, 1)
+    return Codes(codes.to_numpy(), len(values)), values
+
+
+def distinct_values(column: pl.Series) -> pl.Series:
+    """In no particular order."""
+    return _streamed(column.to_frame().lazy().unique())
+
+
+def _streamed(query: pl.LazyFrame) -> pl.Series:
+    """This engine splits one column among threads, and keeps its hash tables in the cache."""
+    return query.collect(engine="streaming").to_series()
+
+
+def _in_natural_order(text: pl.Series) -> pl.Series:
+    """Numbers first and by value, so that a CSV's keys sort as the typed table's do."""
+    by_value = pl.first().cast(pl.Float64, strict=False)
+    return text.to_frame().sort(by_value, pl.first(), nulls_last=True).to_series()
+
+
+def constant(rows: int) -> Codes:
+    return Codes(np.broadcast_to(np.int32(0), rows), 1)
+
+
+def arrange(*keys: Codes) -> tuple[Indexes, Flags]:
+    """The stable order that sorts rows by the keys, and which sorted rows start a new key.
+
+    Sorting numbers is several times quicker than finding their order, so the row number rides
+    along in the low bits of each merged key.
+    """
+    rows = len(keys[0].values)
+    bits = rows.bit_length()
+    merged = _merge(*keys, Codes(np.arange(rows, dtype=np.int32), 1 << bits))
+    merged.sort()
+    order = merged.astype(np.int32)
+    order &= (1 << bits) - 1
+    merged >>= bits
+    return order, changes(merged)
+
+
+def _merge(*keys: Codes) -> Integers:
+    """One number per row that sorts as the keys do."""
+    merged, size = np.zeros(len(keys[0].values), np.int64), 1
+    for key in (key for key in keys if key.size > 1):
+        if size * key.size >= 2**63:
+            distinct, merged = np.unique(merged, return_inverse=True)
+            size = len(distinct)
+        merged *= key.size
+        merged += key.values
+        size *= key.size
+    return merged
+
+
+def group(*keys: Codes) -> Groups:
+    order, starts = arrange(*keys)
+    label = np.empty(len(order), np.int32)
+    label[order] = run_numbers(starts)
+    return Groups(label, order[starts])
+
+
+def changes(*columns: NDArray[np.generic]) -> Flags:
+    """Which rows differ from the row before. The first does."""
+    differs = np.zeros(len(columns[0]), np.bool_)
+    differs[:1] = True
+    for column in columns:
+        differs[1:] |= column[1:] != column[:-1]
+    return differs
+
+
+def run_numbers(starts: Flags) -> Indexes:
+    """Per row: which run it is in, given the rows that start one."""
+    numbers = np.cumsum(starts, dtype=np.int32)
+    numbers -= 1
+    return numbers

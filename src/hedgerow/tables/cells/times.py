@@ -1,0 +1,267 @@
+"""Columns of times, as people and spreadsheets write them."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.cells.numbers import ABSENT, as_text
+
+_INSTANT = pl.Datetime("us")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH_ENDING = "(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)"
+_FIRST_MONTHS = {"q1": "jan", "q2": "apr", "q3": "jul", "q4": "oct", "h1": "jan", "h2": "jul"}
+
+#: The shapes that a date comes in, and the formats that each could mean once its separators are
+#: hyphens. A format counts only if it reads every date of that shape in the column.
+_SHAPES = {
+    r"\d{4}[-/. ]\d\d?[-/. ]\d\d?": ("%Y-%m-%d",),
+    r"\d{8}": ("%Y%m%d",),
+    r"\d\d?\. ?\d\d?\. ?\d{4}": ("%d-%m-%Y",),
+    r"\d\d?\.\d\d?\.\d\d": ("%d-%m-%y",),
+    r"\d\d?[-/ ]\d\d?[-/ ]\d{4}": ("%d-%m-%Y", "%m-%d-%Y"),
+    r"\d\d?/\d\d?/\d\d": ("%d-%m-%y", "%m-%d-%y"),
+    r"\d\d?-\d\d?-\d\d": ("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
+    rf"\d\d?\W+{_MONTH}\W+\d{{4}}": ("%d-%b-%Y",),
+    rf"\d\d?\W+{_MONTH}\W+\d\d": ("%d-%b-%y",),
+    rf"{_MONTH}\W+\d\d?\W+\d{{4}}": ("%b-%d-%Y",),
+    rf"\d{{4}}\W+{_MONTH}\W+\d\d?": ("%Y-%b-%d",),
+    rf"{_MONTH}\W+\d{{4}}": ("%b-%Y",),
+    rf"{_MONTH} ?[-']\d\d": ("%b-%y",),
+    rf"\d{{4}}\W+{_MONTH}": ("%Y-%b",),
+    r"\d{4}[-/]\d\d?": ("%Y-%m",),
+    r"\d\d?[-/.]\d{4}": ("%m-%Y",),
+    r"\d{4}-w\d\d?-\d": ("%G-w%V-%u",),
+}
+_MONTH_SHAPES = [shape for shape, forms in _SHAPES.items() if not re.search("%[du]", forms[0])]
+#: How pandas writes a week.
+_DAY_RANGE = r"^(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)$"
+#: How power markets write an hour.
+_SPAN = r"^(\d\S+ \d\d?:\d\d.*?) +[-\x{2013}] +(\d\S+ \d\d?:\d\d.*)$"
+#: Hours east of UTC. The American names are those of e-mail's standard, RFC 5322.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "wet": 0, "west": 1, "eet": 2, "eest": 3}
+_ZONES |= {"cet": 1, "cest": 2, "mez": 1, "mesz": 2, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+_ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_CLOCK = (
+    r"^(?<date>.+?)(?:(?:t|,? +)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-5]\d(?:\.\d+)?))? *(?<half>[ap]m)?"
+    rf" *(?<zone>{'|'.join(_ZONES)}|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
+)
+
+
+def parse_times(
+    column: pl.Series, *, time_format: str | None = None, wall_clock: bool = False
+) -> pl.Series:
+    """Read a column of any type as numbers or as datetimes without a zone, null where absent.
+
+    Times that carry an offset or a zone become UTC, so that they sort by instant. With
+    `wall_clock` they stay as the local clock read, which is what tells their day.
+    """
+    if column.dtype == pl.Datetime:
+        local = column if wall_clock else column.dt.convert_time_zone("UTC")
+        return local.dt.replace_time_zone(None).cast(_INSTANT)
+    if column.dtype == pl.Date:
+        return column.cast(_INSTANT)
+    if column.dtype.is_temporal():
+        return column.to_physical()
+    if column.dtype.is_numeric() and time_format is None:
+        return _from_numbers(column)
+    text = as_text(column)
+    codes, cells = _distinct_cells(text)
+    try:
+        times = _from_text(cells, time_format, wall_clock)
+    except _Unreadable as fault:
+        cell, reason = cells[fault.args[0]], fault.args[1]
+        where = f"Column {column.name!r}, row {(text == cell).arg_true()[0] + 1}"
+        raise InputError(f"{where}, reads {cell[:60]!r}, {reason}") from None
+    return times.gather(codes).rename(column.name)
+
+
+def period_ends(column: pl.Series, starts: pl.Series, time_format: str | None = None) -> pl.Series:
+    """When each cell that spells out a period, such as 2024-W05, is over. Null for the others."""
+    if column.dtype.is_temporal() or starts.dtype != pl.Datetime:
+        return starts.clear(len(starts))
+    codes, cells = _distinct_cells(as_text(column))
+    cells = cells.str.normalize("NFKC").str.strip_chars()
+    if cells.str.contains(_SPAN).all():
+        # The starts may be what settles day and month.
+        both = pl.concat([cells.str.extract(_SPAN, 2), cells]).alias(column.name)
+        return parse_times(both, time_format=time_format).gather(codes)
+    cells = cells.str.to_lowercase()
+    cell, months = pl.first(), "|".join(_MONTH_SHAPES)
+    length = (
+        pl.when(cell.str.contains(r"w\d\d?$"))
+        .then(pl.lit("1w"))
+        .when(cell.str.contains("q[1-4]"))
+        .then(pl.lit("1q"))
+        .when(cell.str.contains(r"h[12]") & ~cell.str.contains(r"[a-z]h"))
+        .then(pl.lit("6mo"))
+        .when(_tidy_dates(cells).str.contains(f"^({months})$"))
+        .then(pl.lit("1mo"))
+    )
+    last_days = cells.str.extract(_DAY_RANGE, 2).str.to_date("%Y-%m-%d", strict=False)
+    ranges = last_days.cast(_INSTANT).dt.offset_by("1d").gather(codes)
+    lengths = cells.to_frame().select(length).to_series().gather(codes)
+    return starts.dt.offset_by(lengths).fill_null(ranges)
+
+
+def holds_dates(column: pl.Series) -> bool:
+    """Judged by one cell, since a column of dates need not settle its day and month."""
+    if column.dtype.is_numeric() or column.dtype.is_nested():
+        return False
+    sample = column.drop_nulls().head(1)
+    try:
+        return parse_times(sample).dtype == pl.Datetime and len(sample) > 0
+    except InputError:
+        return bool(re.match(r"\d\d?[-/]\d\d?[-/](\d\d){1,2}\b", str(sample[0])))
+
+
+def has_zone(column: pl.Series) -> bool:
+    """Whether a column's times say how they stand to UTC."""
+    if isinstance(column.dtype, pl.Datetime):
+        return column.dtype.time_zone is not None
+    cell = as_text(column.drop_nulls().head(1)).str.strip_chars().str.to_lowercase()
+    return cell.str.replace(_SPAN, "${1}").str.extract_groups(_CLOCK).struct["zone"].count() > 0
+
+
+class _Unreadable(Exception):
+    """Holds the position of a cell that is not a time, and why not."""
+
+
+def _distinct_cells(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each row's place among the distinct cells, or null if it is absent, and those cells."""
+    cells = text.drop_nulls().unique(maintain_order=True)
+    cells = cells.filter(~cells.str.strip_chars().str.to_lowercase().is_in(ABSENT))
+    return text.cast(pl.Enum(cells), strict=False).to_physical(), cells
+
+
+def _refuse_any(faulty: pl.Series, reason: str) -> None:
+    if faulty.any():
+        raise _Unreadable(faulty.arg_true()[0], reason)
+
+
+def _from_numbers(numbers: pl.Series) -> pl.Series:
+    if numbers.dtype.is_integer():
+        return numbers.cast(pl.Int64)
+    numbers = numbers.cast(pl.Float64)
+    numbers = numbers.set(~numbers.is_finite(), None)
+    # A spreadsheet's day numbers with times of day in them must not pass for a plain counter.
+    if numbers.is_between(30_000, 60_000).all() and (numbers != numbers.floor()).any():
+        since = pl.duration(minutes=(pl.first() * 1440).round().cast(pl.Int64))
+        times = numbers.to_frame().select(datetime(1899, 12, 30) + since).to_series()
+        if times.n_unique() == numbers.n_unique():
+            return times.rename(numbers.name)
+    return numbers
+
+
+def _from_text(cells: pl.Series, time_format: str | None, wall_clock: bool) -> pl.Series:
+    cells = cells.str.normalize("NFKC").str.strip_chars().str.replace(_SPAN, "${1}")
+    if time_format is not None:
+        return _from_format(cells, time_format, wall_clock)
+    cells = _without_label(cells)
+    month_and_year = cells.str.contains(r"^(0?[1-9]|1[0-2])\.(19|20)\d\d$").all()
+    numbers = cells.cast(pl.Float64, strict=False)
+    if cells.is_empty() or (numbers[0] is not None and not month_and_year):
+        _refuse_any(numbers.is_null(), "but the times above it are numbers. Correct the row.")
+        integers = cells.cast(pl.Int64, strict=False)
+        return _from_numbers(numbers if integers.has_nulls() else integers)
+    return _recognise(cells, wall_clock)
+
+
+def _without_label(cells: pl.Series) -> pl.Series:
+    """Times such as "week 9" and "week 10" go by their numbers."""
+    parts = cells.str.to_lowercase().str.extract_groups(r"^(\pL+)[ _]?(\d+)$").struct.unnest()
+    label, number = parts
+    if label.has_nulls() or label.n_unique() != 1 or re.match(_MONTH, label[0]):
+        return cells
+    return number
+
+
+def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Series:
+    if wall_clock and (bare := re.sub(r"\s*%[:#]*z$", "", time_format)) != time_format:
+        cells, time_format = cells.str.replace(r"\s*(Z|[+-]\d\d:?(\d\d)?)$", ""), bare
+    try:
+        times = cells.str.to_datetime(time_format, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"--time-format {time_format!r}: {str(error).splitlines()[0]}") from None
+    if times.null_count() == len(times):
+        # One format serves every time column of a table, and the others may need none.
+        with suppress(_Unreadable):
+            return _from_text(cells, None, wall_clock)
+    _refuse_any(times.is_null(), f"which does not fit --time-format {time_format!r}.")
+    return times.dt.replace_time_zone(None)
+
+
+def _recognise(cells: pl.Series, wall_clock: bool) -> pl.Series:
+    parts = cells.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
+    zoned = parts["zone"].is_not_null()
+    _refuse_any(zoned != zoned[0], "but only some times give a UTC offset. Give all one, or none.")
+
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    afternoon = 12 * (pl.col("half") == "pm")
+    hour = pl.coalesce(part("hour") % 12 + afternoon, part("hour"))
+    seconds = 3600 * hour + 60 * part("minute") + part("second")
+    if not wall_clock:
+        east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+        seconds -= east * (3600 * part("zone_hour") + 60 * part("zone_minute"))
+        seconds -= 3600 * pl.col("zone").replace_strict(_ZONES, default=0)
+    clock = parts.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
+    return _dates(parts["date"]).cast(_INSTANT) + clock.to_series()
+
+
+def _dates(text: pl.Series) -> pl.Series:
+    text = _tidy_dates(text)
+    hyphenated = text.str.replace_all(r"\W+", "-")
+    dates = pl.repeat(None, len(text), dtype=pl.Date, eager=True)
+    for shape, formats in _SHAPES.items():
+        if (fits := text.str.contains(f"^{shape}$")).any():
+            dates = dates.fill_null(_only_reading(hyphenated.set(~fits, None), formats))
+    _refuse_any(
+        dates.is_null(),
+        "which is not a time. Correct or remove the row, or describe the times with "
+        "--time-format, such as '%d/%m/%Y %H:%M'.",
+    )
+    return dates
+
+
+def _tidy_dates(text: pl.Series) -> pl.Series:
+    """Drop weekdays and ordinals, shorten months, and turn a period into its first day."""
+    return (
+        text.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", "")
+        .str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
+        .str.replace(rf"({_MONTH}){_MONTH_ENDING}\b", "${1}")
+        .str.replace(rf"^(\d\d?)({_MONTH})(\d+)$", "${1}-${2}-${3}")
+        .str.replace(rf"^(\d{{4}})({_MONTH})$", "${1}-${2}")
+        .str.replace(_DAY_RANGE, "${1}")
+        .str.replace(r"^(\d{4})\W?m(\d\d?)$", "${1}-${2}")
+        .str.replace(r"^(\d{4})\W?w(\d\d?)$", "${1}-w${2}-1")
+        .str.replace_many({period: f" {month} " for period, month in _FIRST_MONTHS.items()})
+        .str.strip_chars()
+    )
+
+
+def _only_reading(text: pl.Series, formats: tuple[str, ...]) -> pl.Series:
+    """The dates under the format that reads most of them, unless another does as well."""
+    readings = sorted((_read(text, form) for form in formats), key=pl.Series.null_count)
+    best = readings[0]
+    for other in readings[1:]:
+        if other.null_count() == text.null_count():
+            _refuse_any(
+                other != best,
+                "and no row settles which part is the day and which the month. "
+                "Say so with --time-format, such as '%d/%m/%Y' or '%m/%d/%Y'.",
+            )
+    return best
+
+
+def _read(text: pl.Series, form: str) -> pl.Series:
+    if "%d" not in form and "%u" not in form:
+        text, form = text + "-1", form + "-%d"
+    dates = text.str.to_date(form, strict=False)
+    if "%y" in form:  # Records reach back to the 1950s far more often than on to the 2050s.
+        return dates.zip_with(dates.dt.year() < 2050, dates.dt.offset_by("-100y"))
+    return dates

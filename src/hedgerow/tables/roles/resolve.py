@@ -1,0 +1,278 @@
+"""Which column plays which role."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.delays import parse_delay, positive_duration
+from hedgerow.tables.options import Options, several, spell
+from hedgerow.tables.roles import nixtla
+from hedgerow.tables.roles.headers import Headers, plain, refuse_patterns
+from hedgerow.tables.wording import listing
+
+_ONE_COLUMN = ("time", "expert", "forecast", "target_time", "level", "category")
+_MANY_COLUMNS = ("series", "item", "pool")
+#: These may be columns of a separate table of outcomes.
+_ABOUT_OUTCOMES = ("outcome", "known", "as_of")
+_KEYS = ("series", "time", "item", "target_time")
+_ROW_LABELS = "Unnamed: 0"
+_ALL = (*_ONE_COLUMN, *_MANY_COLUMNS, *_ABOUT_OUTCOMES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """The roles, under the columns' real names."""
+
+    time: str | None = None
+    expert: str | None = None
+    forecast: str | None = None
+    outcome: str | None = None
+    series: tuple[str, ...] = ()
+    item: tuple[str, ...] = ()
+    target_time: str | None = None
+    known: str | None = None
+    level: str | None = None
+    category: str | None = None
+    pool: tuple[str, ...] = ()
+    as_of: str | None = None
+    round: str | None = None
+    delay: int | str | None = None
+    """A number of rounds or a duration, when one serves the whole table."""
+    delay_column: str | None = None
+    keep: tuple[str, ...] = ()
+    experts: tuple[str, ...] = ()
+    """A wide table's columns of forecasts."""
+    unused: tuple[str, ...] = ()
+    """Columns that play no part, although the user did not ask to leave them out."""
+    ignored: tuple[str, ...] = ()
+    """Columns that the user left out."""
+    joined: tuple[tuple[str, str], ...] = ()
+    """The keys shared with a table of outcomes, each by its name here and its name there."""
+    nixtla: bool = False
+
+    @property
+    def long(self) -> bool:
+        return self.expert is not None
+
+    @property
+    def says_when(self) -> bool:
+        """Whether the user has said when outcomes are known."""
+        ways = (self.known, self.delay, self.delay_column, self.round, self.target_time, self.as_of)
+        return any(way is not None for way in ways)
+
+    @property
+    def goes_by_target(self) -> bool:
+        """Whether nothing but the target time says when outcomes are known."""
+        return (
+            self.target_time is not None and self.known is self.delay is self.delay_column is None
+        )
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that tell items apart."""
+        return _distinct(*self.series, self.time, *self.item, self.target_time)
+
+    @property
+    def cell(self) -> str | None:
+        """The column that tells apart the numbers of one forecast."""
+        return self.category if self.level is None else self.level
+
+    @property
+    def passed_through(self) -> tuple[str, ...]:
+        """The columns that results give back as they were read."""
+        kept = (name for name in self.keep if name != self.outcome)
+        return _distinct(*self.keys, self.cell, *kept)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column with a role."""
+        named = [name for role in _ALL for name in several(getattr(self, role))]
+        return _distinct(*named, self.delay_column, *self.keep, *self.experts)
+
+    def describe(self) -> dict[str, str]:
+        """Each role in use, with its columns."""
+        given = {role: getattr(self, role) for role in (*_ALL, "round", "keep", "experts")}
+        given["delay"] = self.delay_column or self.delay
+        return {role: listing(several(names)) for role, names in given.items() if several(names)}
+
+
+def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None = None) -> Roles:
+    """Match the options, and the columns that carry a role's name, against the tables."""
+    headers = Headers(frame.columns)
+    beside = Headers([] if outcomes is None else outcomes.columns)
+    if is_nixtla := nixtla.recognises(headers, options):
+        options = nixtla.with_roles(headers, options)
+    roles = replace(_as_given(headers, beside, options), nixtla=is_nixtla)
+    spoken_for = _left_out(headers, beside, options) | set(
+        map(headers.find, several(options.experts))
+    )
+    roles = _with_named_columns(roles, headers, beside, spoken_for)
+    if outcomes is not None:
+        roles = _with_outcomes(roles, beside, spoken_for)
+    roles = _without_row_labels(with_experts(roles, headers, options), frame, options)
+    _check_fit(roles, headers, options, beside)
+    return roles
+
+
+def _without_row_labels(roles: Roles, frame: pl.DataFrame, options: Options) -> Roles:
+    """pandas and R start a CSV file with a column that has no name, and counts the rows."""
+    if _ROW_LABELS not in roles.experts or options.experts is not None:
+        return roles
+    labels = frame[_ROW_LABELS].drop_nulls().cast(pl.String).cast(pl.Int64, strict=False)
+    # Each of several stacked files starts anew.
+    counts = (labels.diff() == 1).fill_null(False) | labels.is_in([0, 1])
+    if not counts.all() or labels.has_nulls():
+        return roles
+    experts = tuple(name for name in roles.experts if name != _ROW_LABELS)
+    return replace(roles, experts=experts, unused=(*roles.unused, _ROW_LABELS))
+
+
+def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
+    found: dict[str, Any] = {}
+    for role in (*_MANY_COLUMNS, "keep"):
+        found[role] = _distinct(*(headers.get(n, role) for n in several(getattr(options, role))))
+    for role in (*_ONE_COLUMN, *_ABOUT_OUTCOMES):
+        names = several(getattr(options, role))
+        if len(names) > 1:
+            remedy = " Join them into one, such as 2024Q1 or 2024-01-31 18:00." * ("time" in role)
+            raise InputError(f"{spell(role)} takes one column, not {listing(names)}.{remedy}")
+        for name in names:
+            found[role] = _home(role, name, headers, beside).get(name, role)
+    if options.round is not None:
+        found["round"] = positive_duration(options.round, "round")
+    if isinstance(options.delay, str) and (column := headers.find(options.delay)):
+        found["delay_column"] = column
+    elif options.delay is not None:
+        found["delay"] = parse_delay(options.delay)
+    return Roles(**found)
+
+
+def _home(role: str, name: str, headers: Headers, beside: Headers) -> Headers:
+    """The table in which to look for a role's column."""
+    if role not in _ABOUT_OUTCOMES or not beside.names:
+        return headers
+    return headers if role == "known" and headers.find(name) else beside
+
+
+def _left_out(headers: Headers, beside: Headers, options: Options) -> set[str | None]:
+    return {table.find(name) for table in (headers, beside) for name in several(options.ignore)}
+
+
+def _with_named_columns(
+    roles: Roles, headers: Headers, beside: Headers, spoken_for: set[str | None]
+) -> Roles:
+    taken = spoken_for | set(roles.columns) - set(roles.keep) | {None}
+    # A key column may also name the pools, or say when outcomes are known.
+    taken_for_keys = taken - {*roles.pool, roles.known, roles.delay_column} | {*roles.keys, None}
+    for role in (*_ALL, "delay_column"):
+        name = role.removesuffix("_column")
+        column = _home(role, name, headers, beside).find(name)
+        if column not in (taken_for_keys if role in _KEYS else taken) and _is_open(role, roles):
+            value: Any = (column,) if role in _MANY_COLUMNS else column
+            roles = replace(roles, **{role: value})
+    return roles
+
+
+def _is_open(role: str, roles: Roles) -> bool:
+    if role in ("known", "delay_column"):
+        return roles.known is roles.delay is roles.delay_column is None
+    if role in ("level", "category"):
+        return roles.cell is None
+    return not several(getattr(roles, role)) and (role != "forecast" or roles.long)
+
+
+def _with_outcomes(roles: Roles, beside: Headers, spoken_for: set[str | None]) -> Roles:
+    by_role = {roles.time: "time", roles.target_time: "target_time"}
+    pairs = [(key, beside.find(key) or beside.find(by_role.get(key, key))) for key in roles.keys]
+    joined = tuple((here, there) for here, there in pairs if there is not None)
+    taken = spoken_for | {there for _, there in joined} | {roles.known, roles.as_of}
+    others = [name for name in beside.names if name not in taken]
+    if roles.outcome is None and len(others) != 1:
+        when = roles.target_time or roles.time
+        remedy = f" To match outcomes by their times, call that column {when!r}."
+        is_dated = when is None or not {roles.time, when}.isdisjoint(dict(joined))
+        raise InputError(
+            f"Which column of the table of outcomes holds them? Give {spell('outcome')} one of: "
+            f"{listing(others or beside.names)}.{'' if is_dated else remedy}"
+        )
+    return replace(roles, joined=joined, outcome=roles.outcome or others[0])
+
+
+def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:
+    """Share out the columns that have no role: a wide table's are its experts."""
+    ignored = set(map(headers.find, several(options.ignore)))
+    taken = ignored | set(roles.columns)
+    free = tuple(name for name in headers.names if name not in taken)
+    roles = replace(roles, ignored=tuple(name for name in headers.names if name in ignored))
+    if roles.long:
+        return replace(roles, unused=free)
+    experts = free
+    if options.experts is not None:
+        columns = (*free, *roles.keep)
+        models = [model for model, _ in nixtla.meanings(columns)] if roles.nixtla else columns
+        choices = Headers(dict.fromkeys([*columns, *models]))
+        chosen = {choices.get(name, "experts") for name in several(options.experts)}
+        experts = tuple(c for c, m in zip(columns, models, strict=True) if {c, m} & chosen)
+        roles = replace(roles, ignored=(*roles.ignored, *sorted(set(free) - set(experts))))
+    if roles.nixtla:
+        return _with_nixtla_experts(roles, experts, options)
+    return replace(roles, experts=experts)
+
+
+def _with_nixtla_experts(roles: Roles, columns: tuple[str, ...], options: Options) -> Roles:
+    ignored = set(map(plain, several(options.ignore)))
+    meanings = zip(columns, nixtla.meanings(columns), strict=True)
+    columns = tuple(column for column, (model, _) in meanings if plain(model) not in ignored)
+    if options.loss in (None, "pinball") and roles.cell is None:
+        return replace(roles, experts=columns)
+    points = tuple(column for column in columns if not nixtla.is_interval(column))
+    return replace(roles, experts=points, unused=tuple(filter(nixtla.is_interval, columns)))
+
+
+def _check_fit(roles: Roles, headers: Headers, options: Options, beside: Headers) -> None:
+    if not roles.long and not roles.nixtla:
+        for name in several(options.ignore):
+            if beside.find(name) is None:
+                headers.get(name, "ignore")
+    if roles.forecast is not None and not roles.long:
+        raise InputError(f"Which column says who made each forecast? Give {spell('expert')}.")
+    if roles.long and roles.forecast is None:
+        raise InputError(
+            f"Which column holds the forecasts? Give {spell('forecast')} one of: "
+            f"{listing(roles.unused or headers.names)}."
+        )
+    if roles.level is not None and roles.category is not None:
+        raise InputError(f"Give {spell('level')} or {spell('category')}, not both.")
+    if roles.known is not None and options.delay is not None:
+        raise InputError(f"Give {spell('known')} or {spell('delay')}, not both.")
+    _check_time(roles)
+    _check_clashes(roles)
+
+
+def _check_time(roles: Roles) -> None:
+    if roles.time is not None:
+        return
+    for role in ("expert", "item", "target_time", "known", "level", "category", "pool", "as_of"):
+        if names := several(getattr(roles, role)):
+            raise InputError(
+                f"With {listing(names)} as {role}, the table needs a column that says when each "
+                f"forecast was issued. Name it with {spell('time')}."
+            )
+    if roles.round is not None:
+        raise InputError(f"{spell('round')} groups times. Name their column with {spell('time')}.")
+
+
+def _check_clashes(roles: Roles) -> None:
+    values = (roles.expert, roles.forecast, roles.cell, None if roles.joined else roles.outcome)
+    named = [*roles.keys, *(name for name in values if name is not None)]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise InputError(f"Column {twice[0]!r} has two roles that cannot go together. Keep one.")
+    refuse_patterns(roles.columns)
+    if "combined" in (*roles.keys, *roles.keep, roles.cell, roles.outcome):
+        raise InputError("The result goes in a column called 'combined'. Rename the table's own.")
+
+
+def _distinct(*names: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for name in names if name is not None))

@@ -1,0 +1,1 @@
+"""A table's items, forecasts and outcomes, parsed and in order."""

@@ -1,0 +1,135 @@
+"""A table, checked and in order: the last stage that knows how it was written."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from hedgerow import losses
+from hedgerow.errors import InputError
+from hedgerow.losses import Loss
+from hedgerow.shapes import Flags
+from hedgerow.tables.cells.codes import Indexes
+from hedgerow.tables.checks.limits import check_cells
+from hedgerow.tables.checks.values import check_forecasts, check_keys, check_zones
+from hedgerow.tables.clock_changes import with_repeated_hours
+from hedgerow.tables.options import Options, spell
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.columns import Columns, read_columns
+from hedgerow.tables.rows.experts import read_long, read_wide
+from hedgerow.tables.rows.forecasts import Forecasts, as_distributions, in_order, note_odd_quantiles
+from hedgerow.tables.rows.items import Items, find_items
+from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
+from hedgerow.tables.wording import counted, listing
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's items, sorted by series, time and item, and the forecasts made of them."""
+
+    roles: Roles
+    loss: Loss
+    columns: Columns
+    names: tuple[str, ...]
+    """Per expert code, in the order of their names."""
+    keys: pl.DataFrame
+    """Per item: its key columns, as read."""
+    kept: pl.DataFrame
+    """Per item: the columns passed through, and those of its pool."""
+    items: pl.DataFrame
+    """Per item: the columns of `Items.table`, outcome, and known and delay if they are used."""
+    given: Flags
+    """Per item and column: whether the table has a row for it."""
+    forecasts: Forecasts
+    vintages: pl.DataFrame | None
+    notes: tuple[str, ...]
+
+
+def clean(
+    frame: pl.DataFrame,
+    roles: Roles,
+    options: Options,
+    outcomes: pl.DataFrame | None = None,
+    columns: Columns | None = None,
+) -> Rows:
+    """Read and check a table. `columns` holds it to the levels or classes of an earlier one."""
+    if frame.is_empty():
+        raise InputError("The table has no rows.")
+    size = frame.height * max(1, len(roles.experts))
+    check_cells(size, size)
+    notes: list[str] = []
+    frame, outcomes = with_repeated_hours(frame, outcomes, roles, options, notes)
+    items = find_items(frame, roles, options)
+    check_zones(frame, outcomes, roles, options)
+    columns, column = read_columns(frame, roles, options, columns)
+    classes = None if columns.classes is None else columns.count
+    loss = losses.resolve(options.loss, levels=columns.levels, classes=classes)
+    reading = Reading(roles, options, columns, loss)
+    found = find_outcomes(items, outcomes, reading, notes)
+    names, forecasts, given = _read_forecasts(items, column, found, reading, notes)
+    table = items.table.with_columns(*found.latest, *_timing_columns(items, options))
+    _note_the_rest(table, items.keys, roles, notes)
+    keys, kept = items.keys, _kept(items)
+    return Rows(
+        roles, loss, columns, names, keys, kept, table, given, forecasts, found.vintages, (*notes,)
+    )
+
+
+def _read_forecasts(
+    items: Items, column: Indexes, found: Found, reading: Reading, notes: list[str]
+) -> tuple[tuple[str, ...], Forecasts, Flags]:
+    roles, options, columns, loss = reading
+    outcomes = found.latest["outcome"].to_numpy()
+    if roles.long:
+        said = read_long(items.frame, roles, options, column, notes)
+    else:
+        per_row = outcomes[items.groups.label]
+        said = read_wide(items.frame, roles, options, columns, column, per_row, notes)
+    check_keys(said, items)
+    check_forecasts(said, outcomes, loss, options)
+    names, forecasts = said.names, in_order(said, items, columns, notes)
+    given = _given(items, column, columns, forecasts)
+    if columns.levels is not None:
+        note_odd_quantiles(forecasts, given, notes)
+    if columns.classes is not None:
+        forecasts = as_distributions(forecasts, given, items, names, notes)
+    return names, forecasts, given
+
+
+def _given(items: Items, column: Indexes, columns: Columns, forecasts: Forecasts) -> Flags:
+    check_cells(items.table.height * columns.count, max(len(column), len(forecasts.item)))
+    given = np.full((items.table.height, columns.count), items.roles.cell is None)
+    if items.roles.cell is not None:
+        given[items.groups.label[column >= 0], column[column >= 0]] = True
+    given[items.table["time"].is_null().to_numpy()] = False
+    return given
+
+
+def _timing_columns(items: Items, options: Options) -> list[pl.Series]:
+    roles, columns = items.roles, []
+    if roles.known is not None and roles.known in items.frame:
+        columns.append(items.agreed(items.read_times(roles.known, options)).alias("known"))
+    if roles.delay_column is not None:
+        columns.append(items.agreed(items.frame[roles.delay_column]).alias("delay"))
+    return columns
+
+
+def _kept(items: Items) -> pl.DataFrame:
+    roles = items.roles
+    remedy = f"The result has one row for them, so leave the column out of {spell('keep')}."
+    names = [name for name in dict.fromkeys([*roles.keep, *roles.pool]) if name not in roles.keys]
+    return pl.DataFrame([items.agreed(items.frame[n], remedy) for n in names if n != roles.cell])
+
+
+def _note_the_rest(table: pl.DataFrame, keys: pl.DataFrame, roles: Roles, notes: list[str]) -> None:
+    if roles.unused:
+        unused = roles.unused
+        notes.append(f"Did not use {counted(len(unused), 'column')}: {listing(unused)}.")
+    if table["time"].has_nulls():
+        notes.append("Skipped the rows that have no time, forecast or outcome.")
+    for name in (*roles.series, *roles.item):
+        if empty := keys[name].filter(table["time"].is_not_null()).null_count():
+            notes.append(
+                f"Column {name!r} is empty for {counted(empty, 'item')}, which counts as a value "
+                "of its own."
+            )

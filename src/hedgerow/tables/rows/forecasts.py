@@ -1,0 +1,127 @@
+"""Putting forecasts in order, each counted once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.engine.probabilities import SUM_TOLERANCE
+from hedgerow.errors import InputError
+from hedgerow.shapes import Flags, Floats
+from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, run_numbers
+from hedgerow.tables.checks.limits import check_cells
+from hedgerow.tables.options import spell
+from hedgerow.tables.rows.columns import Columns
+from hedgerow.tables.rows.experts import Said
+from hedgerow.tables.rows.items import APART, Items
+from hedgerow.tables.wording import counted, place
+
+#: Class probabilities that sum to something in this range are rescaled, and others refused.
+_LEAST_TOTAL, _MOST_TOTAL = 0.5, 2.0
+#: Probabilities that reach this total leave nothing for the classes that they omit.
+_WHOLE = 0.99
+
+
+class Forecasts(NamedTuple):
+    """Every number that was forecast, sorted by item, expert and column."""
+
+    item: Indexes
+    expert: Indexes
+    column: Indexes
+    value: Floats
+
+    def where(self, chosen: Flags) -> "Forecasts":
+        item, expert, column, value = self
+        return Forecasts(item[chosen], expert[chosen], column[chosen], value[chosen])
+
+    @property
+    def starts(self) -> Flags:
+        """Which numbers are the first of an expert's forecast for an item."""
+        return changes(self.item, self.expert)
+
+
+def in_order(said: Said, items: Items, columns: Columns, notes: list[str]) -> Forecasts:
+    item = items.groups.label[said.row]
+    order, fresh = arrange(
+        Codes(item, items.table.height),
+        Codes(said.expert, len(said.names)),
+        Codes(said.column, columns.count),
+    )
+    item.sort()
+    column = said.column[order] if columns.count > 1 else np.broadcast_to(np.int32(0), len(item))
+    forecasts = Forecasts(item, said.expert[order], column, said.value[order])
+    if fresh.all():
+        return forecasts
+    if (clashes := ~fresh & changes(forecasts.value)).any():
+        second = int(clashes.argmax())
+        raise _clash(said, items, order[second - 1], order[second])
+    notes.append(f"Counted {counted(np.count_nonzero(~fresh), 'repeated forecast')} once.")
+    return forecasts.where(fresh)
+
+
+def _clash(said: Said, items: Items, first: int, second: int) -> InputError:
+    keys = [*items.roles.keys, *filter(None, [items.roles.cell])]
+    return InputError(
+        f"Expert {said.names[said.expert[first]]!r} has two forecasts for "
+        f"{place(items.frame, keys, said.row[first]) or 'one round'}: {said.value[first]} in row "
+        f"{said.row[first] + 1} and {said.value[second]} in row {said.row[second] + 1}. {APART} "
+        f"If they are quantiles, name their levels with {spell('level')}."
+    )
+
+
+def note_odd_quantiles(forecasts: Forecasts, given: Flags, notes: list[str]) -> None:
+    """`given` says which levels each item has."""
+    starts = forecasts.starts
+    entry = run_numbers(starts)
+    expected = given.sum(axis=1)[forecasts.item[starts]]
+    if partial := np.count_nonzero(np.bincount(entry) < expected):
+        notes.append(
+            f"{counted(partial, 'forecast')} gave only some of the levels. Each level combines "
+            "the experts who gave it, and the combined quantiles are sorted."
+        )
+    falls = ~starts[1:] & (forecasts.value[1:] < forecasts.value[:-1])
+    if crossing := len(np.unique(entry[1:][falls])):
+        notes.append(
+            f"{counted(crossing, 'forecast')} had crossing quantiles. They are used as given, and "
+            "the combined quantiles are sorted."
+        )
+
+
+def as_distributions(
+    forecasts: Forecasts, given: Flags, items: Items, names: tuple[str, ...], notes: list[str]
+) -> Forecasts:
+    """Give every forecast all the classes, summing to 1. `given` says which each item has."""
+    starts, classes = forecasts.starts, given.shape[1]
+    entry, item, expert = run_numbers(starts), forecasts.item[starts], forecasts.expert[starts]
+    check_cells(len(item) * classes, len(entry))
+    chances = np.zeros((len(item), classes))
+    chances[entry, forecasts.column] = forecasts.value
+    total = chances.sum(axis=1)
+    complete = np.bincount(entry) == given.sum(axis=1)[item]
+    whole = (complete & (total > 0)) | (total >= _WHOLE)
+    if (odd := whole & ((total < _LEAST_TOTAL) | (total > _MOST_TOTAL))).any():
+        first = odd.argmax()
+        row = items.groups.first[item[first]]
+        raise InputError(
+            f"The probabilities of expert {names[expert[first]]!r} sum to {total[first]:.4g} for "
+            f"{place(items.frame, items.roles.keys, row)} (row {row + 1}). Give each class a row, "
+            "and correct the probabilities to sum to about 1."
+        )
+    _note_totals(total, whole, notes)
+    return Forecasts(
+        item[whole].repeat(classes),
+        expert[whole].repeat(classes),
+        np.tile(np.arange(classes, dtype=np.int32), np.count_nonzero(whole)),
+        (chances[whole] / total[whole, None]).ravel(),
+    )
+
+
+def _note_totals(total: Floats, whole: Flags, notes: list[str]) -> None:
+    if skipped := np.count_nonzero(~whole):
+        notes.append(
+            f"Skipped {counted(skipped, 'forecast')} that left out a class, or were all 0."
+        )
+    if len(off := total[whole & (np.abs(total - 1) > SUM_TOLERANCE)]):
+        notes.append(
+            f"Normalised {counted(len(off), 'forecast')} whose probabilities summed to between "
+            f"{off.min():.6g} and {off.max():.6g}."
+        )

@@ -1,0 +1,261 @@
+"""Finding each item's outcome, in the table itself or in a second one."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.losses import Loss
+from hedgerow.tables.cells.codes import Codes, encode, group
+from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
+from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.checks.values import check_dated, check_outcomes
+from hedgerow.tables.options import Options, spell
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.columns import Columns
+from hedgerow.tables.rows.experts import read_numbers
+from hedgerow.tables.rows.items import APART, Items, agreed, blanked
+from hedgerow.tables.wording import counted, listing, place, quoted
+
+
+class Found(NamedTuple):
+    """The items' outcomes."""
+
+    latest: pl.DataFrame
+    """Per item: outcome and, if the table of outcomes has that role, known."""
+    vintages: pl.DataFrame | None = None
+    """item, as_of, outcome: each published value that differs from the one before."""
+
+
+class Reading(NamedTuple):
+    """What it takes to make sense of a column of outcomes."""
+
+    roles: Roles
+    options: Options
+    columns: Columns
+    loss: Loss
+
+
+def find_outcomes(
+    items: Items, table: pl.DataFrame | None, reading: Reading, notes: list[str]
+) -> Found:
+    roles = items.roles
+    if roles.outcome is None:
+        return Found(pl.select(outcome=pl.repeat(None, items.table.height, dtype=pl.Float64)))
+    if table is not None and roles.outcome in items.frame and roles.outcome != roles.forecast:
+        notes.append(f"Used {roles.outcome!r} from the table of outcomes, not the forecasts' own.")
+    if table is not None and not by_position(roles):
+        return _joined(items, table, roles.joined, reading, notes)
+    if table is None:
+        table = items.frame
+    else:
+        _check_aligned(items.frame, table, roles)
+        _check_in_step(items, table, reading.options)
+        notes.append("The outcomes were matched to the forecasts by position.")
+    if roles.as_of is not None:
+        dated = table.with_columns(items.frame.select(roles.keys))
+        return _joined(items, dated, tuple((key, key) for key in roles.keys), reading, notes)
+    values = _values(table, reading, items)
+    check_dated(items, values["outcome"])
+    return Found(pl.DataFrame({role: items.agreed(column) for role, column in values.items()}))
+
+
+def by_position(roles: Roles) -> bool:
+    return all(here in roles.series for here, _ in roles.joined)
+
+
+def no_outcome(choices: Iterable[str], remedy: str = "") -> InputError:
+    question = f"Which column holds the outcomes? Give {spell('outcome')} one of: "
+    return InputError(f"{question}{listing(choices)}. {remedy}".rstrip())
+
+
+def maybe_the_outcome(column: str, outcome: str) -> InputError:
+    """The error for a new column in a table that lacks its outcomes."""
+    return InputError(
+        f"Is {column!r} the outcome, or a new expert or other column? If the outcome, call it "
+        f"{outcome!r}. If not, add an empty column {outcome!r}."
+    )
+
+
+def _check_aligned(frame: pl.DataFrame, table: pl.DataFrame, roles: Roles) -> None:
+    shared = (alike(frame[here], table[there]) for here, there in roles.joined)
+    if frame.height != table.height or not all(a.eq_missing(b).all() for a, b in shared):
+        keys = [key for key in roles.keys if key not in roles.series]
+        remedy = f"Give it {listing(keys)}" if keys else f"Name a column of both as {spell('time')}"
+        raise InputError(
+            f"The table of outcomes ({listing(table.columns)}) shares no time or item with the "
+            f"forecasts, and its {counted(table.height, 'row')} do not line up with their "
+            f"{frame.height:,}. {remedy}."
+        )
+
+
+def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
+    """Outcomes that are matched by position may have dates of their own, under another name."""
+    roles = items.roles
+    ours = roles.target_time or roles.time
+    if ours is None:
+        return
+    dated = [c for c in table if c.name not in (roles.known, roles.as_of) and holds_dates(c)]
+    for theirs in dated[:1]:
+        opposed = pl.Series([False])
+        with suppress(InputError):
+            here, there = (
+                parse_times(column, time_format=options.time_format).to_physical().diff().sign()
+                for column in (items.frame[ours], theirs)
+            )
+            opposed = here * there < 0
+        if opposed.any():
+            raise InputError(
+                f"The outcomes would be matched by position, but their {theirs.name!r} runs "
+                f"against the forecasts' {ours!r} in row {opposed.arg_true()[0] + 1}. To match by "
+                f"time, call both columns {ours!r}."
+            )
+
+
+def _values(table: pl.DataFrame, reading: Reading, items: Items) -> dict[str, pl.Series]:
+    """The roles that this table of outcomes holds, parsed."""
+    roles, time_format = reading.roles, reading.options.time_format
+    values = {"outcome": read_outcomes(table[str(roles.outcome)], reading)}
+    if roles.known is not None and roles.known not in items.frame:
+        values["known"] = parse_times(table[roles.known], time_format=time_format)
+    return values
+
+
+def read_outcomes(written: pl.Series, reading: Reading) -> pl.Series:
+    """Outcomes as numbers, or as the places of the classes that they name."""
+    if reading.columns.classes is None:
+        outcomes = read_numbers(written, reading.options)
+        check_outcomes(outcomes, reading.loss, reading.options)
+        return outcomes
+    assert reading.columns.labels is not None
+    places = pl.Series(written.name, look_up(written.to_frame(), reading.columns.labels.to_frame()))
+    absent = [*ABSENT, *(code.lower() for code in reading.options.missing_codes)]
+    if (unknown := (places < 0) & ~as_text(written).str.to_lowercase().is_in(absent)).any():
+        row = unknown.arg_true()[0]
+        raise InputError(
+            f"Column {written.name!r}, row {row + 1}, reads {quoted(written[row])}, which is not "
+            f"one of the classes: {listing(reading.columns.classes)}. Correct it, or if it means "
+            f"no outcome, declare it with {spell('missing')}."
+        )
+    return places.cast(pl.Float64).set(places < 0, None)
+
+
+def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: Reading) -> pl.DataFrame:
+    """A table's keys with their times parsed. `pairs` maps the roles' names to the table's."""
+    times, time_format = (
+        (reading.roles.time, reading.roles.target_time),
+        reading.options.time_format,
+    )
+    return pl.DataFrame(
+        [
+            parse_times(table[name], time_format=time_format) if key in times else table[name]
+            for key, name in pairs.items()
+        ]
+    )
+
+
+def _joined(
+    items: Items,
+    table: pl.DataFrame,
+    pairs: tuple[tuple[str, str], ...],
+    reading: Reading,
+    notes: list[str],
+) -> Found:
+    ours = parsed_keys(items.keys, {here: here for here, _ in pairs}, reading)
+    theirs = parsed_keys(table, dict(pairs), reading)
+    _check_joinable(ours, theirs, items.roles)
+    here, there = shared_codes(ours, theirs)
+    _check_one_target(items, here)
+    _check_dated_by_target(items, dict(pairs))
+    wanted = np.isin(there, here)
+    if spare := np.count_nonzero(~wanted):
+        notes.append(f"{counted(spare, 'row')} of outcomes matched no forecast.")
+    published = _published(table, theirs, there, wanted, reading, items)
+    asked = pl.DataFrame({"key": here}).with_row_index("item")
+    latest = published.unique("key", keep="last").drop("as_of", strict=False)
+    latest = asked.join(latest, "key", "left", maintain_order="left").drop("item", "key")
+    if "as_of" not in published:
+        return Found(latest)
+    changed = published.filter(pl.col("outcome").ne_missing(pl.col("outcome").shift().over("key")))
+    vintages = asked.join(changed, "key").select("item", "as_of", "outcome").sort("item", "as_of")
+    return Found(latest, vintages)
+
+
+def _published(
+    table: pl.DataFrame,
+    keys: pl.DataFrame,
+    key: np.ndarray,
+    wanted: np.ndarray,
+    reading: Reading,
+    items: Items,
+) -> pl.DataFrame:
+    """One row for each wanted key and date of publication, in that order."""
+    values, roles = _values(table, reading, items), reading.roles
+    codes, remedy = [Codes(key, int(key.max(initial=0)) + 1)], APART
+    if roles.as_of is None:
+        remedy += f" If one revises the other, name their dates with {spell('as_of')}."
+    else:
+        as_of = parse_times(table[roles.as_of], time_format=reading.options.time_format)
+        _check_published(as_of, values["outcome"])
+        codes.append(encode(as_of))
+        values["as_of"], keys = as_of, keys.with_columns(table[roles.as_of])
+    groups, spare = group(*codes), pl.Series(~wanted)
+    settled = {
+        role: agreed(blanked(column, spare), groups, keys, remedy)
+        for role, column in values.items()
+    }
+    published = pl.DataFrame({"key": key[groups.first], **settled}).filter(wanted[groups.first])
+    return published if roles.as_of is None else published.drop_nulls("as_of")
+
+
+def _check_published(as_of: pl.Series, outcomes: pl.Series) -> None:
+    if (undated := as_of.is_null() & outcomes.is_not_null()).any():
+        raise InputError(
+            f"Column {as_of.name!r} is empty in row {undated.arg_true()[0] + 1}, which holds an "
+            "outcome. Say when it was published, or remove the row."
+        )
+
+
+def _check_joinable(ours: pl.DataFrame, theirs: pl.DataFrame, roles: Roles) -> None:
+    for here, there in zip(ours, theirs, strict=True):
+        if here.name in (roles.time, roles.target_time):
+            comparable(here, there)
+        elif len(there) and here.name in roles.series:
+            a, b = alike(here.unique(), there.unique())
+            if not a.is_in(b.implode(), nulls_equal=True).any():
+                raise InputError(
+                    f"The forecasts have {here.name} such as {quoted(here[0])} and the outcomes "
+                    f"such as {quoted(there[0])}, with none in common. Write them the same way."
+                )
+
+
+def _check_one_target(items: Items, key: np.ndarray) -> None:
+    """One outcome cannot be that of two target times."""
+    if items.roles.target_time is None:
+        return
+    targets = items.table.select("row", "target_time", key=key).drop_nulls()
+    targets = targets.unique(["key", "target_time"], keep="first", maintain_order=True)
+    if (twice := targets["key"].is_duplicated()).any():
+        row = targets["row"].filter(twice)[0]
+        raise InputError(
+            f"The table of outcomes has no column {items.roles.target_time!r}, so the forecast for "
+            f"{place(items.frame, items.roles.keys, row)} would share its outcome with another "
+            "target time. Give the outcomes' times that name."
+        )
+
+
+def _check_dated_by_target(items: Items, pairs: dict[str, str]) -> None:
+    """An outcome's only date is more often when it happened than when it was forecast."""
+    time, target = items.roles.time, items.roles.target_time
+    if time not in pairs or target is None or target in pairs:
+        return
+    issued, targets = comparable(items.table["time"], items.table["target_time"])
+    if (issued != targets).any():
+        raise InputError(
+            f"Is the outcomes' {pairs[time]!r} when they happened, or when they were forecast? If "
+            f"it is when they happened, call it {target!r}. If not, add that column beside it."
+        )
