@@ -13,7 +13,7 @@ from hedgerow.store.service.durable import DurableCombiner
 from hedgerow.stream import combiner
 
 if TYPE_CHECKING:
-    from hedgerow.tables.result import Result
+    from hedgerow.results import Result
 
 
 class Combiner(combiner.Combiner):
@@ -83,9 +83,9 @@ def combine_table(
         given: Any = {"rule": rule, "outcomes": outcomes, "state": state, "threads": threads}
         return spark.combine_table(frame, **given, **options)  # type: ignore[return-value]
     # A stream has no use for polars, so it is imported only here.
+    from hedgerow.results import Result
     from hedgerow.tables.options import Options
     from hedgerow.tables.prepared import prepare
-    from hedgerow.tables.result import Result
 
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)

@@ -16,9 +16,9 @@ from hedgerow.engine.program import program_for
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.losses.point import Linear
+from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats, Integers
-from hedgerow.showing import Showable
 
 
 def combine(
@@ -55,7 +55,7 @@ class Comparison(NamedTuple):
     certificate: float | None
 
 
-class Run(Showable):
+class Run(Reportable):
     """What a rule issued in each round, whom it trusted, and how far it fell behind."""
 
     data: Arrays

@@ -29,7 +29,7 @@ def summarise(self):
         time.sleep(0.01)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-hedgerow.cli.running.Run.summarise = summarise
+hedgerow.cli.running.CombineRun.summarise = summarise
 sys.exit(run())
 """
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from hedgerow.analysis.contests import Contest
-    from hedgerow.tables.compare import Comparison
+    from hedgerow.tables.compare import Ranking
 
 
 def compare(
@@ -84,7 +84,7 @@ def _announce_compiling() -> progress.Watcher:
     return watch
 
 
-def _show(comparison: "Comparison", switches: int) -> None:
+def _show(comparison: "Ranking", switches: int) -> None:
     from hedgerow.tables.wording import counted
 
     terminal.heading(f"Mean {comparison.prepared.loss.name} loss, least first")

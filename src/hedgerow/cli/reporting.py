@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hedgerow.showing import require_extra
+from hedgerow.report.reportable import require_extra
 
 if TYPE_CHECKING:
     from hedgerow.hubs.ensemble import Ensemble
     from hedgerow.report.page import Page
-    from hedgerow.tables.compare import Comparison
-    from hedgerow.tables.result import Result
+    from hedgerow.results import Result
+    from hedgerow.tables.compare import Ranking
 
 
 def checked(report: Path | None) -> Path | None:
@@ -30,11 +30,11 @@ def of_result(result: "Result", files: Sequence[Path], notes: Sequence[str]) -> 
 
 
 def of_comparison(
-    comparison: "Comparison", files: Sequence[Path], notes: Sequence[str], threads: int | None
+    comparison: "Ranking", files: Sequence[Path], notes: Sequence[str], threads: int | None
 ) -> "Page":
     from hedgerow.report.exhibits import ranking
     from hedgerow.report.page import Page
-    from hedgerow.tables.result import Result
+    from hedgerow.results import Result
 
     default = Result(comparison.prepared, threads=threads)
     return Page({"": default}, _title(files), notes, [ranking(comparison)])

@@ -9,15 +9,15 @@ import polars as pl
 
 from hedgerow.cli.flags import RuleFlags, TableFlags
 from hedgerow.cli.inputs import load
-from hedgerow.cli.running import Run
+from hedgerow.cli.running import CombineRun
 from hedgerow.cli.state_summary import summarise_run
+from hedgerow.results import Result
 from hedgerow.store.table.results import RunResult
 from hedgerow.store.table.runs import feeding
-from hedgerow.tables.result import Result
 
 
 @dataclass(frozen=True)
-class ResumedRun(Run):
+class ResumedRun(CombineRun):
     result: RunResult
     state: Path
 
@@ -32,7 +32,7 @@ class ResumedRun(Run):
 @contextmanager
 def resuming(
     files: Sequence[Path], flags: TableFlags, method: RuleFlags, state: Path
-) -> Iterator[Run]:
+) -> Iterator[CombineRun]:
     """The state changes only if the block succeeds."""
     rule = method.resolve() if method.rule or method.param else None
     frame: pl.DataFrame | None

@@ -8,12 +8,12 @@ from pathlib import Path
 from hedgerow.cli import summary
 from hedgerow.cli.flags import RuleFlags, TableFlags
 from hedgerow.cli.inputs import load
+from hedgerow.results import Result
 from hedgerow.tables.prepared import prepare
-from hedgerow.tables.result import Result
 
 
 @dataclass(frozen=True)
-class Run:
+class CombineRun:
     result: Result
     notes: tuple[str, ...]
 
@@ -26,9 +26,9 @@ class Run:
 
 
 @contextmanager
-def running(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> Iterator[Run]:
+def running(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> Iterator[CombineRun]:
     rule = method.resolve()
     inputs = load(files, flags)
     with inputs.explaining_mistakes():
         prepared = prepare(inputs.frame, inputs.options, inputs.outcomes)
-    yield Run(Result(prepared, rule=rule, threads=method.threads), inputs.notes)
+    yield CombineRun(Result(prepared, rule=rule, threads=method.threads), inputs.notes)

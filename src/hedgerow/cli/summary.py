@@ -7,7 +7,7 @@ import polars as pl
 
 from hedgerow.analysis.leaders import best_regular, latest_weights
 from hedgerow.cli.terminal import cell, heading, say, show_table
-from hedgerow.tables.result import Result
+from hedgerow.results import Result
 from hedgerow.tables.wording import counted
 
 _TRUSTED, _WAITING = 4, 3

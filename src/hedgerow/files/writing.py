@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from hedgerow.drafts import Drafts
+from hedgerow.atomic import AtomicFiles
 from hedgerow.errors import InputError
 from hedgerow.files.delimited import write_delimited
 from hedgerow.files.excel import require_writer, write_excel
@@ -49,7 +49,7 @@ class Outputs:
         self._destinations = [*self._tables, *(path for path in others if path)]
         self._inputs = list(inputs)
         self._existing = set(filter(os.path.exists, self._destinations))
-        self._drafts = Drafts()
+        self._drafts = AtomicFiles()
         self._printed: pl.DataFrame | None = None
 
     def __enter__(self) -> Self:

@@ -7,8 +7,8 @@ import polars as pl
 
 from hedgerow.hubs.config import Question
 from hedgerow.hubs.season import Season, cell_keys
+from hedgerow.results import Result
 from hedgerow.shapes import Floats
-from hedgerow.tables.result import Result
 
 ALL_HORIZONS = "all"
 

@@ -15,8 +15,8 @@ from hedgerow.hubs.models import Models, choose_models
 from hedgerow.hubs.season import Season, cell_keys, prepare_question, read_season
 from hedgerow.hubs.submission import check_model_id, gaps, to_rows, typed
 from hedgerow.hubs.targets import read_target_data
+from hedgerow.results import Result
 from hedgerow.rules import Rule
-from hedgerow.tables.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)

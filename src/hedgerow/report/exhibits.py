@@ -9,7 +9,7 @@ from hedgerow.report.charts import scores as score_charts
 from hedgerow.report.charts.style import Chart
 from hedgerow.report.story import rivals
 from hedgerow.report.wording import interval, percent
-from hedgerow.tables.compare import Comparison
+from hedgerow.tables.compare import Ranking
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def by_horizon(run: str, scores: pl.DataFrame) -> Exhibit:
     return Exhibit(run, title, caption, table.sort("Against", maintain_order=True))
 
 
-def ranking(comparison: Comparison) -> Exhibit:
+def ranking(comparison: Ranking) -> Exhibit:
     """What `compare` found."""
     rows, drawn = [], []
     for name, kind, verdict in comparison.table["name", "kind", "verdict"].rows():

@@ -6,17 +6,16 @@ import polars as pl
 
 from hedgerow.analysis.leaders import best_regular
 from hedgerow.errors import InputError
-from hedgerow.report.source import Source, source_of
+from hedgerow.report.source import Finished, Source, source_of
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.trust import leaders
 from hedgerow.report.wording import figure, percent
-from hedgerow.showing import Showable
 from hedgerow.tables.wording import counted
 
 _HEADER = ("against", "forecasts", "its loss", "combined loss")
 
 
-def summary(shown: Showable) -> str | None:
+def summary(shown: Finished) -> str | None:
     """None leaves the notebook to show the plain `repr`."""
     try:
         source = source_of(shown)

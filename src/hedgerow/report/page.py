@@ -20,10 +20,9 @@ from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Chart
 from hedgerow.report.exhibits import Exhibit
-from hedgerow.report.source import source_of
+from hedgerow.report.source import Finished, source_of
 from hedgerow.report.story.rivals import in_words
 from hedgerow.report.story.whole import Story
-from hedgerow.showing import Showable
 from hedgerow.tables.wording import counted
 
 #: Shares need few digits, and times may be milliseconds since 1970.
@@ -35,7 +34,7 @@ _USUAL_DIGITS = 9
 
 @dataclass(frozen=True)
 class Page:
-    runs: Mapping[str, Showable]
+    runs: Mapping[str, Finished]
     """By their headings. A lone run needs none."""
     title: str | None = None
     notes: Sequence[str] = ()
@@ -61,7 +60,7 @@ def check_destination(path: Path) -> None:
         raise InputError(f"A report is a web page, so end its name in .html, unlike {path}.")
 
 
-def write_report(shown: Showable, path: str | PathLike[str], title: str | None) -> None:
+def write_report(shown: Finished, path: str | PathLike[str], title: str | None) -> None:
     path = Path(path).expanduser()
     check_destination(path)
     with Outputs(others=[path]) as outputs:

@@ -9,13 +9,12 @@ from hedgerow.errors import InputError
 from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Chart
-from hedgerow.report.source import source_of
+from hedgerow.report.source import Finished, source_of
 from hedgerow.report.story import forecast as forecast_story
 from hedgerow.report.story import regret as regret_story
 from hedgerow.report.story import trust as trust_story
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.whole import Story
-from hedgerow.showing import Showable
 from hedgerow.tables.wording import listing
 
 
@@ -25,7 +24,7 @@ class Plots:
     `series` picks one series: by its value in the series column, or by a tuple for several columns.
     """
 
-    def __init__(self, shown: Showable) -> None:
+    def __init__(self, shown: Finished) -> None:
         self._source = source_of(shown)
         self._story = Story(self._source)
 

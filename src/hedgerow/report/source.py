@@ -3,26 +3,50 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
 from hedgerow.analysis.scores import Scorecard, summed_certificates
-from hedgerow.arrays import Run
 from hedgerow.engine.backtest import Trace, backtest
+from hedgerow.engine.inputs import Arrays
 from hedgerow.engine.panel import Panel
 from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
+from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes, Quantiles
 from hedgerow.losses.point import Linear
 from hedgerow.report.wording import distinct_labels, key_labels
 from hedgerow.rules import Rule
 from hedgerow.shapes import LARGEST, Floats, Integers
-from hedgerow.showing import Showable
 from hedgerow.tables.cells.times import has_zone, parse_times
 from hedgerow.tables.prepared import Prepared
-from hedgerow.tables.result import Result
 from hedgerow.tables.wording import counted
+
+
+@runtime_checkable
+class FinishedTable(Protocol):
+    """What the report reads of a `Result`."""
+
+    prepared: Prepared
+    rule: Rule
+    scorecard: Scorecard
+    trace: Trace
+
+
+class FinishedArrays(Protocol):
+    """What the report reads of a `Run`."""
+
+    data: Arrays
+    rule: Rule
+    loss: Loss
+    delay: int
+    predictions: Floats
+    notes: tuple[str, ...]
+
+
+Finished = FinishedTable | FinishedArrays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,12 +134,11 @@ class Source:
         return pl.concat([others, experts.with_row_index("code")], how="diagonal")
 
 
-def source_of(shown: Showable) -> Source:
-    assert isinstance(shown, Result | Run)
-    return _of_result(shown) if isinstance(shown, Result) else _of_run(shown)
+def source_of(shown: Finished) -> Source:
+    return _of_result(shown) if isinstance(shown, FinishedTable) else _of_run(shown)
 
 
-def _of_result(result: Result) -> Source:
+def _of_result(result: FinishedTable) -> Source:
     prepared, roles = result.prepared, result.prepared.roles
     times = prepared.times
     if roles.time is not None and has_zone(prepared.layout.written[roles.time]):
@@ -133,7 +156,7 @@ def _of_result(result: Result) -> Source:
         series_keys=prepared.series_keys,
         classes=prepared.classes,
         revisions=prepared.revisions,
-        notes=result.notes,
+        notes=prepared.notes,
         roles=roles.describe(),
         timing=prepared.timing,
     )
@@ -145,7 +168,7 @@ def _local(prepared: Prepared, column: str) -> pl.Series:
     return parse_times(written, time_format=time_format, wall_clock=True)[prepared.layout.item]
 
 
-def _of_run(run: Run) -> Source:
+def _of_run(run: FinishedArrays) -> Source:
     rows = np.flatnonzero((np.abs(run.data.forecasts) < LARGEST).any(axis=(1, 2)))
     if not len(rows):
         raise InputError("No expert made a forecast, so there is nothing to show.")
@@ -167,7 +190,7 @@ def _of_run(run: Run) -> Source:
     )
 
 
-def _gaps(run: Run, rows: Integers) -> list[str]:
+def _gaps(run: FinishedArrays, rows: Integers) -> list[str]:
     """What a table's notes would say of the rows that had no forecast or no outcome."""
     targets = run.data.targets[:, 0]
     counts = {
@@ -177,7 +200,7 @@ def _gaps(run: Run, rows: Integers) -> list[str]:
     return [f"{counted(count, 'row')} {what}." for what, count in counts.items() if count]
 
 
-def _panel(run: Run, rows: Integers) -> Panel:
+def _panel(run: FinishedArrays, rows: Integers) -> Panel:
     """These rows of a run, as one series."""
     forecasts, outcomes = run.data.forecasts[rows], run.data.outcomes[rows]
     rounds, columns, width = forecasts.shape

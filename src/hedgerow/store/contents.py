@@ -7,13 +7,13 @@ from typing import NamedTuple
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.results import Result
 from hedgerow.store.database import Database
 from hedgerow.store.service.durable import DurableCombiner
 from hedgerow.store.service.views import Views
 from hedgerow.store.table import results, runs
 from hedgerow.stream.recipes import describe, spelt
 from hedgerow.tables.options import several
-from hedgerow.tables.result import Result
 from hedgerow.tables.wording import listing
 
 

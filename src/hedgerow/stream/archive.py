@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.drafts import Drafts
+from hedgerow.atomic import AtomicFiles
 from hedgerow.engine.fields import Fields
 from hedgerow.errors import InputError
 from hedgerow.stream import names, recipes
@@ -79,7 +79,7 @@ def save(saved: Snapshot, path: str | PathLike[str]) -> None:
     with suppress(FileNotFoundError), Path(path).open("rb") as old:
         if old.read(len(_DATABASE)) == _DATABASE:
             raise InputError(f"{path} is a database, and is never saved over. Name another file.")
-    with Drafts() as drafts:
+    with AtomicFiles() as drafts:
         drafts[Path(path)].write_bytes(contents)
 
 

@@ -7,5 +7,5 @@ A table passes through these stages, and the other modules serve them:
     rows      its items, outcomes and forecasts, parsed and checked
     timing    when each outcome may be used
     packing   the engine's panel
-    result    the run, with `layout` to put its numbers beside the user's keys
+    layout    the engine's numbers, back beside the user's keys
 """

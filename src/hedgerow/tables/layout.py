@@ -15,7 +15,7 @@ from hedgerow.tables.rows.columns import Columns
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Every item of a table, forecast or not."""
 
     roles: Roles
@@ -29,7 +29,7 @@ class Layout:
     """Per item of the panel: its place here."""
 
     @classmethod
-    def of(cls, rows: Rows, item: Integers) -> "Layout":
+    def of(cls, rows: Rows, item: Integers) -> "TableLayout":
         written = {column.name: column for column in (*rows.keys, *rows.kept)}
         items = rows.items.select("row", "time", "outcome")
         return cls(rows.roles, rows.columns, written, items, rows.given, item)

@@ -24,7 +24,7 @@ from hedgerow.tables.frames import (
     to_polars,
     unchanged,
 )
-from hedgerow.tables.layout import Layout
+from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.packing import pack
 from hedgerow.tables.roles.resolve import Roles, resolve
@@ -41,7 +41,7 @@ class Prepared:
     panel: Panel
     revisions: Revisions | None
     loss: Loss
-    layout: Layout
+    layout: TableLayout
     options: Options
     notes: tuple[str, ...]
     """What was skipped, repeated or normalised."""
@@ -113,7 +113,7 @@ def pack_rows(rows: Rows, options: Options | None = None, restore: Restore = unc
         )
     timing = schedule(rows)
     panel = pack(rows, timing)
-    layout = Layout.of(rows, timing.item)
+    layout = TableLayout.of(rows, timing.item)
     notes = (*rows.notes, *_notes(rows, panel))
     return Prepared(
         panel,

@@ -7,11 +7,11 @@ import polars as pl
 
 from hedgerow.analysis.scores import summed_certificates
 from hedgerow.errors import InputError
+from hedgerow.results import Result
 from hedgerow.rules import Rule
-from hedgerow.tables.layout import Layout
+from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import pack_rows
-from hedgerow.tables.result import Result
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.columns import Columns
@@ -51,7 +51,7 @@ class Job:
 def _unforecast(part: str, rows: Rows) -> pl.DataFrame:
     """A table with no forecast at all is a mistake, but a batch with none is not."""
     if part == "table":
-        return Layout.of(rows, np.empty(0, np.int64)).table(np.empty((0, rows.columns.count)))
+        return TableLayout.of(rows, np.empty(0, np.int64)).table(np.empty((0, rows.columns.count)))
     if part == "notes":
         skipped = f"{counted(rows.items.height, 'item')} had no forecast, and so no result."
         return _notes(*rows.notes, skipped)

@@ -35,7 +35,7 @@ VERDICTS = {"lower": "hurts", "higher": "helps", "unclear": "could be chance", "
 
 
 @dataclass(frozen=True)
-class Trial:
+class Omission:
     contest: Contest
     """The combination without these experts, against the one with everyone."""
     experts: list[int]
@@ -50,9 +50,9 @@ class Trial:
 
 @dataclass(frozen=True)
 class Dropping:
-    trials: list[Trial]
+    trials: list[Omission]
     """One for each expert tried, the most missed first."""
-    together: Trial | None
+    together: Omission | None
     """Without all of the needless at once, if they are several and not everyone."""
     candidates: int
     """The experts who could have been tried, since some of their forecasts were scored."""
@@ -63,16 +63,16 @@ class Dropping:
         return all(math.isnan(trial.contest.doubt.margin) for trial in self.trials)
 
     @property
-    def extremes(self) -> list[Trial]:
+    def extremes(self) -> list[Omission]:
         few = len(self.trials) <= 2 * EXTREMES
         return self.trials if few else self.trials[:EXTREMES] + self.trials[-EXTREMES:]
 
     @property
-    def needless(self) -> list[Trial]:
+    def needless(self) -> list[Omission]:
         return [trial for trial in reversed(self.trials) if trial.needless]
 
     @property
-    def missed(self) -> list[Trial]:
+    def missed(self) -> list[Omission]:
         """Those whose loss hurt by more than luck would give to any of the experts tried."""
         among = len(self.trials)
         return [trial for trial in self.trials if trial.contest.stands_out("higher", among)]
@@ -98,7 +98,7 @@ class _Reruns:
         # A state file's forecasts stand as issued, and may differ from those of a fresh run.
         self.with_everyone = source.card.losses_of(self._predictions(source.panel))
 
-    def without(self, experts: list[int]) -> Trial:
+    def without(self, experts: list[int]) -> Omission:
         source, card = self.source, self.source.card
         dropped, forecasts = np.isin(card.entries.expert, experts), card.panel.forecasts.copy()
         forecasts[card.entries.position[dropped]] = np.nan
@@ -106,7 +106,7 @@ class _Reruns:
         name, losses = source.experts[experts[0]], card.losses_of(predictions)
         lost = (np.isnan(predictions) & ~np.isnan(card.predictions)).any(axis=1)
         contest = self.referee.contest(name, losses, self.with_everyone)
-        return Trial(contest, experts, int(dropped.sum()), int(lost.sum()))
+        return Omission(contest, experts, int(dropped.sum()), int(lost.sum()))
 
     def _predictions(self, panel: Panel) -> Floats:
         rule, loss, revisions = self.source.rule, self.source.card.loss, self.source.revisions

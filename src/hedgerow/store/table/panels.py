@@ -14,7 +14,7 @@ from hedgerow.store.table.settings import Settings
 from hedgerow.tables.cells.codes import encode
 from hedgerow.tables.packing import pack
 from hedgerow.tables.rows.clean import Rows
-from hedgerow.tables.rows.forecasts import Forecasts
+from hedgerow.tables.rows.forecasts import ForecastList
 from hedgerow.tables.timing import Schedule
 
 
@@ -42,7 +42,7 @@ def packed(
     # Rosters go by name, as a backtest's do. Packing row numbers shows where each value goes.
     rank = encode(pl.Series(names)).values
     item, expert = places(forecasts["id"], items["id"]), rank[forecasts["expert"].to_numpy()]
-    numbered = Forecasts(
+    numbered = ForecastList(
         item.astype(np.int32),
         expert,
         forecasts["column"].to_numpy(),

@@ -12,6 +12,7 @@ import polars as pl
 
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.engine.panel import AFTERWARDS
+from hedgerow.results import Result
 from hedgerow.shapes import Floats
 from hedgerow.store.table import dues
 from hedgerow.store.table.batch import WRITTEN, Batch, written
@@ -19,9 +20,8 @@ from hedgerow.store.table.panels import cells, packed
 from hedgerow.store.table.progress import Marks
 from hedgerow.store.table.replay import Replay
 from hedgerow.tables.frames import Restore, unchanged
-from hedgerow.tables.layout import Layout, beside
+from hedgerow.tables.layout import TableLayout, beside
 from hedgerow.tables.prepared import Prepared
-from hedgerow.tables.result import Result
 from hedgerow.tables.timing import Schedule
 
 KINDS = ("items", "forecasts", "outcomes", "issued", "weights")
@@ -164,6 +164,8 @@ def _prepared(
     users = [name.removeprefix(WRITTEN) for name in items.columns if name.startswith(WRITTEN)]
     rows = items.select("outcome", row="id", time=settings.times(items["time"]))
     columns = written(items, users).to_dict()
-    layout = Layout(roles, settings.columns, columns, rows, items["given"].to_numpy(), timing.item)
+    layout = TableLayout(
+        roles, settings.columns, columns, rows, items["given"].to_numpy(), timing.item
+    )
     options, sentence = settings.options, timing.sentence
     return Prepared(panel, None, settings.loss, layout, options, notes, sentence, restore), issued

@@ -1,5 +1,5 @@
 """Every suitable rule, the baselines and the oracles, ranked on one table."""
 
-from hedgerow.tables.compare.ranking import Comparison, compare
+from hedgerow.tables.compare.ranking import Ranking, compare
 
-__all__ = ["Comparison", "compare"]
+__all__ = ["Ranking", "compare"]

@@ -20,7 +20,7 @@ _VERDICTS = {"lower": "better", "higher": "worse", "unclear": "unclear", "same":
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Ranking:
     """What `compare` found."""
 
     table: Any
@@ -72,7 +72,7 @@ def compare(
     outcomes: Any = None,
     threads: int | None = None,
     **options: Any,
-) -> Comparison:
+) -> Ranking:
     """Rank every suitable rule, the baselines and the oracles on a table.
 
     The table, `outcomes` and `options` are those of `combine_table`. `rules` narrows the field to
@@ -84,7 +84,7 @@ def compare(
     return replace(comparison, table=prepared.restore(comparison.table))
 
 
-def rank(prepared: Prepared, field: Iterable[Contender]) -> Comparison:
+def rank(prepared: Prepared, field: Iterable[Contender]) -> Ranking:
     """Run the contenders in turn, the default first. The table is a polars frame."""
     require("scipy", "compare")
     field = iter(field)
@@ -103,7 +103,7 @@ def rank(prepared: Prepared, field: Iterable[Contender]) -> Comparison:
             left_out[contender.name] = str(reason).removeprefix(f"{contender.name} ")
     table = pl.DataFrame(rows).fill_nan(None).sort("loss", "difference", maintain_order=True)
     challengers = table.filter(pl.col("kind").is_in(["rule", "baseline"]))["name"]
-    return Comparison(table, left_out, prepared, contests, tuple(challengers))
+    return Ranking(table, left_out, prepared, contests, tuple(challengers))
 
 
 def _against_default(referee: Referee, contender: Contender) -> Contest:

@@ -17,7 +17,12 @@ from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_columns
 from hedgerow.tables.rows.experts import read_long, read_wide
-from hedgerow.tables.rows.forecasts import Forecasts, as_distributions, in_order, note_odd_quantiles
+from hedgerow.tables.rows.forecasts import (
+    ForecastList,
+    as_distributions,
+    in_order,
+    note_odd_quantiles,
+)
 from hedgerow.tables.rows.items import Items, find_items
 from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
 from hedgerow.tables.wording import counted, listing
@@ -40,7 +45,7 @@ class Rows:
     """Per item: the columns of `Items.table`, outcome, and known and delay if they are used."""
     given: Flags
     """Per item and column: whether the table has a row for it."""
-    forecasts: Forecasts
+    forecasts: ForecastList
     vintages: pl.DataFrame | None
     notes: tuple[str, ...]
 
@@ -77,7 +82,7 @@ def clean(
 
 def _read_forecasts(
     items: Items, column: Indexes, found: Found, reading: Reading, notes: list[str]
-) -> tuple[tuple[str, ...], Forecasts, Flags]:
+) -> tuple[tuple[str, ...], ForecastList, Flags]:
     roles, options, columns, loss = reading
     outcomes = found.latest["outcome"].to_numpy()
     if roles.long:
@@ -96,7 +101,7 @@ def _read_forecasts(
     return names, forecasts, given
 
 
-def _given(items: Items, column: Indexes, columns: Columns, forecasts: Forecasts) -> Flags:
+def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastList) -> Flags:
     check_cells(items.table.height * columns.count, max(len(column), len(forecasts.item)))
     given = np.full((items.table.height, columns.count), items.roles.cell is None)
     if items.roles.cell is not None:

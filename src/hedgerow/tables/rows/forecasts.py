@@ -21,7 +21,7 @@ _LEAST_TOTAL, _MOST_TOTAL = 0.5, 2.0
 _WHOLE = 0.99
 
 
-class Forecasts(NamedTuple):
+class ForecastList(NamedTuple):
     """Every number that was forecast, sorted by item, expert and column."""
 
     item: Indexes
@@ -29,9 +29,9 @@ class Forecasts(NamedTuple):
     column: Indexes
     value: Floats
 
-    def where(self, chosen: Flags) -> "Forecasts":
+    def where(self, chosen: Flags) -> "ForecastList":
         item, expert, column, value = self
-        return Forecasts(item[chosen], expert[chosen], column[chosen], value[chosen])
+        return ForecastList(item[chosen], expert[chosen], column[chosen], value[chosen])
 
     @property
     def starts(self) -> Flags:
@@ -39,7 +39,7 @@ class Forecasts(NamedTuple):
         return changes(self.item, self.expert)
 
 
-def in_order(said: Said, items: Items, columns: Columns, notes: list[str]) -> Forecasts:
+def in_order(said: Said, items: Items, columns: Columns, notes: list[str]) -> ForecastList:
     item = items.groups.label[said.row]
     order, fresh = arrange(
         Codes(item, items.table.height),
@@ -48,7 +48,7 @@ def in_order(said: Said, items: Items, columns: Columns, notes: list[str]) -> Fo
     )
     item.sort()
     column = said.column[order] if columns.count > 1 else np.broadcast_to(np.int32(0), len(item))
-    forecasts = Forecasts(item, said.expert[order], column, said.value[order])
+    forecasts = ForecastList(item, said.expert[order], column, said.value[order])
     if fresh.all():
         return forecasts
     if (clashes := ~fresh & changes(forecasts.value)).any():
@@ -68,7 +68,7 @@ def _clash(said: Said, items: Items, first: int, second: int) -> InputError:
     )
 
 
-def note_odd_quantiles(forecasts: Forecasts, given: Flags, notes: list[str]) -> None:
+def note_odd_quantiles(forecasts: ForecastList, given: Flags, notes: list[str]) -> None:
     """`given` says which levels each item has."""
     starts = forecasts.starts
     entry = run_numbers(starts)
@@ -87,8 +87,8 @@ def note_odd_quantiles(forecasts: Forecasts, given: Flags, notes: list[str]) -> 
 
 
 def as_distributions(
-    forecasts: Forecasts, given: Flags, items: Items, names: tuple[str, ...], notes: list[str]
-) -> Forecasts:
+    forecasts: ForecastList, given: Flags, items: Items, names: tuple[str, ...], notes: list[str]
+) -> ForecastList:
     """Give every forecast all the classes, summing to 1. `given` says which each item has."""
     starts, classes = forecasts.starts, given.shape[1]
     entry, item, expert = run_numbers(starts), forecasts.item[starts], forecasts.expert[starts]
@@ -107,7 +107,7 @@ def as_distributions(
             "and correct the probabilities to sum to about 1."
         )
     _note_totals(total, whole, notes)
-    return Forecasts(
+    return ForecastList(
         item[whole].repeat(classes),
         expert[whole].repeat(classes),
         np.tile(np.arange(classes, dtype=np.int32), np.count_nonzero(whole)),

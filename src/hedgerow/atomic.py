@@ -1,4 +1,4 @@
-"""Replaces files whole or not at all, by writing drafts beside them first."""
+"""Replaces files whole or not at all, by writing temporary files beside them first."""
 
 import os
 import secrets
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 
-class Drafts(dict[Path, Path]):
+class AtomicFiles(dict[Path, Path]):
     """The temporary file to write in place of each path. Asking for one makes it.
 
     They replace the real files if the `with` block succeeds, and otherwise vanish.
@@ -16,11 +16,11 @@ class Drafts(dict[Path, Path]):
 
     def __missing__(self, path: Path) -> Path:
         name = f".hedgerow-{secrets.token_hex(6)}{path.suffix}"
-        self[path] = draft = path.resolve().with_name(name)
-        draft.touch(exist_ok=False)
+        self[path] = temporary = path.resolve().with_name(name)
+        temporary.touch(exist_ok=False)
         with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)  # Now, so that a private file's draft is private too.
-        return draft
+            shutil.copymode(path, temporary)  # Now, so that a private file's copy is private too.
+        return temporary
 
     def __enter__(self) -> Self:
         return self
@@ -30,12 +30,12 @@ class Drafts(dict[Path, Path]):
             if error is None:
                 self._publish()
         finally:
-            for draft in self.values():
-                draft.unlink(missing_ok=True)
+            for temporary in self.values():
+                temporary.unlink(missing_ok=True)
 
     def _publish(self) -> None:
-        for draft in self.values():
-            with draft.open("rb+") as file:
+        for temporary in self.values():
+            with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
-        for path, draft in self.items():
-            draft.replace(path.resolve())
+        for path, temporary in self.items():
+            temporary.replace(path.resolve())

@@ -10,18 +10,18 @@ import polars as pl
 from hedgerow import rules
 from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import backtest
+from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Rule
-from hedgerow.showing import Showable
 from hedgerow.tables.extension import extended, read_new
 from hedgerow.tables.frames import restorer, to_polars, unchanged
-from hedgerow.tables.layout import Layout, beside
+from hedgerow.tables.layout import TableLayout, beside
 from hedgerow.tables.prepared import Prepared, pack_rows
 from hedgerow.tables.wording import counted
 
 _FRAMES = ("table", "pending", "weights", "scores", "standings", "adjustments")
 
 
-class Result(Showable):
+class Result(Reportable):
     """One rule's run over a table. Its frames are of the table's kind, and built on first use."""
 
     def __init__(
@@ -113,7 +113,10 @@ class Result(Showable):
         """Combine new rows, using every outcome so far. They teach nothing and are not kept."""
         table = to_polars(frame)
         rows = read_new(table, self.prepared)
-        layout, predictions = Layout.of(rows, np.empty(0, np.int64)), self.trace.predictions[:0]
+        layout, predictions = (
+            TableLayout.of(rows, np.empty(0, np.int64)),
+            self.trace.predictions[:0],
+        )
         if len(rows.forecasts.value) or not (rows.roles.long or rows.roles.experts):
             new = pack_rows(rows)
             panel, revisions, items = extended(self.prepared, new)
