@@ -48,8 +48,6 @@ RESAVED = {
     "repeated header": CLEAN.replace("2024-01-02", HEADER + "2024-01-02"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -131,10 +129,11 @@ def test_a_faulty_file_is_named_with_its_fault(read, content, message):
         read(content)
 
 
-def test_an_accent_far_down_a_file_decides_its_encoding(read):
-    text = "store,sales\n" + "Paris,1\n" * 60_000 + "Besançon,2\nOrléans,3\nNîmes,4\n"
-    assert read(text.encode("cp1252"))["store"][-3] == "Besançon"
-    assert read(text.encode())["store"][-3] == "Besançon"
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_text_that_is_not_utf8_is_read_only_under_its_encoding(read, encoding):
+    with pytest.raises(InputError, match=f"--encoding {encoding}"):
+        read(CLEAN.encode(encoding))
+    assert read(CLEAN.encode(encoding), encoding=encoding).equals(TABLE)
 
 
 def test_the_encoding_can_be_named(read):
@@ -180,8 +179,8 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
     with pytest.raises(InputError, match="larger than the limit"):
         read(gzip.compress(b"a,b\n" + b"1,2\n" * 10_000))
-    monkeypatch.setattr("hedgerow.tables.checks.limits.free_memory", lambda: 1000)
-    with pytest.raises(InputError, match="memory"):
+    monkeypatch.setattr(limits, "MAX_CELLS", 10)
+    with pytest.raises(InputError, match="the limit is 10 cells"):
         read(CLEAN)
 
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import IO
 
-import chardet
 import polars as pl
 
 from hedgerow.errors import InputError
@@ -15,12 +14,11 @@ from hedgerow.files import grid, limits, short_rows
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _HEAD_BYTES = 4 * 2**20
-_SAMPLE_BYTES = 4000
 
 
 def read_delimited(data: bytes, encoding: str | None, notify: grid.Notify) -> grid.Table:
-    """The table in a text file, whatever its encoding and surroundings."""
-    data = _to_utf8(data, encoding, notify)
+    """The table in a text file, whatever its separator and surroundings."""
+    data = _decoded(data, encoding or "UTF-8").encode()
     data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = re.sub(rb"\A```\w*\n((?s:.*)\n)```\s*\Z", rb"\1", data) if data[:3] == b"```" else data
     head = data[:_HEAD_BYTES].decode(errors="ignore")
@@ -63,26 +61,14 @@ def _restore_names(table: pl.DataFrame) -> pl.DataFrame:
     return table.rename(lambda name: re.sub(r"^'(?=[=+@-])", "", name))
 
 
-def _to_utf8(data: bytes, encoding: str | None, notify: grid.Notify) -> bytes:
-    if encoding is None:
-        with suppress(UnicodeError):
-            return data.decode("utf-8-sig").encode()
-        encoding = _detect_encoding(data)
-        notify(f"Read as {encoding} text. If names look wrong, give --encoding.")
+def _decoded(data: bytes, encoding: str) -> str:
     try:
-        return data.decode(encoding).removeprefix("\ufeff").encode()
+        return data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError):
-        raise InputError(f"It is not {encoding} text. Name its encoding with --encoding.") from None
-
-
-def _detect_encoding(data: bytes) -> str:
-    """Digits mislead chardet, so it is shown only the words that are not plain ASCII."""
-    lines = islice((line for line in io.BytesIO(data) if not line.isascii()), 1000)
-    words = {
-        word: None for line in lines for word in re.split(rb"[\s,;]", line) if not word.isascii()
-    }
-    sample = data[:_SAMPLE_BYTES] if b"\0" in data[:100] else b" ".join(words)
-    return chardet.detect(sample, prefer_superset=True)["encoding"] or "UTF-8"
+        raise InputError(
+            f"It is not {encoding} text. Save it as UTF-8, or name its encoding: --encoding cp1252 "
+            "for Excel's CSV in Western Europe and America, or --encoding utf-16 for Unicode Text."
+        ) from None
 
 
 def _find_separator(head: str) -> str:

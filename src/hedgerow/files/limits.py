@@ -1,23 +1,18 @@
 """How large an input may be. Polars aborts when memory runs out, so size is checked first."""
 
 from hedgerow.errors import InputError
-from hedgerow.tables.checks.limits import check_memory
 
 MAX_BYTES = 8 * 2**30
 MAX_CELLS = 1_000_000_000
 MAX_COLUMNS = 50_000
 
-#: What a cell costs while it is read and checked. Later steps raise MemoryError if they must.
-BYTES_PER_CELL = 64
-
 
 def check_bytes(size: int) -> None:
-    """Refuse a file too large to hold, together with the copies made while decoding it."""
+    """Refuse a file too large to read."""
     if size > MAX_BYTES:
         raise InputError(
             f"It is larger than the limit of {MAX_BYTES >> 30} GB. Split it by series."
         )
-    check_memory(3 * size)
 
 
 def check_shape(rows: int, columns: int) -> None:
@@ -29,4 +24,3 @@ def check_shape(rows: int, columns: int) -> None:
             f"It has {rows:,} rows of {columns:,} columns, and the limit is {MAX_CELLS:,} cells. "
             "Split it by series."
         )
-    check_memory(rows * columns * BYTES_PER_CELL)

@@ -15,9 +15,9 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
+from hedgerow.files.limits import check_bytes
 from hedgerow.hubs.config import COMBINED_TYPES, Hub, spelt_number
 from hedgerow.hubs.faults import find_faults
-from hedgerow.tables.checks.limits import check_memory
 
 _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     ".csv": partial(pl.read_csv, infer_schema=False),
@@ -70,7 +70,7 @@ def find_submissions(hub: Hub, models: Sequence[str], notify: Notify) -> list[Su
 
 def read_forecasts(hub: Hub, files: Sequence[Submission], notify: Notify) -> Forecasts:
     """The forecasts in all the sound files."""
-    check_memory(3 * sum(file.path.lstat().st_size for file in files))
+    check_bytes(sum(file.path.lstat().st_size for file in files))
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         read = list(pool.map(lambda file: _read(hub, file.path), files))
     faults = {at: fault for at, fault in enumerate(read) if isinstance(fault, str)}
