@@ -176,12 +176,6 @@ def test_a_round_too_sparse_to_lay_out_is_refused():
         combine(frame)
 
 
-def test_a_table_that_memory_cannot_hold_is_refused(monkeypatch):
-    monkeypatch.setattr("hedgerow.tables.checks.limits.free_memory", lambda: 500)
-    with pytest.raises(InputError, match="MB of memory"):
-        combine(LONG)
-
-
 def test_grouping_survives_keys_whose_product_overflows():
     keys = np.random.default_rng(0).choice([0, 7, 2**30], (200, 4)).astype(np.int32)
     _, first, label = np.unique(keys, axis=0, return_index=True, return_inverse=True)

@@ -59,6 +59,8 @@ class TableFlags:
     """The class whose probability is forecast."""
     pool: Columns = None
     """Groups of series that may learn from one another."""
+    columns: Annotated[list[str] | None, Parameter(group=ROLES, metavar="PATTERN")] = None
+    """What the forecasts' headers say, such as {expert}_q{level} or {expert}{category}."""
     experts: Columns = None
     """Use only these experts."""
     ignore: Columns = None
@@ -84,6 +86,8 @@ class TableFlags:
         list[str] | None, Parameter(group=READING, metavar="CODE", allow_leading_hyphen=True)
     ] = None
     """A code for no value, such as -999. Repeat the flag for more."""
+    odds: Annotated[bool | None, Parameter(group=READING)] = None
+    """The forecasts are decimal odds, to be read as probabilities."""
     decimal: Annotated[str | None, Parameter(group=READING, metavar="MARK")] = None
     """The decimal mark, . or , for cells such as 1,234."""
     time_format: Annotated[str | None, Parameter(group=READING, metavar="FORMAT")] = None

@@ -16,8 +16,7 @@ from hedgerow.files.grid import Table
 from hedgerow.files.pairing import in_step
 from hedgerow.files.reading import STANDARD_STREAM, read_file, shared_decimal_mark, stack
 from hedgerow.tables.options import Options, several
-from hedgerow.tables.roles import nixtla
-from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.rows.outcomes import maybe_the_outcome
 
 
@@ -54,7 +53,7 @@ def load(files: Sequence[Path], flags: TableFlags) -> Inputs:
         places = product(paths, sheets or [None])
         return [read_file(path, sheet, flags.encoding, notes.append) for path, sheet in places]
 
-    parts = _with_cutoffs(read(files, flags.sheet), flags)
+    parts = read(files, flags.sheet)
     tables = [stack(parts)]
     if flags.outcomes or flags.outcomes_sheet:
         tables.append(stack(read(flags.outcomes or files, flags.outcomes_sheet)))
@@ -67,15 +66,6 @@ def load(files: Sequence[Path], flags: TableFlags) -> Inputs:
     if any(table.blanks for table in tables) and not _share_a_key(frames[0], frames[1], options):
         frames = [*in_step(*tables)]
     return Inputs(frames[0], frames[1], options, tuple(notes))
-
-
-def _with_cutoffs(parts: list[Table], flags: TableFlags) -> list[Table]:
-    """Nixtla's forecasts have no `cutoff`, but the cross-validation beside them shows it."""
-    options = Options(time=flags.time, target_time=flags.target_time)
-    past = [part.frame for part in parts if nixtla.recognises(Headers(part.frame.columns), options)]
-    if not past:
-        return parts
-    return [t._replace(frame=nixtla.with_cutoff(t.frame, past, flags.time_format)) for t in parts]
 
 
 def _share_a_key(frame: pl.DataFrame, outcomes: pl.DataFrame, options: Options) -> bool:

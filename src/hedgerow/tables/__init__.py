@@ -3,6 +3,7 @@
 A table passes through these stages, and the other modules serve them:
 
     frames    pandas, polars or pyarrow to polars
+    reshape   other layouts to a long or a wide table
     roles     which column is what
     rows      its items, outcomes and forecasts, parsed and checked
     timing    when each outcome may be used

@@ -12,6 +12,7 @@ from hedgerow.shapes import Integers, offsets, ranges
 from hedgerow.tables.cells.matching import look_up
 from hedgerow.tables.options import several
 from hedgerow.tables.prepared import Prepared
+from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles, with_experts
 from hedgerow.tables.rows.clean import Rows, clean
@@ -19,6 +20,7 @@ from hedgerow.tables.rows.clean import Rows, clean
 
 def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
     """Read new rows the way the past ones were read. They need no time and no outcome."""
+    frame = tidy(TableInput(frame, None, past.options)).frame
     headers = Headers(frame.columns)
     spellings = {headers.find(name): name for name in past.roles.columns}
     frame = frame.rename({new: old for new, old in spellings.items() if new is not None})

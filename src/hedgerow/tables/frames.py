@@ -105,7 +105,7 @@ def _needs_text(column: Any) -> bool:
 
 def _to_pandas(dtypes: dict[str, Any], table: pl.DataFrame, written: Collection[str] = ()) -> Any:
     frame = table.to_pandas()
-    for name in set(written) & set(table.columns):
+    for name in {*written} & {*table.columns} & {*dtypes}:
         as_dates = table.schema[name] == pl.Date
         frame[name] = (frame[name].dt.date if as_dates else frame[name]).astype(dtypes[name])
     return frame
@@ -113,7 +113,7 @@ def _to_pandas(dtypes: dict[str, Any], table: pl.DataFrame, written: Collection[
 
 def _to_pyarrow(schema: Any, table: pl.DataFrame, written: Collection[str] = ()) -> Any:
     arrow = table.to_arrow()
-    for name in set(written) & set(table.columns):
+    for name in {*written} & {*table.columns} & {*schema.names}:
         position = arrow.schema.get_field_index(name)
         arrow = arrow.set_column(position, name, arrow[name].cast(schema.field(name).type))
     return arrow

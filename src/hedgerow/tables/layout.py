@@ -8,7 +8,6 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.tables.roles import nixtla
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.columns import Columns
@@ -35,9 +34,9 @@ class TableLayout:
         return cls(rows.roles, rows.columns, written, items, rows.given, item)
 
     @property
-    def has_intervals(self) -> bool:
-        """Whether levels lie side by side, as Nixtla's do."""
-        return self.columns.levels is not None and self.roles.level is None
+    def side_by_side(self) -> bool:
+        """Whether a forecast's levels or classes lie in one row, under headers of their own."""
+        return self.roles.cell is None and bool(self.columns.levels or self.columns.classes)
 
     def select(self, names: Sequence[str], item: Integers) -> pl.DataFrame:
         return pl.DataFrame([self.written[name].gather(item) for name in names])
@@ -45,9 +44,9 @@ class TableLayout:
     def table(self, predictions: Floats) -> pl.DataFrame:
         """The keys, the kept columns, `combined` and the outcome."""
         combined = self.spread(predictions)
-        item, column = self.in_order(self.given[:, :1] if self.has_intervals else self.given)
-        if self.has_intervals:
-            keys, results = self.select(self.roles.keys, item), self._intervals(combined[item])
+        item, column = self.in_order(self.given[:, :1] if self.side_by_side else self.given)
+        if self.side_by_side:
+            keys, results = self.select(self.roles.keys, item), self._by_header(combined[item])
         else:
             keys, results = self.keys(item, column), [_numbers("combined", combined[item, column])]
         shown = {*keys.columns, self.roles.outcome}
@@ -74,16 +73,14 @@ class TableLayout:
     def keys(self, item: Integers, column: Integers) -> pl.DataFrame:
         """The key columns of these cells, with their level or class."""
         labels = self.columns.labels
-        if self.has_intervals:
+        if self.side_by_side and self.columns.levels:
             labels = pl.Series("level", self.columns.levels)
         cell = [] if labels is None else [labels.gather(column)]
         return beside(*self.select(self.roles.keys, item), *cell)
 
-    def _intervals(self, combined: Floats) -> list[pl.Series]:
-        levels = self.columns.levels or ()
-        used = [place for place in range(len(levels)) if not np.isnan(combined[:, place]).all()]
-        used.sort(key=lambda place: levels[place] != 0.5)
-        return [_numbers(nixtla.column_name("combined", levels[i]), combined[:, i]) for i in used]
+    def _by_header(self, combined: Floats) -> list[pl.Series]:
+        columns = (_numbers(name, combined[:, at]) for name, at in self.columns.headers.items())
+        return [column for column in columns if column.count()]
 
     def _outcome(self, item: Integers) -> list[pl.Series]:
         if self.roles.outcome is None:

@@ -43,6 +43,10 @@ class Options:
     """A duration, such as "1d", whose rows form one round."""
     delay: int | str | timedelta | None = None
     """How long until an outcome may be used: rounds, a duration, or a column of either."""
+    columns: Names = None
+    """A pattern for the headers of the forecasts, such as "{expert}_q{level}"."""
+    odds: bool | None = None
+    """Whether the forecasts are decimal odds."""
     experts: Names = None
     """The only experts to combine."""
     ignore: Names = None

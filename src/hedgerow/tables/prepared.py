@@ -1,6 +1,6 @@
 """A table made ready for any rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,7 @@ from hedgerow.tables.frames import (
 from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.packing import pack
+from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.outcomes import by_position, no_outcome
@@ -87,6 +88,7 @@ def prepare(frame: Any, options: Options, outcomes: Any = None) -> Prepared:
     beside = None if outcomes is None else outcomes_to_polars(outcomes)
     if table.is_empty():
         raise InputError("The table has no rows.")
+    table, beside, options, notes = tidy(TableInput(table, beside, options))
     roles = resolve(table, options, beside)
     if roles.outcome is None:
         remedy = f"Or give them as a second table, with {spell('outcomes')}."
@@ -95,7 +97,7 @@ def prepare(frame: Any, options: Options, outcomes: Any = None) -> Prepared:
         check_same_order(frame, outcomes)
     rows = clean(table, roles, options, beside)
     refuse_likely_mistakes(table, rows, options)
-    return pack_rows(rows, options, restorer(frame))
+    return pack_rows(replace(rows, notes=(*notes, *rows.notes)), options, restorer(frame))
 
 
 def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) -> None:

@@ -53,7 +53,7 @@ def _refuse_lookalikes(frame: DataFrame, name: str, roles: Roles, options: Optio
 
 def _refuse_unnamed_series(frame: DataFrame, name: str, roles: Roles) -> None:
     time = str(roles.time)
-    forecasts = columns([str(roles.forecast)] if roles.long else roles.experts)
+    forecasts = columns(list(roles.forecasts))
     frame = frame.where(sf.array_contains(sf.array(*(f.isNotNull() for f in forecasts)), True))
     if frame.where(column(name).isNull()).isEmpty():
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sf
-from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
+from pyspark.sql.types import DataType, DoubleType, LongType, StringType, StructField, StructType
 
 from hedgerow import rules
 from hedgerow.analysis.scores import central_intervals
@@ -18,7 +18,6 @@ from hedgerow.integrations.spark.names import column
 from hedgerow.integrations.spark.survey import survey
 from hedgerow.rules import Rule
 from hedgerow.tables.options import Options
-from hedgerow.tables.roles import nixtla
 
 _EXPERT = StructField("expert", StringType())
 
@@ -55,12 +54,11 @@ class SparkResult:
     @cached_property
     def table(self) -> DataFrame:
         """The key columns, `combined`, and the outcome."""
-        roles, levels = self._job.roles, self._job.columns.levels
-        combined = ["combined"]
-        if levels is not None and roles.level is None:
-            median_first = sorted(levels, key=lambda level: level != 0.5)
-            combined = [nixtla.column_name("combined", level) for level in median_first]
-        kind = DoubleType() if roles.category is None else self._field(roles.category).dataType
+        roles, columns = self._job.roles, self._job.columns
+        combined = list(columns.headers) if roles.cell is None else ["combined"]
+        kind: DataType = DoubleType() if columns.classes is None else StringType()
+        if roles.category is not None:
+            kind = self._field(roles.category).dataType
         given = map(self._field, roles.passed_through)
         return self._run("table", *given, *_numbers(combined), StructField(self._outcome, kind))
 
@@ -146,6 +144,8 @@ class SparkResult:
         keys = [*map(self._field, roles.keys)]
         if roles.cell is not None:
             return [*keys, self._field(roles.cell)]
+        if self._job.columns.classes is not None:
+            return [*keys, StructField("category", StringType())]
         return keys + _numbers(["level"] if self._job.columns.levels else [])
 
 

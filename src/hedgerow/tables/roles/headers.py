@@ -14,6 +14,11 @@ def plain(name: str) -> str:
     return "_".join(name.casefold().replace("_", " ").split())
 
 
+def is_index(name: str) -> bool:
+    """Whether this is what an index with no name is called, in a text file or in Parquet."""
+    return re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name) is not None
+
+
 def refuse_patterns(names: Iterable[str]) -> None:
     if patterns := [name for name in names if re.fullmatch(r"\*|\^.*\$", name)]:
         raise InputError(f"polars reads the column name {patterns[0]!r} as a pattern. Rename it.")

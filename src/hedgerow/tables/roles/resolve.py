@@ -1,15 +1,18 @@
 """Which column plays which role."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.delays import parse_delay, positive_duration
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles import nixtla
-from hedgerow.tables.roles.headers import Headers, plain, refuse_patterns
+from hedgerow.tables.roles.forecasts import chosen, meanings_of, scored
+from hedgerow.tables.roles.headers import Headers, is_index, refuse_patterns
+from hedgerow.tables.roles.patterns import Meaning
 from hedgerow.tables.wording import listing
 
 _ONE_COLUMN = ("time", "expert", "forecast", "target_time", "level", "category")
@@ -17,7 +20,6 @@ _MANY_COLUMNS = ("series", "item", "pool")
 #: These may be columns of a separate table of outcomes.
 _ABOUT_OUTCOMES = ("outcome", "known", "as_of")
 _KEYS = ("series", "time", "item", "target_time")
-_ROW_LABELS = "Unnamed: 0"
 _ALL = (*_ONE_COLUMN, *_MANY_COLUMNS, *_ABOUT_OUTCOMES)
 
 
@@ -43,7 +45,9 @@ class Roles:
     delay_column: str | None = None
     keep: tuple[str, ...] = ()
     experts: tuple[str, ...] = ()
-    """A wide table's columns of forecasts."""
+    """The columns of forecasts, where there is no one `forecast` column."""
+    meanings: dict[str, Meaning] = field(default_factory=dict)
+    """What their headers say."""
     unused: tuple[str, ...] = ()
     """Columns that play no part, although the user did not ask to leave them out."""
     ignored: tuple[str, ...] = ()
@@ -55,6 +59,13 @@ class Roles:
     @property
     def long(self) -> bool:
         return self.expert is not None
+
+    @property
+    def forecasts(self) -> dict[str, Meaning]:
+        """Every column of forecasts, with what its header says."""
+        if self.forecast is not None:
+            return {self.forecast: Meaning()}
+        return {name: self.meanings.get(name, Meaning(name)) for name in self.experts}
 
     @property
     def says_when(self) -> bool:
@@ -93,7 +104,12 @@ class Roles:
 
     def describe(self) -> dict[str, str]:
         """Each role in use, with its columns."""
-        given = {role: getattr(self, role) for role in (*_ALL, "round", "keep", "experts")}
+        given = {role: getattr(self, role) for role in (*_ALL, "round", "keep")}
+        meanings = self.forecasts.values()
+        given["forecast"] = tuple(self.forecasts) if self.long else None
+        given["experts"] = None if self.long else [meaning.expert for meaning in meanings]
+        given["levels"] = sorted(meaning.level for meaning in meanings if meaning.level)
+        given["categories"] = [meaning.category for meaning in meanings if meaning.category]
         given["delay"] = self.delay_column or self.delay
         return {role: listing(several(names)) for role, names in given.items() if several(names)}
 
@@ -108,6 +124,8 @@ def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None
     spoken_for = _left_out(headers, beside, options) | set(
         map(headers.find, several(options.experts))
     )
+    if options.columns is not None:
+        spoken_for.add(headers.find("forecast"))
     roles = _with_named_columns(roles, headers, beside, spoken_for)
     if outcomes is not None:
         roles = _with_outcomes(roles, beside, spoken_for)
@@ -117,16 +135,11 @@ def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None
 
 
 def _without_row_labels(roles: Roles, frame: pl.DataFrame, options: Options) -> Roles:
-    """pandas and R start a CSV file with a column that has no name, and counts the rows."""
-    if _ROW_LABELS not in roles.experts or options.experts is not None:
-        return roles
-    labels = frame[_ROW_LABELS].drop_nulls().cast(pl.String).cast(pl.Int64, strict=False)
-    # Each of several stacked files starts anew.
-    counts = (labels.diff() == 1).fill_null(False) | labels.is_in([0, 1])
-    if not counts.all() or labels.has_nulls():
-        return roles
-    experts = tuple(name for name in roles.experts if name != _ROW_LABELS)
-    return replace(roles, experts=experts, unused=(*roles.unused, _ROW_LABELS))
+    """pandas and R save the numbers of the rows, which skip some if the frame was filtered."""
+    indexes = filter(is_index, roles.experts) if options.experts is None else ()
+    labels = [name for name in indexes if as_text(frame[name]).str.contains(r"^\d+$").all()]
+    experts = tuple(name for name in roles.experts if name not in labels)
+    return replace(roles, experts=experts, unused=(*roles.unused, *labels))
 
 
 def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
@@ -201,44 +214,46 @@ def _with_outcomes(roles: Roles, beside: Headers, spoken_for: set[str | None]) -
 
 
 def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:
-    """Share out the columns that have no role: a wide table's are its experts."""
-    ignored = set(map(headers.find, several(options.ignore)))
-    taken = ignored | set(roles.columns)
-    free = tuple(name for name in headers.names if name not in taken)
-    roles = replace(roles, ignored=tuple(name for name in headers.names if name in ignored))
-    if roles.long:
-        return replace(roles, unused=free)
-    experts = free
-    if options.experts is not None:
-        columns = (*free, *roles.keep)
-        models = [model for model, _ in nixtla.meanings(columns)] if roles.nixtla else columns
-        choices = Headers(dict.fromkeys([*columns, *models]))
-        chosen = {choices.get(name, "experts") for name in several(options.experts)}
-        experts = tuple(c for c, m in zip(columns, models, strict=True) if {c, m} & chosen)
-        roles = replace(roles, ignored=(*roles.ignored, *sorted(set(free) - set(experts))))
-    if roles.nixtla:
-        return _with_nixtla_experts(roles, experts, options)
-    return replace(roles, experts=experts)
-
-
-def _with_nixtla_experts(roles: Roles, columns: tuple[str, ...], options: Options) -> Roles:
-    ignored = set(map(plain, several(options.ignore)))
-    meanings = zip(columns, nixtla.meanings(columns), strict=True)
-    columns = tuple(column for column, (model, _) in meanings if plain(model) not in ignored)
-    if options.loss in (None, "pinball") and roles.cell is None:
-        return replace(roles, experts=columns)
-    points = tuple(column for column in columns if not nixtla.is_interval(column))
-    return replace(roles, experts=points, unused=tuple(filter(nixtla.is_interval, columns)))
+    """Share out the columns that have no role: they hold the forecasts, or go unused."""
+    taken, left_out = set(roles.columns), set(map(headers.find, several(options.ignore)))
+    spare = [name for name in headers.names if name not in taken]
+    meanings: dict[str, Meaning] = {}
+    if roles.forecast is None:
+        columns = spare if roles.long or options.experts is None else [*spare, *roles.keep]
+        meanings = meanings_of(columns, options, long=roles.long, nixtla=roles.nixtla)
+        wanted = meanings if roles.long else chosen(meanings, options)
+        left_out |= {*spare} & {*meanings} - {*wanted}
+        meanings = {name: meaning for name, meaning in wanted.items() if name not in left_out}
+        meanings = scored(meanings, options, points=roles.cell is not None)
+    return replace(
+        roles,
+        experts=tuple(meanings),
+        meanings=meanings,
+        ignored=tuple(name for name in headers.names if name in left_out),
+        unused=tuple(name for name in spare if name not in left_out and name not in meanings),
+    )
 
 
 def _check_fit(roles: Roles, headers: Headers, options: Options, beside: Headers) -> None:
     if not roles.long and not roles.nixtla:
+        left_out = meanings_of([*roles.experts, *roles.ignored], options, long=False, nixtla=False)
+        experts = (str(meaning.expert) for meaning in left_out.values())
+        choices = Headers(dict.fromkeys([*headers.names, *experts]))
         for name in several(options.ignore):
             if beside.find(name) is None:
-                headers.get(name, "ignore")
+                choices.get(name, "ignore")
+    if roles.forecast is not None and options.columns is not None:
+        raise InputError(f"Give {spell('forecast')} or {spell('columns')}, not both.")
+    if roles.long and len({meaning.expert for meaning in roles.forecasts.values()}) > 1:
+        raise InputError(
+            f"Column {roles.expert!r} names the experts, but {listing(roles.experts)} forecast "
+            f"several things. Choose one with {spell('columns')}, such as sales_q{{level}}."
+        )
+    if roles.cell is not None and any(meaning.category for meaning in roles.forecasts.values()):
+        raise InputError(f"Give categories in {spell('columns')} or in {roles.cell!r}, not both.")
     if roles.forecast is not None and not roles.long:
         raise InputError(f"Which column says who made each forecast? Give {spell('expert')}.")
-    if roles.long and roles.forecast is None:
+    if roles.long and not roles.forecasts:
         raise InputError(
             f"Which column holds the forecasts? Give {spell('forecast')} one of: "
             f"{listing(roles.unused or headers.names)}."

@@ -16,12 +16,12 @@ from hedgerow.tables.clock_changes import with_repeated_hours
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_columns
-from hedgerow.tables.rows.experts import read_long, read_wide
+from hedgerow.tables.rows.experts import read_forecasts
 from hedgerow.tables.rows.forecasts import (
     ForecastList,
     as_distributions,
+    check_quantiles,
     in_order,
-    note_odd_quantiles,
 )
 from hedgerow.tables.rows.items import Items, find_items
 from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
@@ -85,17 +85,14 @@ def _read_forecasts(
 ) -> tuple[tuple[str, ...], ForecastList, Flags]:
     roles, options, columns, loss = reading
     outcomes = found.latest["outcome"].to_numpy()
-    if roles.long:
-        said = read_long(items.frame, roles, options, column, notes)
-    else:
-        per_row = outcomes[items.groups.label]
-        said = read_wide(items.frame, roles, options, columns, column, per_row, notes)
+    per_row = outcomes[items.groups.label]
+    said = read_forecasts(items.frame, roles, options, columns, column, per_row, notes)
     check_keys(said, items)
     check_forecasts(said, outcomes, loss, options)
     names, forecasts = said.names, in_order(said, items, columns, notes)
     given = _given(items, column, columns, forecasts)
     if columns.levels is not None:
-        note_odd_quantiles(forecasts, given, notes)
+        check_quantiles(forecasts, given, roles, notes)
     if columns.classes is not None:
         forecasts = as_distributions(forecasts, given, items, names, notes)
     return names, forecasts, given

@@ -1,6 +1,8 @@
 """The numbers that make up one forecast: a point, quantiles or class probabilities."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,12 +11,14 @@ from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values
 from hedgerow.tables.cells.numbers import as_text, parse_numbers
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.roles import nixtla
+from hedgerow.tables.roles.patterns import MEDIAN, Meaning, match
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import listing, quoted
 
 #: Levels that agree to this many decimals are one, even if one of them was held in 32 bits.
 _LEVEL_DECIMALS = 6
+#: What stands for a level in the row of a point forecast, if not an empty cell.
+_POINT_ROWS = ("point", "mean")
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,21 @@ class Columns:
     levels: tuple[float, ...] | None = None
     classes: tuple[str, ...] | None = None
     labels: pl.Series | None = None
-    """Each level or class as the table wrote it."""
+    """Each level or class as the table wrote it. For levels in headers, the result's headers."""
 
     @property
     def count(self) -> int:
         return len(self.levels or self.classes or (None,))
+
+    @property
+    def headers(self) -> dict[str, int]:
+        """The result's columns, and the place of each, where a forecast's numbers lie in a row."""
+        if self.levels is None:
+            names = [f"combined_{name}" for name in self.classes or ()] or ["combined"]
+        else:
+            names = [*(map(_interval, self.levels) if self.labels is None else self.labels)]
+        places = {name: place for place, name in enumerate(names)}
+        return dict(sorted(places.items(), key=lambda each: each[0] != "combined"))
 
 
 def read_columns(
@@ -34,7 +48,7 @@ def read_columns(
 ) -> tuple[Columns, Indexes]:
     """The columns, and the one that each row holds, or -1. `earlier` fixes the choice."""
     if roles.cell is None:
-        return earlier or _of_intervals(roles), constant(frame.height).values
+        return earlier or _of_headers(frame, roles), constant(frame.height).values
     written = frame[roles.cell]
     if not written.count():
         raise InputError(f"Column {roles.cell!r} is empty. Fill it in, or use {spell('ignore')}.")
@@ -42,7 +56,7 @@ def read_columns(
     if roles.level is not None:
         meanings = _levels(values, written, options)
         columns = earlier or _of_levels(meanings, values, written)
-        lookup = level_places(meanings.to_list(), columns)
+        lookup = _level_places(meanings.to_list(), columns)
     else:
         names = as_text(values)
         classes = tuple(names.drop_nulls())
@@ -51,11 +65,18 @@ def read_columns(
     return columns, np.array(lookup, np.int32)[codes.values]
 
 
-def level_places(levels: list[float | None], columns: Columns) -> list[int]:
+def header_places(meanings: Iterable[Meaning], columns: Columns) -> list[int]:
+    """The place among the columns of what each header says."""
+    if columns.classes is not None:
+        return _places([meaning.category or "" for meaning in meanings], columns.classes, "class")
+    return _level_places([meaning.level or MEDIAN for meaning in meanings], columns)
+
+
+def _level_places(levels: list[float | None], columns: Columns) -> list[int]:
     def coarse(level: float) -> float:
         return round(level, _LEVEL_DECIMALS)
 
-    choices = tuple(map(coarse, columns.levels or (0.5,)))
+    choices = tuple(map(coarse, columns.levels or (MEDIAN,)))
     return _places([None if level is None else coarse(level) for level in levels], choices, "level")
 
 
@@ -69,18 +90,48 @@ def _places(values: list[object], choices: tuple[object, ...], noun: str) -> lis
     return [places[value] for value in values]
 
 
-def _of_intervals(roles: Roles) -> Columns:
-    if not roles.nixtla or not any(map(nixtla.is_interval, roles.experts)):
-        return Columns()
-    return Columns(tuple(sorted({level for _, level in nixtla.meanings(roles.experts)})))
+def _of_headers(frame: pl.DataFrame, roles: Roles) -> Columns:
+    meanings = roles.forecasts
+    if classes := [meaning.category for meaning in meanings.values() if meaning.category]:
+        labels = encode_with_values(pl.Series("category", classes))[1]
+        is_numbered = frame.schema.get(str(roles.outcome), pl.String()).is_numeric()
+        numbers = labels.cast(pl.Int64, strict=False)
+        typed = numbers if is_numbered and not numbers.has_nulls() else labels
+        return Columns(None, tuple(labels), typed)
+    levels = sorted({meaning.level for meaning in meanings.values() if meaning.level})
+    if not levels or match(meanings, "{expert}-lo-{lower}") | match(
+        meanings, "{expert}-hi-{upper}"
+    ):
+        return Columns(tuple(levels) or None)
+    names = {meanings[name].level: _as_combined(name, meanings[name]) for name in sorted(meanings)}
+    return Columns(tuple(levels), None, pl.Series([names[level] for level in levels]))
+
+
+def _as_combined(header: str, meaning: Meaning) -> str:
+    """The header with the combination as its expert."""
+    rest = header.replace(meaning.expert or "", "", 1)
+    if not any(map(str.isdigit, rest)):
+        return "combined"
+    if meaning.expert is None:
+        return f"combined_{header}"
+    return f"combined{rest}" if header.startswith(meaning.expert) else f"combined_q{meaning.level}"
+
+
+def _interval(level: float) -> str:
+    """A quantile's header as Nixtla writes it."""
+    side = "lo" if level < MEDIAN else "hi"
+    return "combined" if level == MEDIAN else f"combined-{side}-{abs(level - MEDIAN) * 200:g}"
 
 
 def _levels(values: pl.Series, written: pl.Series, options: Options) -> pl.Series:
+    read = partial(parse_numbers, decimal=options.decimal, missing=_POINT_ROWS)
     try:
-        levels = parse_numbers(as_text(values), decimal=options.decimal)
+        levels = read(as_text(values))
     except InputError:
-        parse_numbers(written, decimal=options.decimal)  # Fails too, and names the table's row.
+        read(written)  # Fails too, and names the table's row.
         raise
+    if not levels.count():
+        raise InputError(f"Column {written.name!r} has no level. Use {spell('ignore')}.")
     if (outside := ~levels.is_between(0, 1, closed="none")).any():
         value = as_text(values).filter(outside)[0]
         raise InputError(

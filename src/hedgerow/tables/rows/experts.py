@@ -1,6 +1,5 @@
 """Reading who said what, from a long table's rows or a wide table's columns."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -9,25 +8,18 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.shapes import LARGEST, Flags, Floats
 from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values
-from hedgerow.tables.cells.numbers import ABSENT, as_text, parse_numbers, reads_as_number
+from hedgerow.tables.cells.numbers import as_text, parse_numbers
+from hedgerow.tables.checks.false_experts import (
+    refuse_false_expert,
+    refuse_unread_quantiles,
+    refuse_words,
+)
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.roles import nixtla
-from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.rows.columns import Columns, level_places
+from hedgerow.tables.rows.columns import Columns, header_places
 from hedgerow.tables.rows.items import blanked
 from hedgerow.tables.wording import counted, listing, quoted
-
-_ROW_NUMBERS = re.compile(
-    r"|#|(.*_)?id|idx|index(_level_\d)?|row|row_?(id|n[or]|num(ber)?|names?)|unnamed:_[\d.]+"
-)
-_CALENDAR = re.compile(
-    r"date|timestamp|year|quarter|month|week|day|hour|period|round|step|(.*_)?horizon|lead_time"
-)
-#: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
-_ENOUGH_ROWS = 5
-#: With fewer rows, an expert can still count 1, 2, 3 if the outcomes are of that size.
-_MANY_ROWS = 12
 
 
 class Said(NamedTuple):
@@ -47,27 +39,47 @@ def read_numbers(column: pl.Series, options: Options) -> pl.Series:
     return blanked(numbers, pl.Series(too_large)) if too_large.any() else numbers
 
 
-def read_long(
-    frame: pl.DataFrame, roles: Roles, options: Options, column: Indexes, notes: list[str]
+def read_forecasts(
+    frame: pl.DataFrame,
+    roles: Roles,
+    options: Options,
+    columns: Columns,
+    column: Indexes,
+    outcomes: Floats,
+    notes: list[str],
 ) -> Said:
-    expert, names = encode_with_values(as_text(frame[str(roles.expert)]))
-    written = frame[str(roles.forecast)]
-    wanted = wanted_experts(tuple(names.drop_nulls()), frame, options)
-    skipped = ~np.array([*wanted, True])[expert.values]
-    if skipped.any():
-        written = blanked(written, pl.Series(skipped))
-    values = read_numbers(written, options)
-    if absent := values.null_count() - int(skipped.sum()):
-        notes.append(f"{counted(absent, 'row')} held no forecast: the expert sat that one out.")
-    row = np.arange(frame.height, dtype=np.int32)
-    present = values.is_not_null().to_numpy() if values.has_nulls() else slice(None)
-    return Said(
-        row[present],
-        expert.values[present],
-        column[present],
-        values.drop_nulls().to_numpy(),
-        tuple(names.drop_nulls()),
-    )
+    """A cell's expert and column come from its row or its header. The arrays are per row."""
+    meanings = roles.forecasts
+    skipped = np.zeros(frame.height, np.bool_)
+    if roles.long:
+        codes, names = encode_with_values(as_text(frame[str(roles.expert)]))
+        expert, names = codes.values[:, None], names.drop_nulls()
+        wanted = wanted_experts(tuple(names), frame, options)
+        skipped = ~np.array([*wanted, options.experts is None])[codes.values]
+    else:
+        codes, names = encode_with_values(pl.Series(models_of(roles), dtype=pl.String))
+        expert = codes.values[None, :]
+    if roles.level is not None and (points := (column < 0) & ~skipped).any():
+        notes.append(f"Left out {counted(points.sum(), 'row')} with no level, as point forecasts.")
+        skipped |= points
+    values = np.empty((frame.height, len(meanings)))
+    for at, name in enumerate(meanings):
+        written = blanked(frame[name], pl.Series(skipped)) if skipped.any() else frame[name]
+        values[:, at] = _read_column(written, outcomes, roles, options)
+    refuse_unread_quantiles(values, roles, options)
+    present = ~np.isnan(values)
+    _note_absent(present, skipped, roles, notes)
+    cells = slice(None) if present.all() else present.ravel()
+    place = column[:, None]
+    if roles.cell is None:
+        place = np.array([header_places(meanings.values(), columns)], np.int32)
+
+    def per_cell(numbers: Indexes) -> Indexes:
+        return np.broadcast_to(numbers, values.shape).ravel()[cells]
+
+    row, value = np.arange(frame.height, dtype=np.int32)[:, None], values.ravel()[cells]
+    place = per_cell(place) if place.any() else constant(len(value)).values
+    return Said(per_cell(row), per_cell(expert), place, value, tuple(names))
 
 
 def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options) -> list[bool]:
@@ -81,114 +93,38 @@ def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options
     return [name in chosen for name in names]
 
 
-def read_wide(
-    frame: pl.DataFrame,
-    roles: Roles,
-    options: Options,
-    columns: Columns,
-    column: Indexes,
-    outcomes: Floats,
-    notes: list[str],
-) -> Said:
-    """`column` and `outcomes` are per row."""
-    values = np.empty((frame.height, len(roles.experts)))
-    for at, name in enumerate(roles.experts):
-        values[:, at] = _read_expert(frame[name], outcomes, options)
-    present = ~np.isnan(values)
-    _note_absent(present, roles, notes)
-    models, levels = _meanings(roles, columns)
-    expert, names = encode_with_values(pl.Series(models, dtype=pl.String))
-    row = np.arange(frame.height, dtype=np.int32)[:, None]
-    values = values[present]
-    row, who = (np.broadcast_to(each, present.shape)[present] for each in (row, expert.values))
-    if roles.cell is None and columns.count == 1:
-        column = constant(len(values)).values
-    else:
-        column = (column[:, None] + levels)[present]
-    return Said(row, who, column, values, tuple(names))
-
-
 def models_of(roles: Roles) -> list[str]:
     """The expert behind each of a wide table's columns."""
-    if roles.nixtla:
-        return [model for model, _ in nixtla.meanings(roles.experts)]
-    return list(roles.experts)
+    return [str(meaning.expert) for meaning in roles.forecasts.values()]
 
 
-def _meanings(roles: Roles, columns: Columns) -> tuple[list[str], Indexes]:
-    places = [0] * len(roles.experts)
-    if roles.nixtla and roles.cell is None:
-        places = level_places([level for _, level in nixtla.meanings(roles.experts)], columns)
-    return models_of(roles), np.array(places, np.int32)
-
-
-def _note_absent(present: Flags, roles: Roles, notes: list[str]) -> None:
-    used = np.count_nonzero(present, axis=0) > 0
-    if empty := [name for name, has in zip(roles.experts, used, strict=True) if not has]:
+def _note_absent(present: Flags, skipped: Flags, roles: Roles, notes: list[str]) -> None:
+    used = np.logical_or(present.any(axis=0), roles.forecast is not None)
+    if empty := [name for name, has in zip(roles.forecasts, used, strict=True) if not has]:
         notes.append(f"Left out {counted(len(empty), 'column')} with no value: {listing(empty)}.")
-    if absent := len(present) * int(used.sum()) - np.count_nonzero(present):
-        notes.append(f"{counted(absent, 'cell')} held no forecast: the expert sat that one out.")
+    if absent := np.count_nonzero(~skipped) * int(used.sum()) - np.count_nonzero(present):
+        cells = counted(absent, "cell" if roles.forecast is None else "row")
+        notes.append(f"{cells} held no forecast: the expert sat that one out.")
 
 
-def _read_expert(written: pl.Series, outcomes: Floats, options: Options) -> Floats:
-    if options.experts is not None:
-        return read_numbers(written, options).to_numpy()
+def _read_column(written: pl.Series, outcomes: Floats, roles: Roles, options: Options) -> Floats:
+    is_named = roles.long or options.experts is not None or options.columns is not None
     try:
         values = read_numbers(written, options).to_numpy()
     except InputError:
-        _refuse_words(written)
+        if not is_named:
+            refuse_words(written)
         raise
-    if doubt := _doubt(written, values, outcomes):
+    if not is_named:
+        refuse_false_expert(written, values, outcomes)
+    return _from_odds(written, values) if options.odds else values
+
+
+def _from_odds(written: pl.Series, odds: Floats) -> Floats:
+    if (low := odds < 1).any():
+        row = int(low.argmax())
         raise InputError(
-            f"Column {written.name!r} would be an expert, but {doubt}. Give it a role such as "
-            f"{spell('time')} or {spell('series')}, leave it out with "
-            f"{spell('ignore', written.name)}, or list the real experts with {spell('experts')}."
+            f"Column {written.name!r}, row {row + 1}, reads {quoted(written[row])}, but decimal "
+            f"odds are at least 1. If that means no odds, declare it with {spell('missing')}."
         )
-    return values
-
-
-def _refuse_words(written: pl.Series) -> None:
-    """Say what to do with a column that holds no number at all."""
-    text = as_text(written)
-    if reads_as_number(text).any() and not written.dtype.is_temporal():
-        return
-    row = (~text.str.to_lowercase().is_in(ABSENT)).arg_true()[0]
-    name = written.name
-    raise InputError(
-        f"Column {name!r} has no role, and holds no forecasts: row {row + 1} reads "
-        f"{quoted(text[row])}. Give it a role, such as {spell('time', name)}, {spell('series')} or "
-        f"{spell('expert')}. Or leave it out with {spell('ignore', name)}, or pass it through "
-        f"with {spell('keep')}."
-    ) from None
-
-
-def _doubt(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
-    """Why a column of numbers may not be forecasts."""
-    present = ~np.isnan(values)
-    if not present.any():
-        return None
-    name = plain(written.name)
-    if _ROW_NUMBERS.fullmatch(name) or _counts_rows(written, values[present], outcomes):
-        return "it seems to number the rows"
-    if _CALENDAR.fullmatch(name):
-        return "its name suggests a time"
-    if _is_flag(written) and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all():
-        return "it holds true and false, which the outcomes do not"
-    same, both = values == outcomes, present & ~np.isnan(outcomes)
-    if (same == both).all() and same.sum() >= _ENOUGH_ROWS and np.ptp(values[same]) > 0:
-        return "it equals the outcome in every row"
-    return None
-
-
-def _is_flag(written: pl.Series) -> bool:
-    return str(written[written.is_not_null().arg_max() or 0]).lower() in ("true", "false")
-
-
-def _counts_rows(written: pl.Series, values: Floats, outcomes: Floats) -> bool:
-    count, low, high = len(values), values.min(), values.max()
-    if (low, high) not in ((0, count - 1), (1, count)):
-        return False
-    stand_apart = np.count_nonzero((outcomes < low - 1) | (outcomes > high + 1)) > count / 2
-    if count < (_ENOUGH_ROWS if stand_apart else _MANY_ROWS):
-        return False
-    return as_text(written).cast(pl.Int64, strict=False).drop_nulls().n_unique() == count
+    return 1 / odds

@@ -10,10 +10,11 @@ from hedgerow.shapes import Flags, Floats
 from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, run_numbers
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import spell
+from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import Said
 from hedgerow.tables.rows.items import APART, Items
-from hedgerow.tables.wording import counted, place
+from hedgerow.tables.wording import counted, listing, place
 
 #: Class probabilities that sum to something in this range are rescaled, and others refused.
 _LEAST_TOTAL, _MOST_TOTAL = 0.5, 2.0
@@ -68,7 +69,7 @@ def _clash(said: Said, items: Items, first: int, second: int) -> InputError:
     )
 
 
-def note_odd_quantiles(forecasts: ForecastList, given: Flags, notes: list[str]) -> None:
+def check_quantiles(forecasts: ForecastList, given: Flags, roles: Roles, notes: list[str]) -> None:
     """`given` says which levels each item has."""
     starts = forecasts.starts
     entry = run_numbers(starts)
@@ -79,6 +80,12 @@ def note_odd_quantiles(forecasts: ForecastList, given: Flags, notes: list[str]) 
             "the experts who gave it, and the combined quantiles are sorted."
         )
     falls = ~starts[1:] & (forecasts.value[1:] < forecasts.value[:-1])
+    rises = ~starts[1:] & (forecasts.value[1:] > forecasts.value[:-1])
+    if roles.level is None and falls.sum() > 1 and not rises.any():
+        raise InputError(
+            f"Every forecast falls as its level rises, in {listing(roles.experts)}. If P90 is what "
+            f"is exceeded 9 times in 10, say {spell('columns', '{expert}_P{exceedance}')}."
+        )
     if crossing := len(np.unique(entry[1:][falls])):
         notes.append(
             f"{counted(crossing, 'forecast')} had crossing quantiles. They are used as given, and "

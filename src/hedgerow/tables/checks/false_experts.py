@@ -1,0 +1,134 @@
+"""Columns of a wide table that have no role, and yet are no expert's forecasts."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.shapes import Floats
+from hedgerow.tables.cells.numbers import ABSENT, as_text, reads_as_number
+from hedgerow.tables.options import Options, spell
+from hedgerow.tables.roles.conventions import are_symmetric
+from hedgerow.tables.roles.headers import plain
+from hedgerow.tables.roles.patterns import read_level
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.wording import listing, quoted
+
+_ROW_NUMBERS = re.compile(
+    r"|#|(.*_)?id|idx|index(_level_\d)?|row|row_?(id|n[or]|num(ber)?|names?)|unnamed:_[\d.]+"
+)
+_CALENDAR = re.compile(
+    r"date|timestamp|year|yr|quarter|qtr|month|mth|week|wk|day|hour|period|round|step"
+    r"|(.*_)?horizon|lead_time"
+)
+_LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?|lower|upper)(\D*)", re.IGNORECASE)
+#: Any two levels that bound an interval will do for these.
+_BOUNDS = {"lower": 0.25, "upper": 0.75}
+#: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
+_ENOUGH_ROWS = 5
+#: With fewer rows, an expert can still count 1, 2, 3 if the outcomes are of that size.
+_MANY_ROWS = 12
+
+
+def refuse_words(written: pl.Series) -> None:
+    """Say what to do with a column that holds no number at all."""
+    text = as_text(written)
+    if reads_as_number(text).any() and not written.dtype.is_temporal():
+        return
+    row = (~text.str.to_lowercase().is_in(ABSENT)).arg_true()[0]
+    name = written.name
+    raise InputError(
+        f"Column {name!r} has no role, and holds no forecasts: row {row + 1} reads "
+        f"{quoted(text[row])}. Give it a role, such as {spell('time', name)}, {spell('series')} or "
+        f"{spell('expert')}. Or leave it out with {spell('ignore', name)}, or pass it through "
+        f"with {spell('keep')}."
+    ) from None
+
+
+def refuse_false_expert(written: pl.Series, values: Floats, outcomes: Floats) -> None:
+    """`values` and `outcomes` are per row."""
+    if reason := _reason(written, values, outcomes):
+        raise InputError(
+            f"Column {written.name!r} would be an expert, but {reason}. Give it a role such as "
+            f"{spell('time')} or {spell('series')}, leave it out with "
+            f"{spell('ignore', written.name)}, or list the real experts with {spell('experts')}."
+        )
+
+
+def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> None:
+    """Headers that differ only by a level, over values that keep their order, are quantiles."""
+    if roles.long or options.experts is not None or options.columns is not None:
+        return
+    stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
+    for at, (name, meaning) in enumerate(roles.forecasts.items()):
+        if meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
+            level = _BOUNDS.get(parts[2].lower()) or read_level(parts[2])
+            stems[parts[1], parts[3]][level] = at
+    ordered = {}
+    for stem, places in stems.items():
+        if are_symmetric(places):
+            steps = np.diff(values[:, [places[level] for level in sorted(places)]])
+            if (steps > 0).any() and not (steps < 0).any():
+                ordered[stem] = [roles.experts[at] for at in places.values()]
+    # One model may well have been run at two settings, such as ses_0.1 and ses_0.9.
+    for (before, after), names in ordered.items():
+        if len(ordered) > 1 or plain(before + after) in ("", "q", "p"):
+            raise InputError(
+                f"The columns {listing(names)} seem to be quantiles, and not experts. If so, say "
+                f"whose with {spell('expert')}, or with levels in their headers, give a pattern "
+                f"such as {spell('columns', '{expert}_{level}')}. If they are experts, say "
+                f"{spell('columns', '{expert}')}."
+            )
+
+
+def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
+    """Why a column of numbers may not be forecasts."""
+    present = ~np.isnan(values)
+    if not present.any():
+        return None
+    name = plain(written.name)
+    if _ROW_NUMBERS.fullmatch(name) or _counts_rows(written, values[present], outcomes):
+        return "it seems to number the rows"
+    if _CALENDAR.fullmatch(name):
+        return "its name suggests a time"
+    if _counts_periods(values[present], outcomes):
+        return "it seems to count years, quarters or other periods"
+    if _is_flag(written) and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all():
+        return "it holds true and false, which the outcomes do not"
+    same, both = values == outcomes, present & ~np.isnan(outcomes)
+    if (same == both).all() and same.sum() >= _ENOUGH_ROWS and np.ptp(values[same]) > 0:
+        return "it equals the outcome in every row"
+    return None
+
+
+def _is_flag(written: pl.Series) -> bool:
+    return str(written[written.is_not_null().arg_max() or 0]).lower() in ("true", "false")
+
+
+def _stand_apart(outcomes: Floats, low: float, high: float) -> bool:
+    outside = (outcomes < low - 1) | (outcomes > high + 1)
+    return bool(np.count_nonzero(outside) > len(outcomes) / 2)
+
+
+def _counts_rows(written: pl.Series, values: Floats, outcomes: Floats) -> bool:
+    count, low, high = len(values), values.min(), values.max()
+    if (low, high) not in ((0, count - 1), (1, count)):
+        return False
+    if count < (_ENOUGH_ROWS if _stand_apart(outcomes, low, high) else _MANY_ROWS):
+        return False
+    return as_text(written).cast(pl.Int64, strict=False).drop_nulls().n_unique() == count
+
+
+def _counts_periods(values: Floats, outcomes: Floats) -> bool:
+    """Whether the values go up by one, or start again, whenever they change."""
+    low, high, steps = values.min(), values.max(), np.diff(values)
+    again = (steps < 0) & (values[1:] == low)
+    if low % 1 or len(values) < _ENOUGH_ROWS or not (np.isin(steps, (0, 1)) | again).all():
+        return False
+    if 1900 <= low < high <= 2100:
+        return _stand_apart(outcomes, low - 100, high + 100)
+    # Months and years differ in length, so a cycle may end a little short of the longest.
+    ends = values[:-1][again]
+    return bool(low in (0, 1) and high > 3 and len(ends) and ends.min() >= 0.9 * high)

@@ -1,0 +1,78 @@
+"""What pandas and spreadsheets add at a table's edges: an index, and a row of totals."""
+
+from contextlib import suppress
+from math import isclose
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.cells.numbers import as_text, parse_numbers
+from hedgerow.tables.cells.times import holds_dates
+from hedgerow.tables.options import Options, several
+from hedgerow.tables.reshape.table_input import TableInput
+from hedgerow.tables.roles.headers import is_index
+
+#: A total may be the sum of figures that were rounded after it was taken.
+_ROUNDING = 2e-3
+#: With fewer figures above them, small whole numbers add up by chance.
+_ENOUGH_FIGURES = 6
+
+
+def with_dated_index(given: TableInput) -> TableInput:
+    """An index of dates that was saved without a name is the time, as it is in pandas."""
+    frame, _, options, _ = given
+    spoken_for = {name for option in vars(options).values() for name in several(option)}
+    if options.time is not None or options.experts is not None or given.column("time"):
+        return given
+    for name in filter(is_index, frame.columns):
+        if name not in spoken_for and holds_dates(frame[name]):
+            return given._replace(frame=frame.rename({name: "time"}))
+    return given
+
+
+def without_totals(given: TableInput) -> TableInput:
+    """Leave out a last row that adds up those above it."""
+    if not _ends_in_totals(given.frame, given.options):
+        return given
+    outcomes = given.outcomes
+    if outcomes is not None and outcomes.height == given.frame.height:
+        outcomes = outcomes[:-1] if _sums_up(outcomes[:, -1], given.options) else outcomes
+    shorter = given._replace(frame=given.frame[:-1], outcomes=outcomes)
+    return shorter.noting("Skipped the last row, which holds the totals of those above it.")
+
+
+def _ends_in_totals(frame: pl.DataFrame, options: Options) -> bool:
+    if frame.height < 3:
+        return False
+    sums = 0
+    for column in frame:
+        if column[-1:].has_nulls() or is_index(column.name):
+            continue
+        if _sums_up(column, options):
+            sums += 1
+        elif not _is_label(column):
+            return False
+    return sums > 1 and sums * (frame.height - 1) >= _ENOUGH_FIGURES
+
+
+def _sums_up(column: pl.Series, options: Options) -> bool:
+    if column.dtype.is_numeric() or column.dtype == pl.String:
+        with suppress(InputError):
+            # The last cell alone is cheap to read, and rules out a column of names or dates.
+            total, above = (
+                parse_numbers(cells, decimal=options.decimal, missing=options.missing_codes)
+                for cells in (column[-1:], column[:-1])
+            )
+            last = total[0] or 0
+            # A last row that merely resembles one large figure above it is no total.
+            exceeds_each = (above.abs() < abs(last) * (1 - 2 * _ROUNDING)).all()
+            tolerance = _ROUNDING if exceeds_each else 1e-9
+            return (above != 0).sum() > 1 and isclose(last, above.sum(), rel_tol=tolerance)
+    return False
+
+
+def _is_label(column: pl.Series) -> bool:
+    """Whether the last cell is a word that no other row has."""
+    if column.dtype != pl.String or any(map(str.isdigit, column[-1])):
+        return False
+    return not (as_text(column[:-1]) == column[-1]).any()
