@@ -19,7 +19,7 @@ from hedgerow.tables.wording import listing, quoted
 
 ON_ARRIVAL = "None was used before it arrived."
 #: These only say how to read a run's table, so a later run may change them.
-_READING = ("experts", "ignore", "missing", "time_format", "decimal")
+_READING = ("experts", "ignore", "missing", "time_format", "decimal", "columns", "odds")
 ROLES = tuple(field.name for field in fields(Options) if field.name not in (*_READING, "loss"))
 
 
@@ -127,4 +127,4 @@ def _tuple(value: Any) -> Any:
 
 
 def _text(option: object) -> object:
-    return option if option is None or isinstance(option, str) else several(option)
+    return option if option is None or isinstance(option, str | bool) else several(option)

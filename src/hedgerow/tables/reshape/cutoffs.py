@@ -31,6 +31,6 @@ def last_before(keys: pl.DataFrame, past: pl.Series, time_format: str | None) ->
     """Per row of series and target: the last of the `past` times before its series' first."""
     (series, targets), past = keys, past.unique()
     earlier, later = comparable(*(parse_times(t, time_format=time_format) for t in (past, targets)))
-    first = pl.select(pl.lit(later).min().over(pl.lit(series))).to_series()
+    first = pl.DataFrame({"series": series, "ds": later}).select(pl.min("ds").over("series"))["ds"]
     before = earlier.sort(nulls_last=True).search_sorted(first).cast(pl.Int64) - 1
     return past.gather(earlier.arg_sort(nulls_last=True)).gather(before.set(before < 0, None))

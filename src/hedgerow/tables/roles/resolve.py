@@ -63,7 +63,7 @@ class Roles:
     @property
     def forecasts(self) -> dict[str, Meaning]:
         """Every column of forecasts, with what its header says."""
-        if self.forecast is not None:
+        if self.long and self.forecast is not None:
             return {self.forecast: Meaning()}
         return {name: self.meanings.get(name, Meaning(name)) for name in self.experts}
 

@@ -59,7 +59,10 @@ def read_forecasts(
     else:
         codes, names = encode_with_values(pl.Series(models_of(roles), dtype=pl.String))
         expert = codes.values[None, :]
-    if roles.level is not None and (points := (column < 0) & ~skipped).any():
+    if (
+        roles.level is not None
+        and (points := _point_rows(frame, roles, (column < 0) & ~skipped)).any()
+    ):
         notes.append(f"Left out {counted(points.sum(), 'row')} with no level, as point forecasts.")
         skipped |= points
     values = np.empty((frame.height, len(meanings)))
@@ -96,6 +99,15 @@ def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options
 def models_of(roles: Roles) -> list[str]:
     """The expert behind each of a wide table's columns."""
     return [str(meaning.expert) for meaning in roles.forecasts.values()]
+
+
+def _point_rows(frame: pl.DataFrame, roles: Roles, unlevelled: Flags) -> Flags:
+    """An expert has one point forecast of an item. Several are quantiles that lost their levels."""
+    keys = [*roles.keys, *several(roles.expert)]
+    rows = frame.select(*keys, *roles.forecasts).filter(unlevelled)
+    points = unlevelled.copy()
+    points[unlevelled] = rows.select(pl.struct(pl.all()).n_unique().over(keys) == 1).to_series()
+    return points
 
 
 def _note_absent(present: Flags, skipped: Flags, roles: Roles, notes: list[str]) -> None:
