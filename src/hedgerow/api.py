@@ -1,43 +1,15 @@
 """The entry points that choose between working in memory and keeping durable state."""
 
-from collections.abc import Hashable, Sequence
-from datetime import timedelta
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from hedgerow import rules
 from hedgerow.errors import InputError
-from hedgerow.losses import Loss
 from hedgerow.rules import Rule
-from hedgerow.store.service.durable import DurableCombiner
-from hedgerow.stream import combiner
+from hedgerow.stream.combiner import Combiner as Combiner
 
 if TYPE_CHECKING:
     from hedgerow.results import Result
-
-
-class Combiner(combiner.Combiner):
-    __doc__ = combiner.Combiner.__doc__
-
-    @staticmethod
-    def open(
-        path: str | PathLike[str],
-        rule: str | Rule | None = None,
-        loss: str | Loss | None = None,
-        *,
-        levels: Sequence[float] | None = None,
-        classes: Sequence[Hashable] | int | None = None,
-        max_waiting: int | None = None,
-        expire_after: timedelta | None = None,
-    ) -> DurableCombiner:
-        """A combiner kept in an SQLite file, which threads and processes may share.
-
-        The file remembers the rule, loss, levels and classes, but holds no code: pass a rule or
-        loss of your own each time. A forecast expires once its series has `max_waiting` newer
-        ones waiting, or when it is older than `expire_after`.
-        """
-        limits: Any = {"max_waiting": max_waiting, "expire_after": expire_after}
-        return DurableCombiner(path, rule, loss, levels=levels, classes=classes, **limits)
 
 
 def combine_table(

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import hedgerow as hr
-from hedgerow.store import contents
+from tests.store import contents
 from tests.store.feeds import assert_same, backtest, feed, feed_all, history
 
 resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")

@@ -81,3 +81,21 @@ def test_a_services_file(cli):
         assert pl.read_csv("scores.csv")["loss"].to_list() == [1, 1, 1, 0, 4]
         assert cli("state", "service.db", "--retire", "1").status == 0
         assert combiner.weights == {2: 1}
+        assert "retire(1)" in cli("state", "service.db", "--undo").err
+        assert combiner.weights == {1: 1, 2: 0}
+
+
+@pytest.mark.parametrize(
+    ("options", "forecast", "outcome"),
+    [({}, 1, 2), ({"levels": [0.1, 0.9]}, [1, 2], 2), ({"classes": "hd"}, [0.3, 0.7], "d")],
+)
+def test_a_services_report(options, forecast, outcome, cli):
+    pytest.importorskip("altair")
+    with hr.Combiner.open("service.db", "mlpol", **options) as combiner:
+        assert cli("state", "service.db", "--report", "page.html").status == 2
+        combiner.predict({})
+        for key in range(6):
+            combiner.predict_items([{"arima": forecast, "gbm": forecast}, {}], key, "shop")
+            combiner.update({0: outcome}, key)
+    assert cli("state", "service.db", "--report", "page.html").status == 0
+    assert "arima" in Path("page.html").read_text()

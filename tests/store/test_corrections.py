@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.store import contents
+from tests.store import contents
 from tests.store.feeds import assert_same, backtest, feed, feed_all, history
 
 
@@ -196,7 +196,7 @@ def test_a_later_release_relearns_from_the_record_and_keeps_what_was_issued(stat
     before = feed_all(state, forecasts, outcomes, range(7), rule="mlpol")[-1].history.table
     # The file now names a rule that is not the one that made its checkpoints.
     monkeypatch.setattr(
-        "hedgerow.stream.recipes.recall",
+        "hedgerow.store.recipes.recall",
         lambda role, *_: hr.rules.Auto() if role == "rule" else hr.losses.Square(),
     )
     last = feed(state, forecasts, outcomes, 7)

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.store import contents
+from tests.store import contents
 from tests.store.feeds import KEYS, assert_same, backtest, feed_all, history
 
 

@@ -9,10 +9,14 @@ from contextlib import closing
 from datetime import date, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.store.service import mirror
+from hedgerow.store import database
+from hedgerow.stream import log
+from tests.store import contents
+from tests.store.feeds import assert_same
 
 AB = {"a": 1, "b": 3}
 
@@ -27,7 +31,7 @@ def replayed(rule, calls):
 @pytest.mark.parametrize(("rule", "seed"), [("auto", 0), ("auto", 1), ("growing-markov-hedge", 2)])
 def test_a_random_life_matches_memory(rule, seed, state, monkeypatch):
     """Two handles take turns, with retries, reopenings, revisions and retirements."""
-    monkeypatch.setattr(mirror, "CHECKPOINT_EVERY", 7)
+    monkeypatch.setattr(log, "CHECKPOINT_EVERY", 7)
     rng, calls, model = np.random.default_rng(seed), [], hr.Combiner(rule)
     handles = [hr.Combiner.open(state, rule) for _ in range(2)]
 
@@ -116,7 +120,7 @@ def test_a_mistake_changes_nothing(state):
         ):
             with pytest.raises(hr.InputError):
                 mistake()
-        assert (len(combiner.events()), combiner.waiting) == (1, [(None, "k", 2)])
+        assert (len(contents.read(state).table), combiner.waiting) == (1, [(None, "k", 2)])
 
 
 def test_forecasts_expire(state, monkeypatch):
@@ -135,7 +139,7 @@ def test_forecasts_expire(state, monkeypatch):
 
 
 def test_checkpoints_of_another_release_are_rebuilt(state, monkeypatch):
-    monkeypatch.setattr(mirror, "CHECKPOINT_EVERY", 5)
+    monkeypatch.setattr(log, "CHECKPOINT_EVERY", 5)
     with hr.Combiner.open(state) as combiner:
         for key in range(20):
             combiner.predict(AB, key)
@@ -162,5 +166,82 @@ def test_threads_share_a_handle(state):
 
 
 def test_every_commit_waits_for_the_disk(state):
-    with hr.Combiner.open(state, "mean") as combiner, combiner._connection.turn() as database:
-        assert database.value("PRAGMA synchronous") == 3
+    with hr.Combiner.open(state, "mean") as combiner, combiner._log._connection.turn() as file:
+        assert file.value("PRAGMA synchronous") == 3
+
+
+def test_the_write_ahead_log_is_emptied_only_while_writers_are_kept_out(state, monkeypatch):
+    """SQLite up to 3.51.2 can corrupt a file if a commit meets a checkpoint."""
+    connect, locked_out = sqlite3.connect, []
+
+    def watch(statement):
+        if "wal_checkpoint" in statement:
+            with closing(connect(state, timeout=0)) as writer:
+                try:
+                    writer.execute("BEGIN IMMEDIATE")
+                    locked_out.append(False)
+                except sqlite3.OperationalError:
+                    locked_out.append(True)
+
+    def watched(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(watch)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    monkeypatch.setattr(database, "WAL_SIZE", 50_000)
+    with hr.Combiner.open(state, "mean") as one, hr.Combiner.open(state) as other:
+        for key in range(60):
+            one.predict(AB, key)
+            other.update(3, key)
+            assert state.with_name("state.db-wal").stat().st_size < 100_000
+        assert one._log.database.value("PRAGMA wal_autocheckpoint") == 0
+    assert len(locked_out) > 5
+    assert all(locked_out)
+
+
+def test_calls_are_undone_one_by_one_under_a_handle_that_stays_open(state, monkeypatch):
+    monkeypatch.setattr(log, "CHECKPOINT_EVERY", 2)
+    calls = [
+        ("predict_items", [AB, AB], "x"),
+        ("update", {0: 1}, "x"),
+        ("predict", AB, "y"),
+        ("update", {0: 3, 1: 2}, "x"),  # An outcome and a revision.
+        ("predict", AB, "z"),
+        ("predict", AB, "w"),  # Expires "y".
+        ("retire", "a"),
+        ("discard", "z"),
+    ]
+    with hr.Combiner.open(state, "mlpol", max_waiting=2) as combiner:
+
+        def now():
+            return repr((combiner.waiting, combiner.standings(), combiner.notes))
+
+        before = []
+        for name, *arguments in calls:
+            before.append(now())
+            getattr(combiner, name)(*arguments)
+        while before:
+            contents.undo(state)
+            assert now() == before.pop()
+        with pytest.raises(hr.InputError, match="no call to undo"):
+            contents.undo(state)
+        assert combiner.predict({"c": 5}, "x") == 5
+
+
+@pytest.mark.parametrize("rule", ["mlpol", "auto"])
+def test_its_history_is_that_of_the_same_table(rule, state):
+    rng, rows = np.random.default_rng(0), []
+    with hr.Combiner.open(state, rule) as combiner:
+        for time_ in range(30):
+            series, outcome = "xy"[time_ % 2], rng.normal()
+            forecasts = {name: rng.normal() for name in rng.permutation([*"abcd"])[:3].tolist()}
+            combiner.predict(forecasts | {"absent": None}, time_, series)
+            combiner.update(outcome, time_)
+            rows += [(series, time_, *each, outcome) for each in forecasts.items()]
+    table = pl.DataFrame(rows, ["series", "time", "expert", "forecast", "outcome"], orient="row")
+    table = table.with_columns(known=pl.col("time") + 1)
+    ours, theirs = contents.read(state).history, hr.combine_table(table, rule=rule)
+    assert_same(ours.scores, theirs.scores)
+    weights = ours.weights.drop("time").with_columns(pl.col("key").cast(int))
+    assert_same(weights.rename({"key": "time"}), theirs.weights)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.stream import archive
+from hedgerow.store import npz
 
 KEYS = [
     "a",
@@ -33,9 +33,9 @@ def feed(combiner, seed, rounds=40):
 
 
 def rewrite(path, change):
-    header, arrays = archive.unpack(path.read_bytes())
+    header, arrays = npz.unpack(path.read_bytes())
     change(header, arrays)
-    path.write_bytes(archive.pack(header, arrays))
+    path.write_bytes(npz.pack(header, arrays))
 
 
 @pytest.fixture

@@ -33,12 +33,12 @@ def state(
         scores: Write the scores of the combination, the baselines and each expert.
         report: Write a page of charts and findings, as one .html file.
         retire: Take this expert as absent for good.
-        undo: Take back the last run that changed the file.
+        undo: Take back the last run or call that changed the file.
     """
     from hedgerow.cli import state_summary
     from hedgerow.files.reading import STANDARD_STREAM
     from hedgerow.files.writing import Outputs
-    from hedgerow.store import contents
+    from hedgerow.state import open_log
 
     if pending and output is None:
         output = STANDARD_STREAM
@@ -46,19 +46,20 @@ def state(
     if retire is not None or undo:
         if any([*tables, report]) or (undo and retire is not None):
             raise InputError("Give --retire or --undo on its own, and export with another command.")
-        with terminal.showing_progress():
-            done = contents.undo(file) if retire is None else contents.retire(file, retire)
+        with terminal.showing_progress(), open_log(file) as log:
+            done = log.undo() if retire is None else log.retire(retire)
         return terminal.say(done)
     with Outputs(tables=tables, others=others, inputs=[file]) as outputs:
         with terminal.showing_progress():
-            held = contents.read(file)
-            frames = held.pending if pending else held.table, held.standings, held.scores
+            with open_log(file) as log:
+                lines, history, standings = log.describe(), log.history(), log.standings()
+            frames = history.pending if pending else history.table, standings, history.scores
             for frame, path in zip(frames, tables, strict=True):
                 if path:
                     outputs.write(frame, path)
             if report:
-                if held.history is None:
-                    raise InputError("A report needs a table's state. Use -o and --scores instead.")
-                reporting.of_result(held.history, [file], ()).write(report, outputs)
-        state_summary.summarise_file(held)
+                if not history.prepared.panel.names:
+                    raise InputError("No expert has made a forecast, so there is no report.")
+                reporting.of_result(history, [file], ()).write(report, outputs)
+        state_summary.summarise_file(lines, history, standings)
     return terminal.say(f"\n{outputs.receipt()}") if outputs.receipt() else None

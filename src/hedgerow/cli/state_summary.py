@@ -7,7 +7,8 @@ import polars as pl
 
 from hedgerow.cli import summary
 from hedgerow.cli.terminal import heading, say
-from hedgerow.store.contents import Contents
+from hedgerow.results import Result
+from hedgerow.store.recipes import describe, spelt
 from hedgerow.store.table.results import RunResult
 
 
@@ -21,12 +22,14 @@ def summarise_run(result: RunResult, notes: Sequence[str], path: Path) -> None:
     summary.show_waiting(result.pending.drop_nulls("combined"))
 
 
-def summarise_file(held: Contents) -> None:
-    for line in held.settings:
+def summarise_file(lines: Sequence[str], history: Result, standings: pl.DataFrame) -> None:
+    rule, loss = history.rule, history.prepared.loss
+    for line in f"rule: {spelt(describe(rule))}; loss: {spelt(describe(loss))}", *lines:
         say(line)
-    summary.show_scores(held.scores, held.method)
-    if held.standings.height:
-        expert, weight = held.standings["expert"], held.standings["weight"]
-        shares = pl.DataFrame([expert, weight / held.series]).group_by("expert").sum()
-        summary.show_shares(shares, held.series, "Trusted now, of all who are not retired")
-    summary.show_waiting(held.pending)
+    summary.show_scores(history.scores, f"{rule.name}, {loss.name} loss")
+    if standings.height:
+        keys = standings.drop("expert", "weight", "regret", "certificate")
+        series = keys.n_unique() if keys.width else 1
+        shares = standings.group_by("expert").agg(pl.col("weight").sum() / series)
+        summary.show_shares(shares, series, "Trusted now, of all who are not retired")
+    summary.show_waiting(history.pending)

@@ -10,7 +10,7 @@ from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.loop.steps import CELL, CELLS, LEARN, VERB
 from hedgerow.engine.panel import Panel, Standings
 from hedgerow.engine.program import Program, Tape, program_for
-from hedgerow.engine.revisions import Replayer, Revisions
+from hedgerow.engine.revisions import Revisions, VintageRun
 from hedgerow.engine.schedule import Schedule, Timeline, schedule, timeline
 from hedgerow.engine.threads import even_shares, side_by_side, threads_for
 from hedgerow.engine.workers import take_steps
@@ -105,7 +105,7 @@ def backtest(
         take_steps(program, state.memory, [plan.steps for plan in plans], tape)
         return Trace(program, tape, plans, state, program.adjustments(tape.notes), replayed=False)
     plan = schedule(panel, order, state.series_blocks, issued, fuse=False)
-    replayer = Replayer(program, state.memory, plan, tape)
+    replayer = VintageRun(program, state.memory, plan, tape)
     replayer.run(panel, order, revisions)
     adjustments = program.adjustments(replayer.notes_as_issued)
     return Trace(program, tape, [plan], state, adjustments, replayer.replayed)

@@ -5,9 +5,10 @@ replays from there. Only the states that some later revision will return to are 
 """
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
+from operator import ge
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from hedgerow.engine.memory import Memory
 from hedgerow.engine.panel import Panel
 from hedgerow.engine.program import Program, Tape
 from hedgerow.engine.schedule import Schedule, Timeline
+from hedgerow.rounds.replay import replay
 from hedgerow.shapes import Floats, Integers, ranges
 
 #: Steps in one call, so that Ctrl-C is noticed.
@@ -42,7 +44,7 @@ class Vintage(NamedTuple):
     targets: Floats
 
 
-class Replayer:
+class VintageRun:
     """Takes a schedule whose steps are not fused. The tape's outcomes start as all NaN."""
 
     def __init__(self, program: Program, memory: Memory, plan: Schedule, tape: Tape) -> None:
@@ -54,6 +56,8 @@ class Replayer:
         )
         self.notes_as_issued = tape.notes.copy()
         self.replayed = False
+        #: By step, the values at `_span`.
+        self._saved: dict[int, Floats] = {}
 
     def run(self, panel: Panel, order: Timeline, revisions: Revisions) -> None:
         for pool, vintages in enumerate(self._vintages(panel, order, revisions)):
@@ -89,30 +93,44 @@ class Replayer:
                 for step, part in zip(seen.tolist(), parts, strict=True)
             ]
 
+    def newest_checkpoint(self) -> int | None:
+        return next(reversed(self._saved), None)
+
+    def forget(self, checkpoint: int) -> None:
+        del self._saved[checkpoint]
+
+    def run_from(self, checkpoint: int | None) -> None:
+        """Catch up with the step that first sees the latest vintage."""
+        assert checkpoint is not None
+        self.memory.values[self._span], self.replayed = self._saved.pop(checkpoint), True
+        self._advance(checkpoint, self._seen, rehearse=True)
+
     def _run_pool(self, start: int, stop: int, vintages: list[Vintage]) -> None:
         passes = [Vintage(start, start, np.empty(0, dtype=np.int64), np.empty((0, 1))), *vintages]
         ends = [vintage.seen for vintage in vintages] + [stop]
-        saves, places = _saves(passes), self._places(start, stop)
         outcomes = self.tape.outcomes.reshape(-1, self.program.loss.columns)
-        saved: dict[int, Floats] = {}
-        for index, (vintage, end) in enumerate(zip(passes, ends, strict=True)):
-            outcomes[vintage.items] = vintage.targets
+        self._span = self._places(start, stop)
+        for vintage, end, saves in zip(passes, ends, _saves(passes), strict=True):
+            outcomes[vintage.items], self._seen, self._saves = vintage.targets, vintage.seen, saves
             if vintage.resume < vintage.seen:
-                self.memory.values[places], self.replayed = saved.pop(index), True
-            marks = sorted({vintage.resume, vintage.seen, end, *saves[index]})
-            for here, there in pairwise(marks):
-                if here in saves[index]:
-                    saved |= dict.fromkeys(saves[index][here], self.memory.values[places])
-                self._take(here, there, replay=here < vintage.seen)
+                replay(self, partial(ge, vintage.resume))
+            self._advance(vintage.seen, end, rehearse=False)
             progress.report("running", end, len(self.plan.steps))
 
-    def _take(self, start: int, stop: int, *, replay: bool) -> None:
+    def _advance(self, start: int, stop: int, *, rehearse: bool) -> None:
+        saves = [step for step in self._saves if start <= step < stop]
+        for here, there in pairwise(sorted({start, *saves, stop})):
+            if here in self._saves:
+                self._saved[here] = self.memory.values[self._span]
+            self._take(here, there, rehearse=rehearse)
+
+    def _take(self, start: int, stop: int, *, rehearse: bool) -> None:
         for first in range(start, stop, STEPS_PER_CALL):
             steps = self.plan.steps[first : min(stop, first + STEPS_PER_CALL)]
             self.program.run(
-                self.memory, self.workspace, steps, self.rehearsal if replay else self.tape
+                self.memory, self.workspace, steps, self.rehearsal if rehearse else self.tape
             )
-            if self.program.rule.adjustments and not replay:
+            if self.program.rule.adjustments and not rehearse:
                 cells = ranges(*steps[steps[:, VERB] == ISSUE][:, [CELL, CELLS]].T)
                 self.notes_as_issued[:, cells] = self.tape.notes[:, cells]
 
@@ -132,17 +150,17 @@ def _changes(revisions: Revisions) -> Revisions:
     return Revisions(item[changed], clock[changed], outcome[changed])
 
 
-def _saves(passes: list[Vintage]) -> dict[int, dict[int, list[int]]]:
-    """For each pass and step, the later passes that resume from the state there.
+def _saves(passes: list[Vintage]) -> list[set[int]]:
+    """For each pass, the steps from which a later pass resumes.
 
     A pass resumes from the latest earlier pass to have gone over its starting step.
     """
-    saves: dict[int, dict[int, list[int]]] = defaultdict(dict)
+    saves: list[set[int]] = [set() for _ in passes]
     standing: list[int] = []  # The passes not wholly redone since, whose starts ascend.
     for index, vintage in enumerate(passes):
         if vintage.resume < vintage.seen:
             kept = bisect_right(standing, vintage.resume, key=lambda each: passes[each].resume)
-            saves[standing[kept - 1]].setdefault(vintage.resume, []).append(index)
+            saves[standing[kept - 1]].add(vintage.resume)
             del standing[kept:]
         standing.append(index)
     return saves

@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from hedgerow.errors import InputError
 APPLICATION_ID, VERSION = int.from_bytes(b"hdgr"), 1
 #: SQLite cannot be interrupted while it waits, so it waits this many seconds at a time.
 _PATIENCE = 0.2
+#: The bytes at which a write-ahead log is copied into the file.
+WAL_SIZE = 1 << 22
 
 _SHARED = """
 CREATE TABLE checkpoints (
@@ -59,14 +61,10 @@ class Database:
         self.path, self.kind = Path(path).absolute(), kind
         if kind is None and not self.path.exists():
             raise InputError(f"There is no state file {path}.")
+        self._wal, self._uses_wal, self._known = Path(f"{self.path.resolve()}-wal"), False, False
         with self._explaining():
-            self.connection = sqlite3.connect(
-                self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
-            )
-            self.execute, self._known = self.connection.execute, False
-            # With less than EXTRA a power cut can take back a commit. macOS also needs fullfsync.
-            self._patiently(lambda: self.execute("PRAGMA synchronous = EXTRA"))
-            self.execute("PRAGMA fullfsync = ON")
+            self.connection = self._connect()
+        self.execute = self.connection.execute
 
     def close(self) -> None:
         self.connection.close()
@@ -82,10 +80,12 @@ class Database:
             finally:
                 self.connection.rollback()
 
-    def use_log(self) -> None:
-        """Commit to a write-ahead log, which waits for the disk once rather than several times."""
+    def use_write_ahead_log(self) -> None:
+        """Then a commit waits for the disk once, rather than several times."""
         with self._explaining():
             self._patiently(lambda: self.execute("PRAGMA journal_mode = WAL"))
+            self.execute(f"PRAGMA journal_size_limit = {WAL_SIZE}")
+        self._uses_wal = True
 
     def value(self, query: str, *parameters: Any) -> Any:
         """The first column of the first row, or None."""
@@ -110,19 +110,42 @@ class Database:
             "is. Restore a backup, or name another file."
         )
 
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+        )
+        # With less than EXTRA a power cut can take back a commit. macOS also needs fullfsync.
+        self._patiently(lambda: connection.execute("PRAGMA synchronous = EXTRA"))
+        connection.execute("PRAGMA fullfsync = ON")
+        connection.execute("PRAGMA wal_autocheckpoint = 0")  # `_empty_wal` does it instead.
+        return connection
+
+    def _empty_wal(self) -> None:
+        """Copy the write-ahead log into the file, while this connection keeps all writers out.
+
+        SQLite would do it unprompted, but without that lock. Up to version 3.51.2, another
+        writer's commit at that instant can corrupt the file: the "WAL-reset bug".
+        """
+        with closing(self._connect()) as other:
+            other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        # Only a transaction that begins afterwards starts the log anew.
+        self.connection.rollback()
+        self.execute("BEGIN EXCLUSIVE")
+
     def _begin(self, write: bool) -> None:
         self.connection.rollback()
         # Readers hold up a commit, so they are waited for now and not when the work is done.
         self.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
         if not (self._known and write):
             self._identify()
+        if write and self._uses_wal and self._wal.stat().st_size > WAL_SIZE:
+            self._empty_wal()
 
     def _identify(self) -> None:
         tables = {name for (name,) in self.execute("SELECT name FROM sqlite_master")}
         application, version = map(self.value, ("PRAGMA application_id", "PRAGMA user_version"))
         # A write-ahead log can complete a page that a full disk cut short.
-        log = Path(f"{self.path.resolve()}-wal")
-        mending = log.exists() and log.stat().st_size
+        mending = self._wal.exists() and self._wal.stat().st_size
         if self.path.stat().st_size % self.value("PRAGMA page_size") and not mending:
             raise self.damaged("it ends in the middle of a page")
         if not (tables or application):

@@ -1,7 +1,5 @@
 """The file that `Combiner.save` writes: a zip of NumPy arrays, one of them a JSON header."""
 
-import io
-import json
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,12 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hedgerow.atomic import AtomicFiles
-from hedgerow.engine.fields import Fields
 from hedgerow.errors import InputError
-from hedgerow.stream import names, recipes
+from hedgerow.store import names, recipes
+from hedgerow.store.npz import pack, unpack
 from hedgerow.stream.snapshot import Progress, Snapshot
 from hedgerow.stream.values import Kind
 
@@ -24,18 +20,6 @@ FORMAT, VERSION = "hedgerow combiner", 1
 _DATABASE = b"SQLite format 3"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
 _NONSENSE = (ValueError, LookupError, TypeError, AttributeError)
-
-
-def pack(header: dict[str, Any], arrays: Fields) -> bytes:
-    file, text = io.BytesIO(), np.frombuffer(json.dumps(header).encode(), np.uint8)
-    np.savez(file, allow_pickle=False, header=text, **arrays)
-    return file.getvalue()
-
-
-def unpack(contents: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with np.load(io.BytesIO(contents), allow_pickle=False) as archive:
-        arrays = dict(archive)
-    return json.loads(arrays.pop("header").tobytes()), arrays
 
 
 def to_bytes(saved: Snapshot) -> bytes:

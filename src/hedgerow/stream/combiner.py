@@ -1,29 +1,32 @@
 """The combiner that is fed one round at a time."""
 
-import struct
 import threading
+import time
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
+from functools import partial
 from os import PathLike
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, SupportsIndex
 
-import numpy as np
-
-from hedgerow import rules
-from hedgerow.engine.program import program_for
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
+from hedgerow.rounds.events import ByName, Discard, Event, Issue, Labels, Outcome, Retire, Revise
 from hedgerow.rules import Rule
-from hedgerow.shapes import LARGEST
-from hedgerow.stream import archive, snapshot
-from hedgerow.stream.interface import Interface, Items
-from hedgerow.stream.learner import Learner, Standings
+from hedgerow.shapes import LARGEST, Floats
+from hedgerow.store.names import in_order
+from hedgerow.stream import archive
+from hedgerow.stream.learner import SeriesStandings
+from hedgerow.stream.log import LoggedRound, StreamLog
 from hedgerow.stream.snapshot import Snapshot
-from hedgerow.stream.values import Block, Kind, Said
-from hedgerow.stream.waiting import Queues, Round, Waiting, by_item, changed
+from hedgerow.stream.state import Stream
+from hedgerow.stream.values import labelled
+from hedgerow.stream.waiting import Waiting, WaitingRound
 
 
-class Combiner(Interface):
+class Combiner:
     """Merges forecasts by name as they arrive, and learns from outcomes that come in any order.
 
     Args:
@@ -51,121 +54,37 @@ class Combiner(Interface):
         classes: Sequence[Hashable] | int | None = None,
         max_waiting: int | None = None,
     ) -> None:
-        if max_waiting is not None and not (isinstance(max_waiting, int) and max_waiting > 0):
-            raise InputError(f"max_waiting is a whole number, at least 1, not {max_waiting!r}.")
-        self.rule, self.max_waiting = rules.resolve(rule), max_waiting
-        self._kind, self._loss_is_default = Kind.declared(loss, levels, classes), loss is None
-        self.rule.check(self.kind.loss)
-        self._learner: Learner | None = None
-        #: The learner again, if its rounds need no checks and cannot fail.
-        self._quick: Learner | None = None
-        self._queues, self._notes = Queues[Round](), Counter[str]()
-        self._lock = threading.Lock()
+        _check_limits(max_waiting)
+        self._begin(Stream(Snapshot.blank(rule, loss, levels, classes)), max_waiting)
 
-    def predict(self, forecasts: Any, key: Hashable = None, series: Hashable = None) -> Any:
-        with self._lock:
-            if self._quick and type(forecasts) is dict and not self._queues.get(series, key):
-                combined = self._predict_numbers(self._quick, forecasts, key, series)
-                if combined is not None:
-                    return combined
-        return super().predict(forecasts, key, series)
+    @classmethod
+    def open(
+        cls,
+        path: str | PathLike[str],
+        rule: str | Rule | None = None,
+        loss: str | Loss | None = None,
+        *,
+        levels: Sequence[float] | None = None,
+        classes: Sequence[Hashable] | int | None = None,
+        max_waiting: int | None = None,
+        expire_after: timedelta | None = None,
+    ) -> Self:
+        """A combiner kept in an SQLite file, which threads and processes may share.
 
-    def issue(
-        self, said: list[Said], items: Items, key: Hashable, series: Hashable, *, keep: bool
-    ) -> list[Any]:
-        with self._lock:
-            kind, learner, notes = self.kind, self._learner, Counter[str]()
-            if learner is None:
-                kind = kind.fitted(said, None if self._loss_is_default else kind.loss)
-                learner = Learner(program_for(self.rule, kind.loss))
-            block = kind.read(said, notes)
-            if earlier := self._queues.get(series, key):
-                if (earlier.items, _said(learner, earlier)) != (items, block.by_expert()):
-                    raise changed(key)
-                return kind.answers(earlier.laid_out().issued, said)
-            with learner.tentatively(series, keep=keep):
-                desk = learner.issue(series, block)
-            if keep:
-                self._adopt(kind, learner)
-                self._notes += notes
-                self._keep(Round(series, key, desk, desk.bytes.tobytes(), items))
-            return kind.answers(desk.issued, said)
+        A call that has returned is in the file. The file also remembers finished keys, so that a
+        retry counts once and another outcome is a revision.
 
-    def update(self, outcome: Any, key: Hashable = None, series: Hashable = None) -> None:
-        """Learn from the outcome of the forecast under `key`, or else of the oldest one waiting.
-
-        A round of items takes a list of all their outcomes, or a dict of some. The rest wait on.
+        It remembers the rule, loss, levels and classes, but holds no code: pass a rule or loss of
+        your own each time. A forecast expires once its series has `max_waiting` newer ones
+        waiting, or when it is older than `expire_after`.
         """
-        with self._lock:
-            round_, quick = self._queues.find(series, key), self._quick
-            is_number = isinstance(outcome, float | int) and -LARGEST < outcome < LARGEST
-            if quick and is_number and round_.items is None:
-                desk = round_.laid_out()
-                desk.first_outcome[0] = outcome
-                quick.run(desk.learning)
-                self._queues.remove(round_)
-            else:
-                self._update(round_, outcome)
-
-    def discard(self, key: Hashable = None, series: Hashable = None) -> None:
-        """Forget a waiting forecast whose outcome will never come."""
-        with self._lock:
-            self._queues.remove(self._queues.find(series, key))
-
-    def expire(self, key: Hashable = None, series: Hashable = None) -> None:
-        """Discard a forecast, and count it in `notes`."""
-        with self._lock:
-            self._expire(self._queues.find(series, key))
-
-    def retire(self, expert: Hashable) -> None:
-        """Take an expert as absent for good. If its name is used again, that is a newcomer."""
-        with self._lock:
-            if not (
-                self._learner and isinstance(expert, Hashable) and expert in self._learner.codes
-            ):
-                raise InputError(f"There is no expert {expert!r} to retire.")
-            self._learner.retire(expert)
-
-    def standings(self, series: Hashable = None) -> Standings:
-        with self._lock:
-            known = self._learner.series if self._learner else {}
-            if series is None and not known:
-                return Standings({}, {}, None)
-            if series is None and len(known) == 1:
-                (series,) = known
-            if self._learner is None or series not in known:
-                raise InputError(
-                    f"There is no series {series!r}. Pass one of Combiner.series to standings()."
-                )
-            return self._learner.standings(series)
-
-    @property
-    def waiting(self) -> list[Waiting]:
-        """The forecasts that have no outcome yet: series by series, oldest first."""
-        with self._lock:
-            return [Waiting(each.series, each.key, self._waiting(each)) for each in self._queues]
-
-    @property
-    def series(self) -> list[Hashable]:
-        return list(self._learner.series) if self._learner else []
-
-    @property
-    def experts(self) -> list[Hashable]:
-        """Those of all series who are not retired."""
-        return list(self._learner.codes) if self._learner else []
-
-    @property
-    def kind(self) -> Kind:
-        return self._kind
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What was normalised, skipped or left to expire."""
-        return tuple(f"{count:,} {what}." for what, count in self._notes.items() if count)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write everything, waiting forecasts too. The file is replaced whole or not at all."""
-        archive.save(self.__getstate__(), path)
+        _check_limits(max_waiting, expire_after)
+        blank = partial(Snapshot.blank, rule or "auto", loss, levels, classes)
+        log, combiner = StreamLog(Path(path).absolute(), rule, loss, blank), cls.__new__(cls)
+        with log.turn() as stream:
+            stream.kind.check_labels(levels, classes)
+        combiner._begin(stream, max_waiting, log, expire_after)
+        return combiner
 
     @classmethod
     def load(
@@ -175,97 +94,255 @@ class Combiner(Interface):
         loss: str | Loss | None = None,
     ) -> Self:
         """Go on from a saved file. It holds no code, so pass a rule or loss of your own again."""
-        with archive.reading(path, rule, loss) as saved:
-            return cls.restored(saved)
-
-    @classmethod
-    def restored(cls, saved: Snapshot) -> Self:
         combiner = cls.__new__(cls)
-        combiner.__setstate__(saved)
+        with archive.reading(path, rule, loss) as saved:
+            combiner.__setstate__(saved)
         return combiner
 
+    def predict(self, forecasts: Any, key: Hashable = None, series: Hashable = None) -> Any:
+        """Combine one round's forecasts, by expert, and keep the round until its outcome comes.
+
+        Each forecast is a number, or one for each level or class, as a sequence or a dict. The
+        result has the same form. Repeating a waiting `key` with the same forecasts counts once.
+        """
+        if self._log is None and type(forecasts) is dict:
+            with self._lock:
+                if (combined := self._stream.issue_numbers(forecasts, key, series)) is not None:
+                    if self.max_waiting:
+                        self._limit(series)
+                    return combined
+        return self._issue(Issue(series, key, None, [labelled(forecasts, "forecasts")]))[0]
+
+    def predict_items(self, items: Any, key: Hashable = None, series: Hashable = None) -> Any:
+        """Like `predict`, for a dict or a list of items that form one round and share weights."""
+        return _by_item(items, lambda *round_: self._issue(Issue(series, key, *round_)))
+
+    def preview(self, forecasts: Any, series: Hashable = None) -> Any:
+        """What `predict` would return. Nothing is kept, and nothing changes."""
+        return self.preview_items([forecasts], series)[0]
+
+    def preview_items(self, items: Any, series: Hashable = None) -> Any:
+        """What `predict_items` would return. Nothing is kept, and nothing changes."""
+        return _by_item(items, lambda *round_: self._preview(Issue(series, None, *round_)))
+
+    def update(self, outcome: Any, key: Hashable = None, series: Hashable = None) -> None:
+        """Learn from the outcome of the forecast under `key`, or else of the oldest one waiting.
+
+        A round of items takes a list of all their outcomes, or a dict of some. The rest wait on.
+        With a file, another outcome under a key that has one is a revision.
+        """
+        if self._log is None and isinstance(outcome, float | int) and -LARGEST < outcome < LARGEST:
+            with self._lock:
+                if self._stream.learn_number(self._stream.waiting.find(series, key), outcome):
+                    return
+        with self._turn() as stream:
+            past = self._recall(series, key)
+            round_ = past.issue if past else stream.waiting.find(series, key)
+            given = stream.kind.outcomes(outcome, round_.items)
+            known, where, now = past.outcomes if past else {}, _where(round_), time.time()
+            if fresh := {item: y for item, y in given.items() if item not in known}:
+                if past and past.discarded:
+                    raise InputError(
+                        f"The forecast under the key {key!r} was discarded, or expired."
+                    )
+                self._apply(Outcome(*where, fresh, at=now))
+            if revised := {item: y for item, y in given.items() if known.get(item, y) != y}:
+                self._apply(Revise(*where, revised, at=now))
+
+    def discard(self, key: Hashable = None, series: Hashable = None) -> None:
+        """Forget a waiting forecast whose outcome will never come."""
+        self._discard(series, key, expired=False)
+
+    def expire(self, key: Hashable = None, series: Hashable = None) -> None:
+        """Discard a forecast, and count it in `notes`."""
+        self._discard(series, key, expired=True)
+
+    def retire(self, expert: Hashable) -> None:
+        """Take an expert as absent for good. If its name is used again, that is a newcomer."""
+        with self._turn() as stream:
+            if expert in stream.experts or not (self._log and self._log.calls.has_retired(expert)):
+                self._apply(Retire(expert))
+
+    def standings(self, series: Hashable = None) -> SeriesStandings:
+        """A series' weights, regrets and certificates. If there is one series, it needs no name."""
+        with self._turn() as stream:
+            return stream.standings(series)
+
+    @property
+    def weights(self) -> dict[Hashable, float]:
+        """Each expert's share of the next round."""
+        return self.standings().weights
+
+    @property
+    def regret(self) -> dict[Hashable, float]:
+        """Our summed loss minus each expert's, over the forecasts that it made."""
+        return self.standings().regret
+
+    @property
+    def certificate(self) -> dict[Hashable, float] | None:
+        """The proven ceiling on each `regret`, or None where no theorem applies."""
+        return self.standings().certificate
+
+    @property
+    def waiting(self) -> list[Waiting]:
+        """The forecasts that have no outcome yet: series by series, oldest first."""
+        with self._turn() as stream:
+            return [each.shown(stream.kind, self._as_issued(each)) for each in stream.waiting]
+
+    @property
+    def series(self) -> list[Hashable]:
+        with self._turn() as stream:
+            return stream.series
+
+    @property
+    def experts(self) -> list[Hashable]:
+        """Those of all series who are not retired."""
+        with self._turn() as stream:
+            return stream.experts
+
+    @property
+    def loss(self) -> Loss:
+        with self._turn() as stream:
+            return stream.kind.loss
+
+    @property
+    def classes(self) -> tuple[Hashable, ...] | None:
+        with self._turn() as stream:
+            return stream.kind.classes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was normalised, skipped or left to expire."""
+        with self._turn() as stream:
+            return stream.notes
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the state for `load`, waiting forecasts too. It is written whole or not at all."""
+        if self._log and Path(path).resolve() == self._log.path.resolve():
+            raise InputError(f"{path} is the combiner's own file, and is always up to date.")
+        archive.save(self.__getstate__(), path)
+
+    def close(self) -> None:
+        """Let go of the file, if there is one, until the next call."""
+        if self._log:
+            self._log.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def __getstate__(self) -> Snapshot:
-        with self._lock:
-            progress = snapshot.take(self._learner, self._queues) if self._learner else None
-            settings = self.rule, self.kind, self._loss_is_default, self.max_waiting
-            return Snapshot(*settings, dict(self._notes), progress)
+        with self._turn() as stream:
+            return stream.snapshot()._replace(max_waiting=self.max_waiting)
 
     def __setstate__(self, saved: Snapshot) -> None:
-        rule, kind = saved.rule, saved.kind
-        Combiner.__init__(
-            self, rule, kind.loss, classes=kind.classes, max_waiting=saved.max_waiting
-        )
-        self._loss_is_default, self._notes = saved.loss_is_default, Counter(saved.notes)
-        if saved.progress:
-            learner, self._queues = snapshot.resume(program_for(rule, kind.loss), saved.progress)
-            self._adopt(kind, learner)
+        self._begin(Stream(saved), saved.max_waiting)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A copy of a combiner that has a file opens the same file."""
+        if self._log is None:
+            return super().__reduce_ex__(protocol)
+        limits: Any = {"max_waiting": self.max_waiting, "expire_after": self.expire_after}
+        return partial(type(self).open, **limits), (self._log.path, *self._log.given)
 
     def __repr__(self) -> str:
-        experts = len(self.experts)
-        return (
-            f"<Combiner of {self.rule.name} under {self.loss.name} loss: {experts:,} experts, "
-            f"{len(self.series):,} series, {len([*self._queues]):,} waiting>"
-        )
+        with self._turn() as stream:
+            return (
+                f"<Combiner of {self.rule.name} under {stream.kind.loss.name} loss: "
+                f"{len(stream.experts):,} experts, {len(stream.series):,} series, "
+                f"{len([*stream.waiting]):,} waiting>"
+            )
 
-    def _adopt(self, kind: Kind, learner: Learner) -> None:
-        self._kind, self._learner = kind, learner
-        self._quick = learner if kind.plain and not learner.fallible else None
+    def _begin(
+        self,
+        stream: Stream,
+        max_waiting: int | None,
+        log: StreamLog | None = None,
+        expire_after: timedelta | None = None,
+    ) -> None:
+        self.rule, self.max_waiting, self.expire_after = stream.rule, max_waiting, expire_after
+        self._stream, self._log, self._lock = stream, log, threading.Lock()
 
-    def _predict_numbers(
-        self, learner: Learner, forecasts: Said, key: Hashable, series: Hashable
-    ) -> float | None:
-        """Issue a round of numbers from known experts. None if it is anything else."""
-        if (group := learner.series.get(series)) is None:
+    def _turn(self) -> AbstractContextManager[Stream]:
+        return self._log.turn(self.expire_after) if self._log else self._locked()
+
+    @contextmanager
+    def _locked(self) -> Iterator[Stream]:
+        with self._lock:
+            yield self._stream
+
+    def _apply(self, event: Event) -> None:
+        (self._log or self._stream).apply(event)
+
+    def _recall(self, series: Hashable, key: Hashable) -> LoggedRound | None:
+        return self._log.recall(series, key) if self._log else None
+
+    def _as_issued(self, round_: WaitingRound) -> Floats | None:
+        """After a replay the stream holds what it would now have issued."""
+        return self._log.calls.issue(round_.id).issued if self._log else round_.laid_out().issued
+
+    def _issue(self, event: Issue) -> list[Any]:
+        with self._turn() as stream:
+            if (issued := self._issued_before(event)) is None:
+                self._apply(event)
+                self._limit(event.series)
+            return stream.kind.answers(event.issued if issued is None else issued, event.forecasts)
+
+    def _issued_before(self, event: Issue) -> Floats | None:
+        """What was issued for this very round, if the call is a retry."""
+        stream, series, key = self._stream, event.series, event.key
+        if waiting := stream.waiting.get(series, key):
+            items, block = waiting.items, stream.forecasts_of(waiting)
+            issued, state = self._as_issued(waiting), "is waiting"
+        elif self._log and (past := self._log.finished(series, key)):
+            items, block = past.items, stream.kind.read(past.forecasts, Counter())
+            issued, state = past.issued, "was issued"
+        else:
             return None
-        roster = group.roster
-        if not (roster and roster.names == forecasts.keys()):
-            roster = learner.roster(group, forecasts)
-            if roster is None:
-                return None
-        _, pick, desk, heading = roster
-        try:
-            desk.fill(desk.bytes, 0, heading, *pick(forecasts))
-        except (struct.error, OverflowError):
-            return None
-        learner.run(desk.issuing)
-        self._keep(Round(series, key, desk, desk.bytes.tobytes()))
-        return desk.first_issued[0]
+        now = stream.kind.read(event.forecasts, Counter())
+        if (event.items, now.by_expert()) != (items, block.by_expert()):
+            raise InputError(
+                f"The key {key!r} {state} with other forecasts, and an issued forecast never "
+                f"changes. Use a new key{', or discard this one first' if waiting else ''}."
+            )
+        return issued
 
-    def _keep(self, round_: Round) -> None:
-        self._queues.add(round_)
-        if self.max_waiting and len(self._queues.by_series[round_.series]) > self.max_waiting:
-            self._expire(self._queues.find(round_.series, None))
+    def _preview(self, event: Issue) -> list[Any]:
+        with self._turn() as stream:
+            return stream.issue(event, keep=False).answers(event.issued, event.forecasts)
 
-    def _expire(self, round_: Round) -> None:
-        self._queues.remove(round_)
-        self._notes["forecasts expired without an outcome"] += 1
+    def _limit(self, series: Hashable) -> None:
+        waiting = self._stream.waiting
+        while self.max_waiting and len(waiting.by_series[series]) > self.max_waiting:
+            self._apply(Discard(*_where(waiting.find(series, None)), expired=True))
 
-    def _update(self, round_: Round, outcome: Any) -> None:
-        assert self._learner is not None
-        items, loss = round_.items or (None,), self.kind.loss
-        given: Said = (
-            {None: outcome} if round_.items is None else by_item(outcome, items, round_.delivered)
-        )
-        outcomes = [self.kind.outcome(given[item]) if item in given else np.nan for item in items]
-        targets, desk = loss.targets(np.array(outcomes, dtype=np.float64)), round_.laid_out()
-        desk.outcomes[:] = targets.ravel()
-        with self._learner.tentatively(round_.series):
-            self._learner.run(desk.learning)
-        if idle := len(given) - np.count_nonzero(~np.isnan(targets[:, 0])):
-            self._notes[f"outcomes teach nothing under {loss.name} loss"] += int(idle)
-        round_.delivered |= frozenset(given)
-        if len(round_.delivered) == len(items):
-            self._queues.remove(round_)
-
-    def _waiting(self, round_: Round) -> Any:
-        items = round_.items or (None,)
-        answers = self.kind.answers(round_.laid_out().issued, [{}] * len(items))
-        if round_.items is None:
-            return answers[0]
-        pairs = zip(items, answers, strict=True)
-        return {item: answer for item, answer in pairs if item not in round_.delivered}
+    def _discard(self, series: Hashable, key: Hashable, *, expired: bool) -> None:
+        with self._turn() as stream:
+            if not ((past := self._recall(series, key)) and past.discarded):
+                self._apply(Discard(*_where(stream.waiting.find(series, key)), expired))
 
 
-def _said(learner: Learner, round_: Round) -> dict[Hashable, bytes]:
-    codes, values = learner.forecasts_of(round_.series, round_.laid_out())
-    return Block([learner.names[code] for code in codes], values).by_expert()
+def _where(round_: Issue | WaitingRound) -> tuple[Hashable, Hashable, int]:
+    return round_.series, round_.key, round_.id
+
+
+def _by_item(items: Any, combine: Callable[[Labels, list[ByName]], list[Any]]) -> Any:
+    """Combine a dict or a list of items, and answer in the same form."""
+    by_label = labelled(items, "items")
+    if not by_label:
+        raise InputError("A round needs at least one item.")
+    labels = tuple(in_order(by_label))
+    forecasts = [labelled(by_label[label], "forecasts") for label in labels]
+    answers = dict(zip(labels, combine(labels, forecasts), strict=True))
+    in_turn = {label: answers[label] for label in by_label}
+    return in_turn if hasattr(items, "items") else list(in_turn.values())
+
+
+def _check_limits(max_waiting: object, expire_after: object = None) -> None:
+    if max_waiting is not None and not (isinstance(max_waiting, int) and max_waiting > 0):
+        raise InputError(f"max_waiting is a whole number, at least 1, not {max_waiting!r}.")
+    is_positive = isinstance(expire_after, timedelta) and expire_after > timedelta(0)
+    if expire_after is not None and not is_positive:
+        raise InputError(f"expire_after is a positive timedelta, not {expire_after!r}.")

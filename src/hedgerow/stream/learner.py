@@ -17,8 +17,9 @@ from hedgerow.engine.loop.seating import CAPACITY, SIZE, START
 from hedgerow.engine.members import Members
 from hedgerow.engine.memory import Memory
 from hedgerow.engine.program import Program
-from hedgerow.stream.desk import Desk
-from hedgerow.stream.names import in_order
+from hedgerow.shapes import Floats
+from hedgerow.store.names import in_order
+from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.values import Block
 
 
@@ -27,7 +28,7 @@ class Roster(NamedTuple):
 
     names: frozenset[Hashable]
     pick: Callable[[Any], Sequence[Any]]
-    desk: Desk
+    buffer: RoundBuffer
     heading: bytes
 
 
@@ -41,7 +42,7 @@ class Group:
     roster: Roster | None = None
 
 
-class Standings(NamedTuple):
+class SeriesStandings(NamedTuple):
     """The experts of a series, by name."""
 
     weights: dict[Hashable, float]
@@ -56,7 +57,7 @@ class Learner:
         self.program, self.memory = program, Memory(program.layout)
         self.scratch = program.scratch(1)
         self.drive = _entry_point(program.drive)
-        self.desk = lru_cache(maxsize=128)(partial(Desk, notes=program.notes))
+        self.buffer = lru_cache(maxsize=128)(partial(RoundBuffer, notes=program.notes))
         #: Users' code may raise an error halfway through a step.
         self.fallible = not all(map(is_ours, program.layout.root.functions()))
         #: By code. A name that was retired and came back is here twice.
@@ -67,65 +68,70 @@ class Learner:
         self.pool: Group | None = None
 
     def run(self, arguments: tuple[Any, ...]) -> None:
-        """Take a desk's `issuing` or `learning` step."""
+        """Take a buffer's `issuing` or `learning` step."""
         memory = self.memory
         self.drive(memory.layout.settings, memory.values, memory.blocks, self.scratch, *arguments)
 
-    def issue(self, series: Hashable, block: Block) -> Desk:
-        """Issue a round, admitting its newcomers. Call it inside `tentatively`."""
+    def issue(self, series: Hashable, block: Block) -> tuple[RoundBuffer, Floats]:
+        """Issue a round, admitting its newcomers. Call it inside `tentatively`.
+
+        Also returns the weights, laid out as the block's values are.
+        """
         present = np.flatnonzero(~np.isnan(block.values).all(axis=(0, 1)))
         group = self._admit(series, [block.names[place] for place in present])
         places = {name: place for place, name in enumerate(block.names)}
         names = in_order([name for name in places if self.codes.get(name) in group.numbers])
-        values = block.values[:, :, [places[name] for name in names]]
-        desk = self.lay(group, [self.codes[name] for name in names], values)
-        self.run(desk.issuing)
-        return desk
+        seated = np.array([places[name] for name in names], np.int64)
+        values, weights = block.values[:, :, seated], np.zeros(block.values.shape)
+        buffer = self.lay(group, [self.codes[name] for name in names], values)
+        self.run(buffer.issuing)
+        weights[:, :, seated] = buffer.weights.reshape(values.shape)
+        return buffer, weights
 
-    def lay(self, group: Group, codes: Sequence[int], values: np.ndarray) -> Desk:
-        """A desk that holds these members' forecasts, which are items x columns x experts."""
-        desk = self.desk(values.shape[0] * values.shape[1], len(codes))
-        desk.fill(desk.bytes, 0, self._heading(desk, group, codes), *values.ravel().tolist())
-        return desk
+    def lay(self, group: Group, codes: Sequence[int], values: np.ndarray) -> RoundBuffer:
+        """A buffer that holds these members' forecasts, which are items x columns x experts."""
+        buffer = self.buffer(values.shape[0] * values.shape[1], len(codes))
+        buffer.fill(buffer.bytes, 0, self._heading(buffer, group, codes), *values.ravel().tolist())
+        return buffer
 
     def roster(self, group: Group, experts: dict[Hashable, Any]) -> Roster | None:
         """The roster of these experts' point forecasts, if all are members already."""
         names = in_order(experts)
-        desk = self.desk(1, len(names))
+        buffer = self.buffer(1, len(names))
         try:
-            heading = self._heading(desk, group, [self.codes[name] for name in names])
+            heading = self._heading(buffer, group, [self.codes[name] for name in names])
         except KeyError:
             return None
         # Given fewer than two names, itemgetter returns no tuple.
         pick = itemgetter(*names) if len(names) > 1 else lambda said: [said[n] for n in names]
-        group.roster = Roster(frozenset(names), pick, desk, heading)
+        group.roster = Roster(frozenset(names), pick, buffer, heading)
         return group.roster
 
-    def forecasts_of(self, series: Hashable, desk: Desk) -> tuple[list[int], np.ndarray]:
-        """The codes of the experts on a desk, and their forecasts as `lay` takes them."""
+    def forecasts_of(self, series: Hashable, buffer: RoundBuffer) -> tuple[list[int], np.ndarray]:
+        """The codes of the experts on a buffer, and their forecasts as `lay` takes them."""
         by_number, columns = list(self.series[series].numbers), self.program.loss.columns
-        values = desk.forecasts.reshape(desk.cells // columns, columns, desk.width)
-        return [by_number[number] for number in desk.rosters[0].tolist()], values
+        values = buffer.forecasts.reshape(buffer.cells // columns, columns, buffer.width)
+        return [by_number[number] for number in buffer.rosters[0].tolist()], values
 
     def retire(self, name: Hashable) -> None:
         del self.codes[name]
         for group in self.series.values():
             group.roster = None
 
-    def standings(self, series: Hashable) -> Standings:
+    def standings(self, series: Hashable) -> SeriesStandings:
         group, columns = self.series[series], self.program.loss.columns
         names = in_order([name for name, code in self.codes.items() if code in group.numbers])
         codes = [self.codes[name] for name in names]
-        desk = self.lay(group, codes, np.full((1, columns, len(names)), 1 / max(columns, 2)))
+        buffer = self.lay(group, codes, np.full((1, columns, len(names)), 1 / max(columns, 2)))
         with self.tentatively(series, keep=False):
-            self.run(desk.issuing)
+            self.run(buffer.issuing)
         numbers = np.array([group.numbers[code] for code in codes], dtype=np.int64)
         ledger = self.memory.ledger(np.full_like(numbers, group.block), numbers)
         weights, regret, certificate = (
             dict(zip(names, each.tolist(), strict=True))
-            for each in (desk.weights.reshape(columns, -1).mean(axis=0), *ledger)
+            for each in (buffer.weights.reshape(columns, -1).mean(axis=0), *ledger)
         )
-        return Standings(weights, regret, None if np.isnan(ledger[1]).any() else certificate)
+        return SeriesStandings(weights, regret, None if np.isnan(ledger[1]).any() else certificate)
 
     @contextmanager
     def tentatively(self, series: Hashable, *, keep: bool = True) -> Iterator[None]:
@@ -166,9 +172,9 @@ class Learner:
         widest = memory.blocks[: memory.count, CAPACITY].max(initial=1)
         self.scratch = self.program.scratch(int(widest))
 
-    def _heading(self, desk: Desk, group: Group, codes: Sequence[int]) -> bytes:
+    def _heading(self, buffer: RoundBuffer, group: Group, codes: Sequence[int]) -> bytes:
         own, shared = group.numbers, (self.pool or group).numbers
-        return desk.heading(group.block, [own[c] for c in codes], [shared[c] for c in codes])
+        return buffer.heading(group.block, [own[c] for c in codes], [shared[c] for c in codes])
 
     def _admit(self, series: Hashable, names: list[Hashable]) -> Group:
         members = self.series[series].numbers if series in self.series else {}

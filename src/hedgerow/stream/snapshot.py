@@ -2,19 +2,21 @@
 
 import warnings
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hedgerow import rules
 from hedgerow.engine import fields
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.fields import Fields
 from hedgerow.engine.program import Program
+from hedgerow.losses import Loss
 from hedgerow.rules import Rule
-from hedgerow.stream.desk import Desk
+from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.learner import Learner
 from hedgerow.stream.values import Kind
-from hedgerow.stream.waiting import Queues, Round
+from hedgerow.stream.waiting import Queues, WaitingRound
 
 
 class Progress(NamedTuple):
@@ -37,8 +39,15 @@ class Snapshot(NamedTuple):
     notes: dict[str, int]
     progress: Progress | None
 
+    @classmethod
+    def blank(cls, rule: str | Rule, loss: str | Loss | None, levels: Any, classes: Any) -> Self:
+        """A combiner that has seen nothing."""
+        rule, kind = rules.resolve(rule), Kind.declared(loss, levels, classes)
+        rule.check(kind.loss)
+        return cls(rule, kind, loss is None, None, {}, None)
 
-def take(learner: Learner, queues: Queues[Round]) -> Progress:
+
+def take(learner: Learner, queues: Queues) -> Progress:
     retired = set(range(len(learner.names))) - set(learner.codes.values())
     waiting = tuple((each.series, each.key, each.items, _delivered_places(each)) for each in queues)
     return Progress(
@@ -51,7 +60,7 @@ def take(learner: Learner, queues: Queues[Round]) -> Progress:
     )
 
 
-def resume(program: Program, progress: Progress) -> tuple[Learner, Queues[Round]]:
+def resume(program: Program, progress: Progress) -> tuple[Learner, Queues]:
     """A revised rule goes on from what was learnt, unless it needs state that was never kept."""
     afresh = False
     if progress.revision != program.rule.revision:
@@ -62,7 +71,7 @@ def resume(program: Program, progress: Progress) -> tuple[Learner, Queues[Round]
             "waiting forecasts are kept. Combiner.open keeps a record, and relearns from it.",
             stacklevel=2,
         )
-    learner, queues, retired = Learner(program), Queues[Round](), set(progress.retired)
+    learner, queues, retired = Learner(program), Queues(), set(progress.retired)
     learner.names = list(progress.experts)
     learner.codes = {name: code for code, name in enumerate(learner.names) if code not in retired}
     checkpoint = fields.from_fields(program, progress.arrays, afresh=afresh)
@@ -71,28 +80,28 @@ def resume(program: Program, progress: Progress) -> tuple[Learner, Queues[Round]
         members, blocks = checkpoint.series_members, checkpoint.series_blocks
         codes = members.codes
         learner.memory.introduce(blocks[members.groups], members.numbers, codes, learner.names)
-    desks = _desks(learner, progress, afresh)
-    for (series, key, items, places), desk in zip(progress.waiting, desks, strict=True):
+    buffers = _buffers(learner, progress, afresh)
+    for (series, key, items, places), buffer in zip(progress.waiting, buffers, strict=True):
         delivered = frozenset((items or ())[place] for place in places)
-        queues.add(Round(series, key, desk, desk.bytes.tobytes(), items, delivered))
+        queues.add(WaitingRound(series, key, buffer, buffer.bytes.tobytes(), items, delivered))
     return learner, queues
 
 
-def _delivered_places(round_: Round) -> tuple[int, ...]:
+def _delivered_places(round_: WaitingRound) -> tuple[int, ...]:
     return tuple(k for k, item in enumerate(round_.items or ()) if item in round_.delivered)
 
 
-def _round_fields(learner: Learner, queues: Queues[Round]) -> dict[str, np.ndarray]:
+def _round_fields(learner: Learner, queues: Queues) -> dict[str, np.ndarray]:
     names = fields.note_names(learner.program)
     widths, experts = [], []
     forecasts, cells = [np.empty(0)], [np.empty((1 + len(names), 0))]
     for round_ in queues:
-        desk = round_.laid_out()
-        codes, values = learner.forecasts_of(round_.series, desk)
+        buffer = round_.laid_out()
+        codes, values = learner.forecasts_of(round_.series, buffer)
         widths.append(len(codes))
         experts += codes
         forecasts.append(values.flatten())
-        cells.append(np.vstack([desk.issued, desk.notes]))
+        cells.append(np.vstack([buffer.issued, buffer.notes]))
     issued, *notes = np.hstack(cells)
     return {
         "waiting/width": np.array(widths, dtype=np.int64),
@@ -103,7 +112,7 @@ def _round_fields(learner: Learner, queues: Queues[Round]) -> dict[str, np.ndarr
     }
 
 
-def _desks(learner: Learner, progress: Progress, afresh: bool) -> Iterator[Desk]:
+def _buffers(learner: Learner, progress: Progress, afresh: bool) -> Iterator[RoundBuffer]:
     """Lay out each waiting round in turn."""
     arrays, program = progress.arrays, learner.program
     names = [f"waiting/notes/{name}" for name in fields.note_names(program)]
@@ -113,13 +122,13 @@ def _desks(learner: Learner, progress: Progress, afresh: bool) -> Iterator[Desk]
         cells = len(items or (None,)) * program.loss.columns
         codes = arrays["waiting/experts"][expert : expert + width].tolist()
         values = arrays["waiting/forecasts"][value : value + cells * width]
-        desk = learner.lay(learner.series[series], codes, values.reshape(cells, 1, width))
+        buffer = learner.lay(learner.series[series], codes, values.reshape(cells, 1, width))
         if afresh or not arrays.keys() >= set(names):
             with learner.tentatively(series, keep=afresh):
-                learner.run(desk.issuing)
+                learner.run(buffer.issuing)
         for row, name in enumerate(names):
             if name in arrays and not afresh:
-                desk.notes[row] = arrays[name][cell : cell + cells]
-        desk.issued[:] = arrays["waiting/issued"][cell : cell + cells]
-        yield desk
+                buffer.notes[row] = arrays[name][cell : cell + cells]
+        buffer.issued[:] = arrays["waiting/issued"][cell : cell + cells]
+        yield buffer
         expert, value, cell = expert + width, value + cells * width, cell + cells

@@ -14,15 +14,13 @@ from hedgerow.engine.probabilities import normalised
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes, Quantiles
+from hedgerow.rounds.events import ByName, Labels
 from hedgerow.shapes import LARGEST, Floats
-from hedgerow.stream.names import in_order
+from hedgerow.store.names import decode, encode, in_order
 
 #: Probabilities that reach this total leave nothing for the classes that they omit.
 _WHOLE = 0.99
 _LEVEL_DECIMALS = 6
-
-Said = dict[Hashable, Any]
-"""What each expert said about one item."""
 
 
 class Block(NamedTuple):
@@ -39,7 +37,7 @@ class Block(NamedTuple):
         return {name: each.tobytes() for name, each in columns if not np.isnan(each).all()}
 
 
-def labelled(collection: Any, what: str) -> Said:
+def labelled(collection: Any, what: str) -> ByName:
     """A mapping as a dict, or a sequence as a dict by position."""
     if hasattr(collection, "items"):
         if len(pairs := dict(collection.items())) < len(collection):
@@ -73,7 +71,7 @@ class Kind:
             raise InputError(f"classes must name two or more classes, once each, not {classes!r}.")
         return cls(losses.resolve(loss, levels=levels, classes=len(labels)), labels)
 
-    def fitted(self, items: list[Said], loss: str | Loss | None) -> Self:
+    def fitted(self, items: list[ByName], loss: str | Loss | None) -> Self:
         """If the first forecasts are not single numbers, they show what the classes are."""
         several = [value for said in items for value in said.values() if is_several(value)]
         if self.labels or not several:
@@ -92,19 +90,37 @@ class Kind:
         """Whether any number will do as a forecast, and as an outcome."""
         return not self.labels and not self.loss.bounds and type(self.loss).targets is Loss.targets
 
-    def read(self, items: list[Said], notes: Counter[str]) -> Block:
+    def read(self, items: list[ByName], notes: Counter[str]) -> Block:
         names = list(dict.fromkeys(name for said in items for name in said))
         rows = [[self._forecast(name, said.get(name)) for name in names] for said in items]
         shape = len(items), len(names), self.loss.columns
         values = np.array(rows, dtype=np.float64).reshape(shape).transpose(0, 2, 1)
         values = np.where(np.abs(values) < LARGEST, values, np.nan)
-        self._check_bounds(names, values)
+        if self.loss.bounds:
+            self._check_bounds(names, values, *self.loss.bounds)
         if self.classes:
             values, findings = normalised(values)
             notes.update(findings)
         return Block(names, values)
 
-    def outcome(self, given: Any) -> float:
+    def check_labels(self, levels: Any, classes: Any) -> None:
+        """Refuse levels or classes that contradict these, which are a file's."""
+        if levels is None and classes is None:
+            return
+        given = self.declared(None, levels, classes)
+        if (given.labels, given.classes) != (self.labels, self.classes):
+            raise InputError(
+                f"The file's levels or classes are {self.labels}, not {given.labels}. Leave them "
+                "out, or start a new file."
+            )
+
+    def outcomes(self, given: Any, items: Labels) -> ByName:
+        """What a call gave for a round, checked: by item, a number or a class."""
+        by_item = {None: given} if items is None else _by_item(given, items)
+        numbers = {item: self.number(outcome) for item, outcome in by_item.items()}
+        return {k: self.classes[int(y)] for k, y in numbers.items()} if self.classes else numbers
+
+    def number(self, given: Any) -> float:
         """An outcome as a number, or as the index of its class."""
         if self.classes:
             if not isinstance(given, Hashable) or given not in self.classes:
@@ -125,10 +141,10 @@ class Kind:
             )
         return value
 
-    def answers(self, issued: Floats, items: list[Said]) -> list[Any]:
+    def answers(self, issued: Any, items: list[ByName]) -> list[Any]:
         """Each item's combined forecast, in the form that its experts' took."""
         if not self.labels:
-            return issued.tolist()  # type: ignore[no-any-return]
+            return issued.ravel().tolist()  # type: ignore[no-any-return]
         rows = issued.reshape(len(items), -1).copy()
         if any(isinstance(value, Mapping) for said in items for value in said.values()):
             return [dict(zip(self.labels, row, strict=True)) for row in rows.tolist()]
@@ -165,8 +181,7 @@ class Kind:
             )
         return labels.index(label)
 
-    def _check_bounds(self, names: list[Hashable], values: Floats) -> None:
-        low, high = self.loss.bounds or (-LARGEST, LARGEST)
+    def _check_bounds(self, names: list[Hashable], values: Floats, low: float, high: float) -> None:
         for place in np.argwhere((values < low) | (values > high))[:1]:
             raise InputError(
                 f"Expert {names[place[2]]!r} forecast {values[tuple(place)]:g}, outside the "
@@ -175,15 +190,47 @@ class Kind:
             )
 
 
+def plain_forecasts(items: list[ByName]) -> list[ByName]:
+    """Forecasts as a log gives them back: floats, in lists or dicts, with None where absent."""
+    return [{_storable(name): _plain(x, name) for name, x in each.items()} for each in items]
+
+
+def _storable(name: Hashable) -> Hashable:
+    return name if type(name) is str else decode(encode(name))
+
+
+def _plain(value: Any, name: Hashable) -> Any:
+    if not is_several(value):
+        number = as_number(value, f"The forecast of {name!r}")
+        return number if abs(number) < LARGEST else None
+    if isinstance(value, Mapping):
+        return {_storable(label): _plain(each, name) for label, each in value.items()}
+    return [_plain(each, name) for each in value]
+
+
+def _by_item(outcomes: Any, items: tuple[Hashable, ...]) -> ByName:
+    given = labelled(outcomes, "outcomes of a round of items")
+    if not given or (not hasattr(outcomes, "items") and len(given) != len(items)):
+        raise InputError(
+            f"The round has {len(items):,} items, not {len(given):,}. Give a list of all their "
+            "outcomes, or a dict of some."
+        )
+    for item in given.keys() - set(items):
+        raise InputError(f"The round has no item {item!r} that is waiting for an outcome.")
+    return given
+
+
 def _is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
 def is_several(value: Any) -> bool:
-    return isinstance(value, Mapping) or _is_sequence(value)
+    return type(value) is not float and (_is_sequence(value) or isinstance(value, Mapping))
 
 
 def as_number(value: Any, what: str) -> float:
+    if type(value) is float:
+        return value
     if value is None or type(value).__name__ == "NAType":
         return math.nan
     try:

@@ -11,8 +11,8 @@ from hedgerow.engine import fields
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.program import Program
 from hedgerow.shapes import Floats, Integers
+from hedgerow.store import npz
 from hedgerow.store.table.batch import Batch, from_bytes, to_bytes
-from hedgerow.stream import archive
 
 
 class Marks(NamedTuple):
@@ -64,10 +64,10 @@ class Progress:
 
     @classmethod
     def from_bytes(cls, program: Program, reach: Reach, data: bytes) -> Self:
-        return cls(program, reach, archive.unpack(data)[1])
+        return cls(program, reach, npz.unpack(data)[1])
 
     def to_bytes(self) -> bytes:
-        return archive.pack({}, self.arrays or {})
+        return npz.pack({}, self.arrays or {})
 
     @property
     def marks(self) -> Marks:

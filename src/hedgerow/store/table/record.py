@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hedgerow.store.checkpoints import Shelf
 from hedgerow.store.database import Database, sealed
 from hedgerow.store.table.batch import EMPTY, Batch, from_bytes, places, stacked, to_bytes
 
@@ -18,7 +17,7 @@ SEGMENT_SIZE = 1 << 16
 
 class Record:
     def __init__(self, database: Database) -> None:
-        self.database, self.shelf = database, Shelf(database)
+        self.database = database
 
     @property
     def run(self) -> int:
@@ -55,9 +54,6 @@ class Record:
         run = self.run
         for table in ("runs", "segments", "parts", "early"):
             self.database.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
-        for label in self.shelf.labels():
-            if label.about["run"] == run:
-                self.shelf.drop(label)
 
     def segments(self, where: str = "1", *parameters: Any) -> list[int]:
         query = f"SELECT segment FROM segments WHERE {where}"

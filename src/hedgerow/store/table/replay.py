@@ -1,7 +1,7 @@
 """Bringing the checkpoints up to date with the record, and issuing the rounds that are new."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +12,19 @@ from hedgerow.engine import fields
 from hedgerow.engine.backtest import Resumption, Trace, backtest
 from hedgerow.engine.panel import NEVER, Standings
 from hedgerow.engine.program import Program, program_for
+from hedgerow.results import Result
+from hedgerow.rounds.replay import replay
 from hedgerow.shapes import Floats, Integers
-from hedgerow.store.checkpoints import SPACING, Label
-from hedgerow.store.table import dues
+from hedgerow.store.log import SPACING, Log, SavedCheckpoint, agree
+from hedgerow.store.table import dues, results
 from hedgerow.store.table.batch import WRITTEN, Batch, among, places
 from hedgerow.store.table.catalogue import Catalogue
 from hedgerow.store.table.panels import cells, packed
 from hedgerow.store.table.progress import Marks, Progress, Reach
 from hedgerow.store.table.record import Record
 from hedgerow.store.table.settings import Settings
+from hedgerow.tables.options import several
+from hedgerow.tables.wording import listing
 
 #: The most forecasts that a replay holds in memory at once, unless one time has more.
 STAGE_SIZE = 1 << 22
@@ -37,12 +41,52 @@ class Stage(NamedTuple):
     trace: Trace
 
 
-@dataclass(frozen=True)
-class Replay:
-    record: Record
-    settings: Settings
-    catalogue: Catalogue
-    threads: int | None = None
+class Replay(Log):
+    def __init__(
+        self, record: Record, settings: Settings, catalogue: Catalogue, threads: int | None = None
+    ) -> None:
+        self.database, self.record, self.settings = record.database, record, settings
+        self.catalogue, self.threads = catalogue, threads
+        self._head: Progress | None = None
+        self._loaded: tuple[SavedCheckpoint, Progress] | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return fields.fingerprint(self.program)
+
+    def describe(self) -> list[str]:
+        settings, (at, summary) = self.settings, self.record.latest_run()
+        reading = {name: listing(several(x)) for name, x in settings.reading.items() if x}
+        said = settings.roles.describe() | reading
+        return [
+            "; ".join(f"{role}: {columns}" for role, columns in said.items()),
+            settings.timing,
+            f"The last run, number {self.record.run}, was at {at}. {summary}",
+        ]
+
+    def history(self) -> Result:
+        return results.history(self)
+
+    def standings(self) -> pl.DataFrame:
+        return results.standings(self)
+
+    def retire(self, name: str) -> str:
+        self.catalogue.retire(name, self.record.run + 1)
+        self.record.begin_run(f"Retired {name!r}.", self.settings.to_bytes())
+        self.catalogue.save()
+        self.head()
+        return f"Retired {name!r}. Later runs leave out its forecasts."
+
+    def undo(self) -> str:
+        """The next use of the state makes up the checkpoints that go with the run."""
+        run, (at, summary) = self.record.run, self.record.latest_run()
+        self.catalogue.undo(run)
+        self.record.undo_run()
+        self.catalogue.save()
+        for checkpoint in self.checkpoints():
+            if checkpoint.about["run"] == run:
+                self.forget(checkpoint)
+        return f"Undid run {run}, of {at}: {summary}"
 
     @cached_property
     def program(self) -> Program:
@@ -58,32 +102,36 @@ class Replay:
 
     def head(self) -> Progress:
         """The checkpoint at the end of the record, rebuilt if it was undone or the rule changed."""
-        shelf, ours = self.record.shelf, fields.fingerprint(self.program)
-        for label in shelf.labels():
-            if label.fingerprint != ours:
-                shelf.drop(label)
-        if not (labels := shelf.labels()):
-            self.record.forget_notes()
-        newest = self._load(labels[0]) if labels else Progress(self.program)
-        is_current = newest.reach.run == self.record.run and newest.reach.until == math.inf
-        return newest if is_current else self._advance(newest)
+        self._first_new = math.inf
+        replay(self)
+        assert self._head is not None
+        return self._head
 
-    def take_in(self, head: Progress, new: pl.DataFrame, revised: pl.DataFrame) -> None:
+    def take_in(self, new: pl.DataFrame, revised: pl.DataFrame) -> None:
         """Issue the latest run's `new` items, replaying whatever they or the `revised` precede."""
-        start, base = new["time"].to_numpy().min(initial=math.inf), Progress(self.program)
-        for age, label in enumerate(self.record.shelf.labels()):
-            kept = self._load(label) if age else head
-            if kept.reach.published <= start and self._precedes(self.marks(kept), new, revised):
-                base = kept
-                break
-            self.record.shelf.drop(label)
-        if self.settings.roles.as_of is not None and new.height:
+        self._first_new = start = new["time"].to_numpy().min(initial=math.inf)
+
+        def precedes(checkpoint: SavedCheckpoint) -> bool:
+            kept = self._load(checkpoint)
+            return kept.reach.published <= start and self._precedes(self.marks(kept), new, revised)
+
+        replay(self, precedes)
+
+    def run_from(self, checkpoint: SavedCheckpoint | None) -> None:
+        if checkpoint is None:
+            self.record.forget_notes()
+        base, start = (
+            self._load(checkpoint) if checkpoint else Progress(self.program),
+            self._first_new,
+        )
+        if self.settings.roles.as_of is not None and start < math.inf:
             whole = self._window(base, math.inf)
             if (whole.outcomes["as_of"] > start).any():
                 self._record_issue(self._run(base, whole, vintages_from=start))
-        self._advance(base)
+        is_current = base.reach.run == self.record.run and base.reach.until == math.inf
+        self._head = base if is_current else self._advance(base)
 
-    def standings(self) -> Standings:
+    def engine_standings(self) -> Standings:
         head = self.head()
         standings = self._run(head, head.unlearnt).trace.standings
         if head.reach.faithful:
@@ -91,10 +139,11 @@ class Replay:
         unknown = np.full(len(standings.weight), np.nan)
         return replace(standings, regret=unknown, certificate=unknown)
 
-    def _load(self, label: Label) -> Progress:
-        return Progress.from_bytes(
-            self.program, Reach(**label.about), self.record.shelf.take(label)
-        )
+    def _load(self, checkpoint: SavedCheckpoint) -> Progress:
+        if not (self._loaded and self._loaded[0] == checkpoint):
+            reach, data = Reach(**checkpoint.about), self.load(checkpoint)
+            self._loaded = checkpoint, Progress.from_bytes(self.program, reach, data)
+        return self._loaded[1]
 
     def _precedes(self, marks: Marks, new: pl.DataFrame, revised: pl.DataFrame) -> bool:
         before_new = self.frontier(marks)[new["series"].to_numpy()] < new["time"].to_numpy()
@@ -104,8 +153,7 @@ class Replay:
         for until in self._stops(progress.reach):
             progress = self._step(progress, until)
             position, about = int(progress.marks.turns.sum()), progress.reach._asdict()
-            fingerprint = fields.fingerprint(self.program)
-            self.record.shelf.add(position, fingerprint, about, progress.to_bytes())
+            self.keep(position, about, progress.to_bytes())
         return progress
 
     def _stops(self, reach: Reach) -> list[float]:
@@ -171,7 +219,7 @@ class Replay:
         batch, items, _, trace = stage
         issued = self._record_issue(stage)
         as_issued = cells(issued, "combined", items["id"], trace.predictions.shape[1])
-        faithful = np.allclose(trace.predictions, as_issued, rtol=1e-9, atol=0, equal_nan=True)
+        faithful = agree(trace.predictions, as_issued)
         width = trace.notes.shape[0] * trace.notes.shape[2]
         notes = items.select(
             "id", notes=pl.Series(trace.notes.transpose(1, 0, 2).reshape(-1, width))

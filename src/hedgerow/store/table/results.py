@@ -1,11 +1,13 @@
 """The record as a table's results, which always show the forecasts as they were issued."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,12 +15,11 @@ import polars as pl
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.engine.panel import AFTERWARDS
 from hedgerow.results import Result
-from hedgerow.shapes import Floats
+from hedgerow.store.history import Issued, LoggedResult
 from hedgerow.store.table import dues
 from hedgerow.store.table.batch import WRITTEN, Batch, written
 from hedgerow.store.table.panels import cells, packed
 from hedgerow.store.table.progress import Marks
-from hedgerow.store.table.replay import Replay
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.layout import TableLayout, beside
 from hedgerow.tables.prepared import Prepared
@@ -28,12 +29,8 @@ KINDS = ("items", "forecasts", "outcomes", "issued", "weights")
 _ADJUSTMENT = "adjustment/"
 
 
-class Issued(NamedTuple):
-    """The part of a `Trace` that the record keeps."""
-
-    predictions: Floats
-    weights: Floats
-    adjustments: dict[str, Floats]
+if TYPE_CHECKING:
+    from hedgerow.store.table.replay import Replay
 
 
 class RunResult(Result):
@@ -95,11 +92,7 @@ def history(replay: Replay, restore: Restore = unchanged) -> Result:
         items.with_columns(pl.col("series").rle_id().cast(int)), settings, marks, marks.last
     )
     prepared, issued = _prepared(items, batch, timing, replay, (), restore)
-    result = Result(prepared, settings.rule, replay.threads)
-    same = np.allclose(result.trace.predictions, issued.predictions, 1e-9, 0, equal_nan=True)
-    result.trace.predictions[:], result.trace.weights[:] = issued.predictions, issued.weights
-    result.trace = replace(result.trace, adjustments=issued.adjustments, replayed=not same)
-    return result
+    return LoggedResult(prepared, settings.rule, issued, replay.threads)
 
 
 def of_run(
@@ -123,7 +116,7 @@ def in_key_order(items: pl.DataFrame, replay: Replay) -> pl.DataFrame:
 
 def standings(replay: Replay) -> pl.DataFrame:
     """Who is trusted now, among the experts who are not retired."""
-    catalogue, now = replay.catalogue, replay.standings()
+    catalogue, now = replay.catalogue, replay.engine_standings()
     rank = pl.Series(catalogue.rank[now.series])
     table = pl.DataFrame(vars(now), nan_to_null=True).sort(rank, "expert")
     table = table.filter(pl.col("expert").is_in([*catalogue.active.values()]))

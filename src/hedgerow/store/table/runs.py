@@ -90,20 +90,6 @@ def opened(path: str | PathLike[str], rule: Any = None, loss: Any = None) -> Ite
         yield Replay(record, settings, Catalogue(database, settings.roles))
 
 
-def retire(replay: Replay, name: str) -> None:
-    replay.catalogue.retire(name, replay.record.run + 1)
-    replay.record.begin_run(f"Retired {name!r}.", replay.settings.to_bytes())
-    replay.catalogue.save()
-    replay.head()
-
-
-def undo(replay: Replay) -> None:
-    """The next use of the state makes up the checkpoints that go with the run."""
-    replay.catalogue.undo(replay.record.run)
-    replay.record.undo_run()
-    replay.catalogue.save()
-
-
 def _feed(delivery: Delivery, replay: Replay, notes: list[str]) -> tuple[pl.DataFrame, str]:
     """Returns the items to show, and a sentence on what changed."""
     record, catalogue = replay.record, replay.catalogue
@@ -120,7 +106,7 @@ def _feed(delivery: Delivery, replay: Replay, notes: list[str]) -> tuple[pl.Data
         record.add("outcomes", arrivals.outcomes, owners.select("id", "segment"))
         for outcomes in arrivals.early:
             record.add_early(outcomes)
-        replay.take_in(head, new, arrivals.revised)
+        replay.take_in(new, arrivals.revised)
     return _shown(delivery, intake, new, arrivals, replay), summary
 
 

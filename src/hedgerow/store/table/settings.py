@@ -9,7 +9,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
-from hedgerow.stream import recipes
+from hedgerow.store import recipes
 from hedgerow.tables.delays import parse_delay, positive_duration
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain

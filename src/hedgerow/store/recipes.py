@@ -7,7 +7,7 @@ from typing import Any
 from hedgerow import losses, rules
 from hedgerow.compiler.parts import Part
 from hedgerow.errors import InputError
-from hedgerow.stream import names
+from hedgerow.store import names
 
 
 def describe(setting: Any) -> Any:
@@ -30,12 +30,12 @@ def describe(setting: Any) -> Any:
 def recall(role: str, recipe: Any, given: Any) -> Any:
     """The stored rule or loss, which is `given` if that is not None and agrees with the recipe."""
     if given is None:
-        return _cook(role, recipe)
+        return _build(role, recipe)
     if role == "rule":
         given = rules.resolve(given)
     elif isinstance(given, str):
         given = losses.resolve(given)
-        if "type" in recipe and (stored := _cook(role, recipe)).name == given.name:
+        if "type" in recipe and (stored := _build(role, recipe)).name == given.name:
             return stored  # A name says nothing of levels, classes or bounds.
     if describe(given) != recipe:
         raise InputError(
@@ -53,7 +53,7 @@ def spelt(recipe: Any) -> str:
     return f"{recipe.get('type') or recipe['own']}{f'({settings})' if settings else ''}"
 
 
-def _cook(role: str, recipe: Any) -> Any:
+def _build(role: str, recipe: Any) -> Any:
     match recipe:
         case {"own": name}:
             raise InputError(
@@ -64,11 +64,11 @@ def _cook(role: str, recipe: Any) -> Any:
             kinds = {kind.__name__: kind for kind in _descendants(Part) if _is_ours(kind)}
             if name not in kinds:
                 raise InputError(f"The file's {role}, {name}, needs a newer hedgerow. Upgrade it.")
-            return kinds[name](**{key: _cook(role, each) for key, each in settings.items()})
+            return kinds[name](**{key: _build(role, each) for key, each in settings.items()})
         case {"mapping": pairs}:
-            return {names.decode(key): _cook(role, each) for key, each in pairs}
+            return {names.decode(key): _build(role, each) for key, each in pairs}
         case list():
-            return tuple(_cook(role, each) for each in recipe)
+            return tuple(_build(role, each) for each in recipe)
     return names.decode(recipe)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from hedgerow.store.database import Database
 
 
-class Connection:
+class SharedConnection:
     def __init__(self, path: Path) -> None:
         self.path, self.lock = path, threading.RLock()
         self._database: Database | None = None
@@ -35,13 +35,13 @@ class Connection:
         # Changing the journal writes to the file, so first it must prove to be ours.
         with database.transaction():
             pass
-        database.use_log()
+        database.use_write_ahead_log()
         return database
 
 
-_open = weakref.WeakSet[Connection]()
+_open = weakref.WeakSet[SharedConnection]()
 _registering = threading.Lock()
-_held: list[Connection] = []
+_held: list[SharedConnection] = []
 
 
 def _before_fork() -> None:

@@ -9,14 +9,14 @@ from hedgerow.engine.loop.steps import ISSUE, LEARN, STEP_FIELDS
 from hedgerow.engine.program import NOTHING_WATCHED, stage_for
 
 
-class Desk:
+class RoundBuffer:
     """steps | rosters | forecasts | issued | notes | outcomes, for rounds of one shape."""
 
     def __init__(self, cells: int, width: int, notes: int) -> None:
         self.cells, self.width = cells, width
         sizes = [2 * STEP_FIELDS, 2 * width, cells * width, cells, notes * cells, cells]
-        buffer = np.zeros(sum(sizes))
-        steps, rosters, forecasts, issued, noted, outcomes = np.split(buffer, np.cumsum(sizes)[:-1])
+        whole = np.zeros(sum(sizes))
+        steps, rosters, forecasts, issued, noted, outcomes = np.split(whole, np.cumsum(sizes)[:-1])
         self.rosters = rosters.view(np.int64).reshape(2, width)
         self.forecasts, self.issued, self.outcomes = forecasts, issued, outcomes
         self.notes, self.weights = noted.reshape(notes, cells), np.zeros(cells * width)
@@ -28,7 +28,7 @@ class Desk:
         self.learning = (stage, learn, *tape, *NOTHING_WATCHED)
 
         # For a handful of numbers, struct and memoryview are several times quicker than NumPy.
-        self.bytes = buffer.data.cast("B")
+        self.bytes = whole.data.cast("B")
         self.first_issued, self.first_outcome = issued.data, outcomes.data
         self._heading = struct.Struct(f"{2 * STEP_FIELDS + 2 * width}q")
         #: Takes `bytes`, 0, a heading and the forecasts.

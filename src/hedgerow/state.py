@@ -1,0 +1,18 @@
+"""Opening a state file of either kind, to read or correct it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from hedgerow.store.database import Database
+from hedgerow.store.log import Log
+from hedgerow.store.table import runs
+from hedgerow.stream.log import StreamLog
+
+
+@contextmanager
+def open_log(path: Path) -> Iterator[Log]:
+    with closing(Database(path)) as database, database.transaction(write=False):
+        is_stream = database.kind == "stream"
+    with closing(StreamLog(Path(path))) if is_stream else runs.opened(path) as log:
+        yield log

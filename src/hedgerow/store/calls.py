@@ -1,0 +1,142 @@
+"""Events that come one at a time, each as a row of JSON."""
+
+import json
+import time
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Retire, Revise, Undo
+from hedgerow.store import names
+from hedgerow.store.database import Database
+
+
+class Calls:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def append(self, event: Event) -> None:
+        """Log an event, and give it its id. Its forecasts and outcomes have been checked."""
+        verb, series, key, round_, data = _encode(event)
+        event.at = event.at or time.time()
+        key = None if key is None else names.to_text(key)
+        row = event.at, verb, names.to_text(series), key, round_, json.dumps(data)
+        insert = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+        event.id = self._database.execute(insert, row).lastrowid or 0
+
+    def undo_from(self, first: int) -> None:
+        """The `Undo` stays for good, so that no id is used twice."""
+        self.append(Undo())
+        self._database.execute("DELETE FROM events WHERE id >= ? AND verb != 'undo'", (first,))
+
+    def issue(self, id_: int) -> Issue:
+        return next(self._where("id = ?", id_))  # type: ignore[no-any-return]
+
+    def after(self, id_: int) -> Iterator[Event]:
+        return self._where("id > ?", id_)
+
+    def revisions_after(self, id_: int) -> Iterator[Revise]:
+        return self._where("id > ? AND verb = 'revise'", id_)
+
+    def latest_call(self) -> list[Event]:
+        """The events of the last call that changed something, without those that expired."""
+        called = "FROM events WHERE verb NOT IN ('expire', 'undo') ORDER BY id DESC"
+        last = [*self._where(f"id IN (SELECT id {called} LIMIT 2)")]
+        match last:
+            case [Outcome() as first, Revise() as then] if _is_one_call(first, then):
+                return last
+        return last[-1:]
+
+    def of_key(self, series: Hashable, key: Hashable) -> list[Event]:
+        """The last round issued under this key, and what became of it."""
+        keys = names.to_text(key), names.to_text(series)
+        found = [*self._where("key = ? AND series = ? AND verb != 'retire'", *keys)]
+        starts = [place for place, event in enumerate(found) if isinstance(event, Issue)]
+        return found[starts[-1] :] if starts else []
+
+    def of_round(self, id_: int) -> list[Event]:
+        """The same for a round without a key, which no index finds."""
+        return [*self._where("id >= ?1 AND ?1 IN (id, round)", id_)]
+
+    def series_with(self, key: Hashable) -> list[Hashable]:
+        """Up to two of the series that have used this key."""
+        query = "SELECT DISTINCT series FROM events WHERE key = ? AND verb = 'predict' LIMIT 2"
+        rows = self._database.execute(query, (names.to_text(key),))
+        return [names.from_text(series) for (series,) in rows]
+
+    def has_retired(self, expert: Hashable) -> bool:
+        return any(self._where("key = ? AND verb = 'retire'", names.to_text(expert)))
+
+    def _where(self, condition: str, *parameters: Any) -> Iterator[Any]:
+        columns = "id, at, verb, series, key, round, data"
+        query = f"SELECT {columns} FROM events WHERE {condition} ORDER BY id"
+        for id_, at, verb, series, key, round_, data in self._database.execute(query, parameters):
+            try:
+                series, key = names.from_text(series), key and names.from_text(key)
+                event = _decode(verb, series, key, round_, json.loads(data))
+            except (ValueError, TypeError, LookupError) as error:
+                raise self._database.damaged(error) from None
+            event.id, event.at = id_, at
+            yield event
+
+
+def _is_one_call(outcome: Outcome, revision: Revise) -> bool:
+    return (outcome.at, outcome.round) == (revision.at, revision.round)
+
+
+def _encode(event: Event) -> tuple[str, Hashable, Hashable, int | None, Any]:
+    """Its verb, series, key, round and data."""
+    match event:
+        case Issue(series, key, items, forecasts, np.ndarray() as issued, np.ndarray() as weights):
+            data = {
+                "items": names.encode(items),
+                "forecasts": [_pairs(each) for each in forecasts],
+                "issued": [[x if x == x else None for x in row] for row in issued.tolist()],
+                "weights": weights.ravel().tolist(),
+            }
+            return "predict", series, key, None, data
+        case Outcome(series, key, round_, outcomes) | Revise(series, key, round_, outcomes):
+            verb = "update" if isinstance(event, Outcome) else "revise"
+            return verb, series, key, round_, names.encode(tuple(outcomes.items()))
+        case Discard(series, key, round_, expired):
+            return "expire" if expired else "discard", series, key, round_, None
+        case Retire(expert):
+            return "retire", None, expert, None, None
+        case Undo():
+            return "undo", None, None, None, None
+    raise TypeError(f"{event} cannot be logged.")
+
+
+def _decode(verb: str, series: Hashable, key: Hashable, round_: int, data: Any) -> Event:
+    match verb:
+        case "predict":
+            items: Any = names.decode(data["items"])
+            forecasts = [_mapping(each) for each in data["forecasts"]]
+            weights = np.array(data["weights"], float) if "weights" in data else None
+            return Issue(series, key, items, forecasts, np.array(data["issued"], float), weights)
+        case "update" | "revise":
+            outcomes = {names.decode(item): names.decode(outcome) for item, outcome in data}
+            return (Outcome if verb == "update" else Revise)(series, key, round_, outcomes)
+        case "discard" | "expire":
+            return Discard(series, key, round_, verb == "expire")
+        case "retire":
+            return Retire(key)
+        case "undo":
+            return Undo()
+    raise ValueError(f"it has an event called {verb!r}")
+
+
+def _pairs(values: Mapping[Hashable, Any]) -> list[Any]:
+    """A dict by expert, or inside it one by level or class."""
+    return [
+        [names.encode(name), {"by": _pairs(value)} if isinstance(value, dict) else value]
+        for name, value in values.items()
+    ]
+
+
+def _mapping(pairs: list[Any]) -> dict[Hashable, Any]:
+    return {
+        names.decode(name): _mapping(value["by"]) if isinstance(value, dict) else value
+        for name, value in pairs
+    }

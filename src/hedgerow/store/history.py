@@ -1,0 +1,37 @@
+"""The results of a state file, which always show the forecasts as they were issued."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.results import Result
+from hedgerow.rules import Rule
+from hedgerow.shapes import Floats
+from hedgerow.store.log import agree
+from hedgerow.tables.prepared import Prepared
+
+
+class Issued(NamedTuple):
+    """The part of a `Trace` that a log keeps."""
+
+    predictions: Floats
+    weights: Floats
+    """NaN where the log lacks them."""
+    adjustments: dict[str, Floats] | None
+
+
+class LoggedResult(Result):
+    """A backtest of a whole log, overwritten with what was really issued."""
+
+    def __init__(
+        self, prepared: Prepared, rule: Rule, issued: Issued, threads: int | None = None
+    ) -> None:
+        super().__init__(prepared, rule, threads)
+        trace, adjustments = self.trace, issued.adjustments
+        same = agree(trace.predictions, issued.predictions)
+        if adjustments is None:
+            adjustments = trace.adjustments if same else {}
+        trace.predictions[:] = issued.predictions
+        np.copyto(trace.weights, issued.weights, where=~np.isnan(issued.weights))
+        self.trace = replace(trace, adjustments=adjustments, replayed=not same)

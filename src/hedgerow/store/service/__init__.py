@@ -1,1 +1,0 @@
-"""State for services, which share a combiner through a file."""
