@@ -35,8 +35,8 @@ def combine_table(
         threads: How many threads share the series. The result does not depend on it.
         **options: The roles `time`, `expert`, `forecast`, `outcome`, `series`, `item`,
             `target_time`, `known`, `level`, `category`, `pool` and `as_of`; and `round`, `delay`,
-            `loss`, `experts`, `ignore`, `keep`, `missing`, `time_format` and `decimal`.
-            `hedgerow.tables.options.Options` describes each.
+            `loss`, `experts`, `ignore`, `keep`, `missing`, `time_format`, `time_zone` and
+            `decimal`. `hedgerow.tables.options.Options` describes each.
 
     Example:
         >>> import polars as pl
@@ -61,7 +61,9 @@ def combine_table(
 
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)
-        return Result(prepare(frame, Options(**options), outcomes), rule, threads)
+        return Result(
+            prepare(frame, Options(**options), outcomes, pooled=rule.pools), rule, threads
+        )
     from hedgerow.store.table.runs import feeding
 
     with feeding(state, frame, outcomes, Options(**options), rule, threads) as result:

@@ -10,7 +10,7 @@ import hedgerow as hr
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.times import parse_times
 
-RULE = "mlpol"
+RULE, BERLIN = "mlpol", "Europe/Berlin"
 AT = pl.col("at")
 NAIVE = AT.dt.replace_time_zone(None)
 NIGHTS = {
@@ -33,20 +33,21 @@ def prices(zone="Europe/Berlin", step="1h"):
     return pl.DataFrame({"at": at, "a": a, "b": b, "outcome": outcome})
 
 
-def combined(table, **options):
+def combined(table, time_zone=BERLIN, **options):
     """In the order of the outcomes, which no two rows share."""
-    return hr.combine_table(table, rule=RULE, **options).table.sort("outcome")["combined"].to_list()
+    result = hr.combine_table(table, rule=RULE, time_zone=time_zone, **options)
+    return result.table.sort("outcome")["combined"].to_list()
 
 
 def zoned(table):
-    return pytest.approx(combined(table, time="at", round="1d"))
+    return pytest.approx(combined(table, None, time="at", round="1d"))
 
 
 @pytest.mark.parametrize("zone", NIGHTS)
 @pytest.mark.parametrize("step", ["1h", "15m"])
 def test_local_times_give_what_zoned_ones_do(zone, step):
     table = prices(zone, step)
-    assert combined(table.with_columns(NAIVE), time="at", round="1d") == zoned(table)
+    assert combined(table.with_columns(NAIVE), zone, time="at", round="1d") == zoned(table)
 
 
 @pytest.mark.parametrize(
@@ -64,13 +65,17 @@ def test_however_the_times_are_written(written, order):
     assert combined(table.with_columns(written)[::order], time="at", round="1d") == zoned(table)
 
 
-@pytest.mark.parametrize(
-    "hour", [AT.dt.hour(), AT.dt.hour() + 1, AT.dt.hour().cast(str), AT.dt.to_string("%H:%M")]
-)
-def test_a_column_of_days_and_one_of_hours(hour):
+def test_times_may_label_the_ends_of_their_hours():
     table = prices()
-    split = table.with_columns(AT.dt.date(), hour=hour)
-    assert combined(split, time="at", item="hour") == zoned(table)
+    ends = table.with_columns(NAIVE.dt.offset_by("1h"))
+    expected = combined(table.with_columns(AT.dt.offset_by("1h")), None, time="at", delay=1)
+    assert combined(ends, time="at", delay=1) == pytest.approx(expected)
+
+
+def test_utc_times_make_rounds_of_the_named_zones_days():
+    table = prices()
+    in_utc = table.with_columns(AT.dt.convert_time_zone("UTC"))
+    assert combined(in_utc, time="at", round="1d") == zoned(table)
 
 
 @pytest.mark.parametrize("dtype", [pl.Categorical, pl.Datetime("ns"), pl.Datetime("ms")])
@@ -88,17 +93,16 @@ def test_a_long_table_with_its_outcomes_apart():
     assert combined(long, outcomes=outcomes, time="at", round="1d") == zoned(table)
 
 
-def test_the_second_is_marked_and_noted_even_if_the_rows_are_equal():
-    table = prices().with_columns(NAIVE, a=1.0, b=2.0, outcome=1.5)
-    result = hr.combine_table(table, rule=RULE, time="at", round="1d")
-    assert set(result.table["at"]) - set(table["at"]) == {datetime(2024, 10, 27, 2, 1)}
-    assert "clocks went back" in result.notes[0]
+def test_keys_come_back_as_written_even_if_the_rows_are_equal():
+    table = prices().with_columns(NAIVE.cast(str), a=1.0, b=2.0, outcome=1.5)
+    result = hr.combine_table(table, rule=RULE, time="at", round="1d", time_zone=BERLIN)
+    assert result.table["at"].equals(table["at"])
 
 
 def test_a_repeated_target_still_stands_for_its_hour():
     table = prices().with_columns(time=AT.dt.date().cast(pl.Datetime) - timedelta(hours=13.5))
     with_zone = table.with_columns(pl.col("time").dt.replace_time_zone("Europe/Berlin"))
-    expected = pytest.approx(combined(with_zone, target_time="at"))
+    expected = pytest.approx(combined(with_zone, None, target_time="at"))
     assert combined(table.with_columns(NAIVE), target_time="at") == expected
 
 
@@ -114,22 +118,48 @@ def test_every_morning_with_a_state(tmp_path, apart):
         else:
             today = pl.concat([yesterday, today])
         run = hr.combine_table(
-            today, outcomes=outcomes, state=state, rule=RULE, time="at", round="1d"
+            today,
+            outcomes=outcomes,
+            state=state,
+            rule=RULE,
+            time="at",
+            round="1d",
+            time_zone=BERLIN,
         )
         issued += run.pending["combined"].to_list()
     expected = hr.combine_table(table, rule=RULE, time="at", round="1d").table["combined"]
     assert issued == pytest.approx(expected.to_list())
 
 
-@pytest.mark.parametrize("timing", [{"delay": 1}, {"round": "15m"}])
-def test_rounds_within_the_hour_need_a_zone(timing):
-    with pytest.raises(InputError, match="clocks went back"):
-        combined(prices(step="15m").with_columns(NAIVE), time="at", **timing)
+@pytest.mark.parametrize("timing", [{"delay": 1}, {"round": "30m"}, {"round": "1d"}])
+def test_without_a_zone_the_message_asks_for_one(timing):
+    with pytest.raises(InputError, match="--time-zone"):
+        combined(prices(step="15m").with_columns(NAIVE), None, time="at", **timing)
+
+
+@pytest.mark.parametrize("timing", [{"delay": 1}, {"round": "30m"}, {"round": "1h"}])
+def test_no_round_learns_from_the_hour_that_follows_under_its_name(timing):
+    table = prices(step="15m")
+    expected = combined(
+        table.with_columns(AT.dt.convert_time_zone("UTC")), None, time="at", **timing
+    )
+    assert combined(table.with_columns(NAIVE), time="at", **timing) == pytest.approx(expected)
+
+
+def test_an_hour_that_the_clocks_skip_is_refused():
+    hours = pl.datetime_range(datetime(2024, 3, 31), datetime(2024, 4, 1), "1h", eager=True)
+    with pytest.raises(InputError, match="row 3, reads 2024-03-31 02:00:00, which the clocks"):
+        combined(prices().head(25).with_columns(at=hours), time="at", round="1d")
+
+
+def test_one_of_the_two_hours_alone_is_not_guessed():
+    with pytest.raises(InputError, match="comes twice"):
+        combined(prices().with_columns(NAIVE)[51:], time="at", round="1d")
 
 
 @pytest.mark.parametrize("when", [datetime(2024, 10, 26, 2), datetime(2024, 10, 27, 14)])
 def test_an_hour_that_no_clock_repeats_is_still_a_clash(when):
-    table = prices().with_columns(AT.dt.convert_time_zone("UTC").dt.replace_time_zone(None))
+    table = prices().with_columns(NAIVE)
     table = pl.concat([table, table.filter(at=when).with_columns(a=0.0)]).sort("at")
     with pytest.raises(InputError, match="two forecasts"):
         combined(table, time="at", round="1d")
@@ -137,7 +167,7 @@ def test_an_hour_that_no_clock_repeats_is_still_a_clash(when):
 
 def test_rows_in_no_order_are_not_paired_by_guess():
     table = prices().with_columns(NAIVE).sample(fraction=1, shuffle=True, seed=0)
-    with pytest.raises(InputError, match="has two"):
+    with pytest.raises(InputError, match="order does not show"):
         combined(table, time="at", round="1d")
 
 

@@ -39,6 +39,11 @@ def following(length, lead="0d"):
         (5 * MINUTE, following("1h"), 24),
         (MINUTE, following("15m"), 30),
         (HOUR, following("6h"), 12),
+        (DAY, following("1w", "2d"), 12),
+        (DAY, following("2w"), 28),
+        (HOUR, following("1d", "17h"), 31),
+        (DAY, TIME.dt.to_string("%Y%m").cast(int), 24),
+        (10 * WEEK, TIME.dt.year(), 6),
     ],
 )
 def test_an_outcome_waits_for_the_end_of_its_period(step, target, row):
@@ -60,8 +65,7 @@ def test_a_pandas_week_ends_when_it_says(last_day, row):
         (DAY, "target", TIME, 1),
         (HOUR, "target", TIME + HOUR, 2),
         (WEEK, "target", TIME + WEEK, 2),
-        (WEEK, "target", TIME + 5 * DAY, 1),
-        (DAY, "target", TIME.dt.month_end(), 24),
+        (WEEK, "target_end_date", TIME + 5 * DAY, 1),
         (DAY, "week_ending", following("1w", "1d"), 7),
         (DAY, "TargetEndDate", following("1w", "2d"), 6),
         (5 * MINUTE, "hour ending", following("1h"), 13),
@@ -73,20 +77,34 @@ def test_ordinary_targets_wait_no_longer_than_they_must(step, name, target, row)
     assert first_row_to_learn(frame, 0, target_time=name) == row
 
 
+def test_month_ends_start_no_period():
+    frame = every(DAY, 120).with_columns(target_time=TIME.dt.month_end())
+    assert first_row_to_learn(frame, 30) == (datetime(2024, 3, 1) - MONDAY).days
+
+
 @pytest.mark.parametrize(
-    "frame",
+    ("frame", "row"),
     [
-        every(DAY, 60).with_columns(target_time=following("1w", "2d")),
-        every(DAY, 90).with_columns(target_time=following("2w").dt.offset_by("2w")),
-        every(HOUR, 120).with_columns(target_time=following("1d", "17h")),
-        wide(40).with_columns(target_time=TIME // 7 * 7 + 7),
-        wide(40).with_columns(time=2020 + TIME / 4, target_time=2021 + TIME // 4),
+        (wide(40).with_columns(target_time=TIME + 3), 4),
+        (wide(40).with_columns(target_time=TIME // 7 * 7 + 7), 14),
+        (wide(40).with_columns(time=2020 + TIME / 4, target_time=2021 + TIME // 4), 8),
     ],
 )
-def test_a_period_that_the_calendar_lacks_is_not_guessed(frame):
-    with pytest.raises(InputError, match=r"evenly spaced.*--known"):
-        combine(frame)
-    assert combine(frame, delay=30).table.height == frame.height
+def test_numbered_targets_last_until_the_next(frame, row):
+    assert first_row_to_learn(frame, 0) == row
+
+
+def test_a_missing_target_does_not_lengthen_a_period():
+    frame = every(DAY, 40).filter(TIME.dt.weekday() < 6).with_columns(target_time=TIME)
+    frame = frame.with_columns(TIME - 2 * DAY)
+    assert frame["target_time"][9].weekday() == 4
+    assert first_row_to_learn(frame, 9) == 10
+
+
+def test_a_stray_target_does_not_shorten_a_period():
+    frame = every(DAY, 90).with_columns(target_time=following("1w", "2d"))
+    frame = pl.concat([frame, frame[20].with_columns(pl.col("target_time") + DAY)]).sort("time")
+    assert first_row_to_learn(frame, 50) == 1 + (frame["target_time"][50] + WEEK - MONDAY).days
 
 
 def test_a_round_never_learns_the_outcome_that_it_forecasts():
@@ -152,8 +170,56 @@ def test_a_kept_end_of_the_round_needs_no_delay():
 
 
 @pytest.mark.parametrize("written", [pl.Int64, pl.String])
-def test_a_year_beside_dates_is_read_as_the_message_says(written):
-    table = every(10 * WEEK, 12).with_columns(target_time=TIME.dt.year().cast(written))
-    with pytest.raises(InputError, match="'%Y' for years"):
-        combine(table)
-    assert first_row_to_learn(table, 0, time_format="%Y") == 6
+@pytest.mark.parametrize("time_format", [None, "%Y%m%d"])
+def test_numbers_of_two_lengths_are_days_and_months(written, time_format):
+    days, months = (TIME.dt.to_string(form).cast(written) for form in ("%Y%m%d", "%Y%m"))
+    table = every(DAY, 30).with_columns(days, target_time=months)
+    assert first_row_to_learn(table, 0, time_format=time_format) == 24
+    assert combine(table).table["time", "target_time"].equals(table["time", "target_time"])
+
+
+def test_a_spreadsheets_day_numbers_make_rounds_of_a_day():
+    assert first_row_to_learn(wide().with_columns(time=45322 + TIME / 4), 0, round="1d") == 4
+
+
+NINE, TENTH = every(DAY, 40, MONDAY + 9 * HOUR), TIME + 2 * DAY
+
+
+@pytest.mark.parametrize("role", ["known", "as_of"])
+@pytest.mark.parametrize(
+    ("frame", "published", "options", "row"),
+    [
+        (NINE, TENTH, {}, 2),
+        (NINE, TENTH - HOUR, {}, 2),
+        (NINE, TENTH.dt.date(), {}, 3),
+        (NINE, TENTH.dt.truncate("1d"), {}, 3),
+        (NINE, TENTH.dt.to_string("%d %b %Y"), {}, 3),
+        (NINE, TENTH.dt.date(), {"time_zone": "Asia/Tokyo"}, 3),
+        (NINE, TENTH.dt.date(), {"round": "1d"}, 2),
+        (NINE, TENTH.dt.to_string("%Y-%m"), {}, 24),
+        (every(DAY, 40), TENTH.dt.date(), {}, 2),
+        (every(DAY, 40), TENTH.dt.to_string("%G-W%V"), {}, 7),
+        (every(HOUR, 99), TENTH.dt.date(), {"delay": 1}, 72),
+    ],
+)
+def test_a_time_coarser_than_the_rounds_is_known_once_it_is_over(
+    role, frame, published, options, row
+):
+    options = {name: value for name, value in options.items() if (name, role) != ("delay", "known")}
+    assert first_row_to_learn(frame.with_columns(published.alias(role)), 0, **options) == row
+
+
+@pytest.mark.parametrize("timing", [{"known": "at"}, {"as_of": "at", "delay": 1}])
+def test_midnight_among_other_hours_is_only_midnight(timing):
+    assert first_row_to_learn(every(HOUR, 99).with_columns(at=TENTH), 24, **timing) == 72
+
+
+def test_a_quarter_is_known_in_a_round_of_that_quarter():
+    quarters = [f"{2020 + n // 4}Q{1 + n % 4}" for n in range(14)]
+    frame = wide().with_columns(time=pl.Series(quarters[:12]), known=pl.Series(quarters[2:]))
+    assert first_row_to_learn(frame, 0) == 2
+
+
+def test_a_date_among_times_of_day_is_its_whole_day():
+    known = TENTH.dt.to_string("%F %R").str.replace("01-10 09:00", "01-10")
+    assert first_row_to_learn(NINE.with_columns(known=known), 0) == 3

@@ -5,7 +5,7 @@ import pytest
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.times import parse_times
-from hedgerow.tables.delays import parse_duration
+from hedgerow.timing.delay import parse_span
 
 
 def parse(cells, **options):
@@ -37,7 +37,7 @@ def parse(cells, **options):
         ("2024-01-31 24:00", "2024-02-01"),
         ("2024-01-31T09:30Z", "2024-01-31 09:30"),
         ("2024-01-31 09:30:00-03:30", "2024-01-31 13:00"),
-        ("45322.25", "2024-01-31 06:00"),
+        ("45322.041667", "2024-01-31 01:00"),
         (date(2024, 1, 31), "2024-01-31"),
     ],
 )
@@ -49,7 +49,43 @@ def test_numbers_stay_numbers():
     assert parse(["9", " 10", "NA"]) == [9, 10, None]
     assert parse(["0.5", "10"]) == [0.5, 10]
     assert parse([1.5, float("nan")]) == [1.5, None]
+    for seconds in ([34200.5, 34201.25], [34200.004241176, 34200.0252], [34200.0625, 34200.125]):
+        assert parse(seconds) == parse([*map(str, seconds)]) == seconds
+    for counter in ([52, 1, 17], [1, 2, 52], [202412, 202413], [1.25, 2.5], [10.01, 11.01]):
+        assert parse(counter) == counter
     assert parse(["", None]) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        (["31012024", "01022024"], [(2024, 1, 31), (2024, 2, 1)]),
+        ([31012024, 1022024], [(2024, 1, 31), (2024, 2, 1)]),
+        ([12312023, 1022024], [(2023, 12, 31), (2024, 1, 2)]),
+        (["2020.9", "2020.10"], [(2020, 9, 1), (2020, 10, 1)]),
+    ],
+)
+def test_dates_that_would_sort_wrongly_as_numbers_are_read_as_dates(cells, days):
+    assert parse(cells) == [datetime(*day) for day in days]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["30.01", "31.01", "01.02"],
+        ["30.10", "31.10", "10.11"],
+        ["01.30", "01.31", "02.01"],
+        [30.01, 31.01, 1.02],
+        ["w51", "w52", "w1", "w2"],
+        ["KW 2", "KW 52", "KW 1"],
+        [f"week {1 + n % 52}" for n in range(9, 60)],
+        ["M2", "M1", "M12", "M11"],
+        [52, 53, 1, 2],
+    ],
+)
+def test_dates_without_their_year_are_refused(cells):
+    with pytest.raises(InputError, match="without its year"):
+        parse(cells)
 
 
 def test_one_row_settles_day_and_month_for_all():
@@ -99,10 +135,12 @@ def test_a_cell_that_does_not_fit_is_named(cells):
     [("14d", "14d"), ("2 Weeks", "2w"), ("1h 30min", "1h30m"), (timedelta(days=2), "2d")],
 )
 def test_durations(text, duration):
-    assert parse_duration(text) == duration
+    assert parse_span(text, "delay") == duration
 
 
-@pytest.mark.parametrize("text", ["", "14", "-1d", "1.5d", "3 parsecs", "1M", "horizon"])
+@pytest.mark.parametrize(
+    "text", ["", "14", "-1d", "1.5d", "3 parsecs", "1M", "3MS", "2ME", "horizon"]
+)
 def test_what_is_no_duration_is_refused(text):
     with pytest.raises(InputError, match="not a duration"):
-        parse_duration(text)
+        parse_span(text, "delay")

@@ -37,7 +37,8 @@ IN_CHICAGO = DAILY.with_columns(TIME.dt.replace_time_zone("America/Chicago"))
         ({"known": TIME.dt.offset_by("-3d")}, {}, 1),
         ({"known": None}, {}, None),
         ({"target_time": TIME.dt.offset_by("2d")}, {}, 3),
-        ({"target_time": TIME.dt.offset_by("60h")}, {}, 3),
+        ({"target_time": TIME.dt.offset_by("60h")}, {}, 4),
+        ({"end": TIME.dt.offset_by("60h")}, {"target_time": "end"}, 3),
         ({"target_time": TIME.dt.offset_by("2d")}, {"delay": 5}, 5),
     ],
 )
@@ -118,11 +119,8 @@ def test_day_and_month_are_not_guessed():
         (HOURLY.cast(pl.String), {}, "--round 1d.*--delay 1"),
         (DAILY.with_columns(item=TIME.dt.date()), {}, "--target-time item"),
         (DAILY.with_columns(item=pl.lit("03/04/2024")), {}, "--target-time item"),
-        (DAILY.with_columns(target_date=TIME), {"keep": "target_date"}, "--target-time target_d"),
         (HOURLY, {"ignore": "time"}, "row 2 of 'time'.*--time time.*--round 1d"),
         (DAILY.reverse(), {"experts": ["a", "b"], "ignore": "time"}, "not on a later day"),
-        (DAILY.with_columns(Horizon=2), {"series": "horizon"}, "--delay Horizon"),
-        (DAILY.with_columns(horizon=2), {"experts": ["a", "b"]}, "--delay horizon"),
     ],
 )
 def test_a_hint_of_a_leak_makes_the_user_say_when_outcomes_are_known(frame, options, remedy):
@@ -152,6 +150,9 @@ def test_daily_times_of_day_are_no_hint():
         (DAILY, {"delay": 1.5}, "whole number"),
         (DAILY, {"delay": "0d"}, "longer than"),
         (DAILY, {"delay": "999999999y"}, "any calendar"),
+        (DAILY, {"delay": "3m"}, "--delay 3mo"),
+        (DAILY, {"time_zone": "Berlin"}, "such as Europe/Berlin"),
+        (wide(), {"time_zone": "UTC"}, "needs dates"),
         (DAILY, {"delay": "horzon"}, "column's name"),
         (DAILY.with_columns(h=0), {"delay": "h"}, "'h', row 1.*horizon 0 has delay 1"),
         (DAILY.with_columns(h=None), {"delay": "h"}, "'h', row 1.*empty"),

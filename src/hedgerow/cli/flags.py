@@ -92,6 +92,8 @@ class TableFlags:
     """The decimal mark, . or , for cells such as 1,234."""
     time_format: Annotated[str | None, Parameter(group=READING, metavar="FORMAT")] = None
     """How times are written, such as %d/%m/%Y."""
+    time_zone: Annotated[str | None, Parameter(group=READING, metavar="ZONE")] = None
+    """The zone of local times, such as Europe/Berlin."""
     sheet: Annotated[list[str] | None, Parameter(group=READING, metavar="NAME")] = None
     """The workbook's sheet with the forecasts. Repeat the flag to stack several."""
     outcomes_sheet: Annotated[list[str] | None, Parameter(group=READING, metavar="NAME")] = None

@@ -30,5 +30,5 @@ def running(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> Iter
     rule = method.resolve()
     inputs = load(files, flags)
     with inputs.explaining_mistakes():
-        prepared = prepare(inputs.frame, inputs.options, inputs.outcomes)
+        prepared = prepare(inputs.frame, inputs.options, inputs.outcomes, pooled=rule.pools)
     yield CombineRun(Result(prepared, rule=rule, threads=method.threads), inputs.notes)

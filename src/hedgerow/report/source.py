@@ -140,8 +140,8 @@ def source_of(shown: Finished) -> Source:
 
 def _of_result(result: FinishedTable) -> Source:
     prepared, roles = result.prepared, result.prepared.roles
-    times = prepared.times
-    if roles.time is not None and has_zone(prepared.layout.written[roles.time]):
+    times, zone = prepared.times, prepared.options.time_zone
+    if roles.time is not None and (zone or has_zone(prepared.layout.written[roles.time])):
         times = _local(prepared, roles.time)
         times = times if roles.round is None else times.dt.truncate(roles.round)
     targets = None if roles.target_time is None else _local(prepared, roles.target_time)

@@ -16,6 +16,7 @@ from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles, with_experts
 from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.timing.delay import NEXT_ROUND
 
 
 def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
@@ -63,7 +64,7 @@ def _roles(frame: pl.DataFrame, past: Roles) -> Roles:
         round=past.round if timed else None,
         keep=tuple(name for name in past.keep if name in frame),
         pool=tuple(name for name in past.pool if name in frame),
-        delay=1,
+        delay=NEXT_ROUND,
         experts=(),
         joined=(),
         outcome=None,

@@ -57,6 +57,8 @@ class Options:
     """Codes that mean "no value". An empty list says that there are none."""
     time_format: str | None = None
     """How times are written, such as "%d/%m/%Y"."""
+    time_zone: str | None = None
+    """The zone of the local clock, such as "Europe/Berlin". Times without one are read in it."""
     decimal: str | None = None
     """The decimal mark, for numbers such as 1,234 that read both ways."""
     loss: "str | Loss | None" = None

@@ -8,10 +8,10 @@ from hedgerow.tables.cells.codes import Codes, Indexes, changes, group, run_numb
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.experts import models_of
-from hedgerow.tables.timing import Schedule
+from hedgerow.tables.schedule import Scheduled
 
 
-def pack(rows: Rows, schedule: Schedule) -> Panel:
+def pack(rows: Rows, schedule: Scheduled) -> Panel:
     item = schedule.item
     series = rows.items["series"].to_numpy()[item]
     opens_series, opens_round = changes(series), changes(series, schedule.clock)

@@ -31,7 +31,7 @@ from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.outcomes import by_position, no_outcome
-from hedgerow.tables.timing import schedule
+from hedgerow.tables.schedule import describe, schedule
 from hedgerow.tables.wording import counted
 
 
@@ -46,13 +46,16 @@ class Prepared:
     options: Options
     notes: tuple[str, ...]
     """What was skipped, repeated or normalised."""
-    timing: str
-    """When outcomes were taken as known."""
     restore: Restore
 
     @property
     def roles(self) -> Roles:
         return self.layout.roles
+
+    @property
+    def timing(self) -> str:
+        """A sentence on when outcomes were taken as known."""
+        return describe(self.roles)
 
     @property
     def levels(self) -> tuple[float, ...] | None:
@@ -82,8 +85,8 @@ class Prepared:
         return self.layout.item[self.panel.item_start[:-1][changes(self.panel.series)]]
 
 
-def prepare(frame: Any, options: Options, outcomes: Any = None) -> Prepared:
-    """Read, check and pack a table, without running any rule."""
+def prepare(frame: Any, options: Options, outcomes: Any = None, *, pooled: bool = True) -> Prepared:
+    """Read, check and pack a table. `pooled` says whether its rule may let series share."""
     table = to_polars(frame)
     beside = None if outcomes is None else outcomes_to_polars(outcomes)
     if table.is_empty():
@@ -97,7 +100,8 @@ def prepare(frame: Any, options: Options, outcomes: Any = None) -> Prepared:
         check_same_order(frame, outcomes)
     rows = clean(table, roles, options, beside)
     refuse_likely_mistakes(table, rows, options)
-    return pack_rows(replace(rows, notes=(*notes, *rows.notes)), options, restorer(frame))
+    rows = replace(rows, notes=(*notes, *rows.notes))
+    return pack_rows(rows, options, restorer(frame), pooled=pooled)
 
 
 def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) -> None:
@@ -107,24 +111,25 @@ def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) ->
     refuse_dates_left_aside(table, rows.roles, options)
 
 
-def pack_rows(rows: Rows, options: Options | None = None, restore: Restore = unchanged) -> Prepared:
+def pack_rows(
+    rows: Rows, options: Options | None = None, restore: Restore = unchanged, *, pooled: bool = True
+) -> Prepared:
     if not len(rows.forecasts.value):
         raise InputError(
             "The table has no experts: none has made a forecast. A wide table needs a column of "
             f"numbers for each, and a long one needs {spell('expert')} and {spell('forecast')}."
         )
-    timing = schedule(rows)
-    panel = pack(rows, timing)
-    layout = TableLayout.of(rows, timing.item)
+    scheduled = schedule(rows, pooled=pooled)
+    panel = pack(rows, scheduled)
+    layout = TableLayout.of(rows, scheduled.item)
     notes = (*rows.notes, *_notes(rows, panel))
     return Prepared(
         panel,
-        timing.revisions,
+        scheduled.revisions,
         rows.loss,
         layout,
         options or Options(loss=rows.loss),
         notes,
-        timing.sentence,
         restore,
     )
 

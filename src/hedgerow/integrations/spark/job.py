@@ -40,7 +40,7 @@ class Job:
     def _frame(self, part: str, rows: Rows) -> pl.DataFrame:
         if not len(rows.forecasts.value):
             return _unforecast(part, rows)
-        prepared = pack_rows(rows, self.options)
+        prepared = pack_rows(rows, self.options, pooled=self.rule.pools)
         if part == "notes":
             return _notes(*prepared.notes, prepared.timing)
         result = Result(prepared, self.rule, self.threads)

@@ -15,7 +15,7 @@ WRITTEN = "written/"
 #: What a run says about an outcome.
 VALUES = ("outcome", "known", "as_of")
 #: The times of an item that say when its outcome may be used.
-TIMES = ("time", "local_time", "target_time", "local_target", "target_end", "known")
+TIMES = ("time", "local_time", "target_time", "local_target", "target_end", "known", "time_end")
 
 _ID = {"id": pl.Int64}
 _TIMES = dict.fromkeys((*TIMES, "instant"), pl.Float64)

@@ -14,14 +14,14 @@ from hedgerow.store.table.settings import ROLES, Settings, contradiction, role_o
 from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.checks.lookalikes import refuse_lookalikes
 from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
-from hedgerow.tables.clock_changes import outcomes_with_repeated_hours
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.rows.outcomes import Reading, by_position, maybe_the_outcome
-from hedgerow.tables.timing import schedule
+from hedgerow.tables.rows.times import aligned_outcomes
+from hedgerow.tables.schedule import schedule
 from hedgerow.tables.wording import listing
 
 #: The roles whose columns a table need not have on a day with no outcomes.
@@ -35,8 +35,8 @@ class Outcomes(NamedTuple):
     reading: Reading
 
     @classmethod
-    def of(cls, table: pl.DataFrame, reading: Reading) -> Self:
-        return cls(outcomes_with_repeated_hours(table, reading.roles, reading.options), reading)
+    def of(cls, table: pl.DataFrame, reading: Reading, dates: bool) -> Self:
+        return cls(aligned_outcomes(table, reading.roles, reading.options, dates=dates), reading)
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def _clean(table: pl.DataFrame, aligned: pl.DataFrame | None, settings: Settings
             raise InputError(
                 f"{contradiction(role, ours, theirs)} To leave out a column, use {spell('ignore')}."
             )
-    rows = clean(table, roles, options, aligned, settings.columns)
+    rows = clean(table, roles, options, aligned, settings.columns, dates=settings.dates)
     if rows.items["outcome"].count():
         _check_dated(roles, settings)
     return rows
@@ -198,7 +198,7 @@ def _keyed(table: pl.DataFrame, settings: Settings) -> Outcomes:
         if getattr(roles, role) is None and (found := getattr(reading.roles, role)):
             raise contradiction(role, None, found)
     _check_dated(reading.roles, settings)
-    return Outcomes.of(table, reading)
+    return Outcomes.of(table, reading, settings.dates)
 
 
 def _check_dated(roles: Roles, settings: Settings) -> None:

@@ -29,7 +29,7 @@ from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.outcomes import Reading, by_position, no_outcome
-from hedgerow.tables.timing import schedule
+from hedgerow.tables.schedule import describe, schedule
 from hedgerow.tables.wording import listing
 
 _DAY_AND_MONTH = re.compile(r"\d\d?([-/])\d\d?\1(\d{4}|\d\d)( \d\d?:\d\d)?(:\d\d)?")
@@ -57,7 +57,8 @@ def read_first(
     if beside is None and roles.outcome not in columns:
         _check_not_misnamed(rows, table, options)
     refuse_likely_mistakes(table, rows, options)
-    timing = f"{schedule(rows).sentence} {ON_ARRIVAL}"
+    schedule(rows, pooled=rule.pools)
+    timing = f"{describe(roles)} {ON_ARRIVAL}"
     rule.check(rows.loss)
     dates = rows.items.schema["time"] == pl.Datetime
     remembered = replace(options, time_format=options.time_format or _settled_format(rows))
@@ -65,7 +66,7 @@ def read_first(
     settings = Settings(rule, rows.loss, remembered, roles, rows.columns, dates, timing, others)
     settings = Settings.from_bytes(settings.to_bytes(), rule, rows.loss)
     reading = Reading(roles, options, rows.columns, rows.loss)
-    outcomes = None if beside is None or by_position(roles) else Outcomes.of(beside, reading)
+    outcomes = None if beside is None or by_position(roles) else Outcomes.of(beside, reading, dates)
     return Delivery(
         settings,
         rows,

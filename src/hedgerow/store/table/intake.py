@@ -14,8 +14,6 @@ from hedgerow.store.table.record import Record
 from hedgerow.store.table.settings import Settings
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.matching import look_up
-from hedgerow.tables.cells.times import parse_times
-from hedgerow.tables.delays import parse_delay
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.wording import place
@@ -73,23 +71,14 @@ def _as_stored(rows: Rows, delivery: Delivery) -> pl.DataFrame:
             return pl.lit(None, pl.Float64).alias(name)
         return settings.numbers(table[name].alias(getattr(roles, name, name))).alias(name)
 
-    time = instant = numbers("time")
-    if roles.round is not None:
-        keys = rows.keys[str(roles.time)]
-        instant = settings.numbers(parse_times(keys, time_format=settings.options.time_format))
+    time, instant = numbers("time"), numbers("instant")
     items = pl.DataFrame({"time": time, "instant": instant, "given": rows.given}).with_columns(
         *marked([*rows.keys, *rows.kept]),
-        *map(numbers, ("local_time", "target_time", "local_target", "target_end")),
+        *map(numbers, ("local_time", "time_end", "target_time", "local_target", "target_end")),
         # With nothing said, an outcome is known when it arrives.
         known=numbers("known") if "known" in table and not delivery.known_beside else time,
     )
-    return items.with_columns(delay=_delays(table["delay"], rows)) if "delay" in table else items
-
-
-def _delays(column: pl.Series, rows: Rows) -> pl.Series:
-    used = column.gather(rows.forecasts.item[changes(rows.forecasts.item)]).unique()
-    spelt = pl.Series([str(parse_delay(each)) for each in used], dtype=pl.String)
-    return column.replace_strict(used, spelt, default=None, return_dtype=pl.String)
+    return items.with_columns(table["delay"]) if "delay" in table else items
 
 
 def _series(rows: Rows, forecast: np.ndarray, catalogue: Catalogue, run: int) -> np.ndarray:

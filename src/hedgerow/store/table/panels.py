@@ -15,7 +15,7 @@ from hedgerow.tables.cells.codes import encode
 from hedgerow.tables.packing import pack
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.forecasts import ForecastList
-from hedgerow.tables.timing import Schedule
+from hedgerow.tables.schedule import Scheduled
 
 
 class Packed(NamedTuple):
@@ -30,7 +30,7 @@ class Packed(NamedTuple):
 def packed(
     items: pl.DataFrame,
     forecasts: pl.DataFrame,
-    timing: Schedule,
+    timing: Scheduled,
     settings: Settings,
     names: Sequence[str],
 ) -> Packed:

@@ -13,6 +13,7 @@ from hedgerow.engine.program import Program
 from hedgerow.shapes import Floats, Integers
 from hedgerow.store import npz
 from hedgerow.store.table.batch import Batch, from_bytes, to_bytes
+from hedgerow.timing.periods import Evidence
 
 
 class Marks(NamedTuple):
@@ -22,12 +23,12 @@ class Marks(NamedTuple):
     """Its rounds so far."""
     last: Floats = np.empty(0)
     """The time of the latest."""
-    ruled_out: Integers = np.empty(0, dtype=np.int64)
-    """A bit for each of the periods that its targets so far cannot stand for."""
+    evidence: Evidence = Evidence()
 
     def padded(self, count: int) -> "Marks":
-        pairs = zip(self, (0, -np.inf, 0), strict=True)
-        return Marks(*(np.append(each, np.full(count - len(each), at)) for each, at in pairs))
+        new = count - len(self.turns)
+        turns, last = np.pad(self.turns, (0, new)), np.append(self.last, np.full(new, -np.inf))
+        return Marks(turns, last, self.evidence)
 
     def frontier(self, pools: Integers) -> Floats:
         """Per series: the time of the latest round in its pool."""
@@ -57,7 +58,8 @@ class Progress:
     def of(
         cls, program: Program, reach: Reach, marks: Marks, engine: Checkpoint, unlearnt: Batch
     ) -> Self:
-        arrays = fields.to_fields(engine) | {f"marks/{k}": v for k, v in marks._asdict().items()}
+        arrays = fields.to_fields(engine) | {"marks/turns": marks.turns, "marks/last": marks.last}
+        arrays |= {f"evidence/{name}": each for name, each in marks.evidence._asdict().items()}
         for kind, frame in unlearnt._asdict().items():
             arrays[f"unlearnt/{kind}"] = np.frombuffer(to_bytes(frame), np.uint8)
         return cls(program, reach, arrays)
@@ -71,7 +73,8 @@ class Progress:
 
     @property
     def marks(self) -> Marks:
-        return Marks(**self._stored("marks", Marks._fields))
+        evidence = Evidence(**self._stored("evidence", Evidence._fields))
+        return Marks(**self._stored("marks", ("turns", "last")), evidence=evidence)
 
     @cached_property
     def unlearnt(self) -> Batch:

@@ -23,7 +23,7 @@ from hedgerow.store.table.progress import Marks
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.layout import TableLayout, beside
 from hedgerow.tables.prepared import Prepared
-from hedgerow.tables.timing import Schedule
+from hedgerow.tables.schedule import Scheduled
 
 KINDS = ("items", "forecasts", "outcomes", "issued", "weights")
 _ADJUSTMENT = "adjustment/"
@@ -106,7 +106,7 @@ def of_run(
         judged = judged.with_columns(pl.col("outcome").fill_null(items["outcome"]))
     item = np.flatnonzero(items["id"] >= 0)
     clock = np.unique(items["time"].to_numpy()[item], return_inverse=True)[1]
-    timing = Schedule(item, clock, np.full(len(item), AFTERWARDS), None, replay.settings.timing)
+    timing = Scheduled(item, clock, np.full(len(item), AFTERWARDS), None)
     return _prepared(judged, batch, timing, replay, notes, restore)
 
 
@@ -132,7 +132,7 @@ def standings(replay: Replay) -> pl.DataFrame:
 def _prepared(
     items: pl.DataFrame,
     batch: Batch,
-    timing: Schedule,
+    timing: Scheduled,
     replay: Replay,
     notes: tuple[str, ...],
     restore: Restore,
@@ -160,5 +160,4 @@ def _prepared(
     layout = TableLayout(
         roles, settings.columns, columns, rows, items["given"].to_numpy(), timing.item
     )
-    options, sentence = settings.options, timing.sentence
-    return Prepared(panel, None, settings.loss, layout, options, notes, sentence, restore), issued
+    return Prepared(panel, None, settings.loss, layout, settings.options, notes, restore), issued

@@ -1,7 +1,7 @@
 """What a file remembers about its table: roles, rule, loss, and how to read values."""
 
 import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import polars as pl
@@ -10,16 +10,18 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.store import recipes
-from hedgerow.tables.delays import parse_delay, positive_duration
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.wording import listing, quoted
+from hedgerow.timing.delay import NEXT_ROUND, Delay, parse_span
 
 ON_ARRIVAL = "None was used before it arrived."
 #: These only say how to read a run's table, so a later run may change them.
-_READING = ("experts", "ignore", "missing", "time_format", "decimal", "columns", "odds")
+_READING = (
+    *("experts", "ignore", "missing", "time_format", "time_zone", "decimal", "columns", "odds"),
+)
 ROLES = tuple(field.name for field in fields(Options) if field.name not in (*_READING, "loss"))
 
 
@@ -70,6 +72,8 @@ class Settings:
         roles = Roles(**given, nixtla=described["nixtla"])
         if described["delay_is_column"]:
             roles = replace(roles, delay=None, delay_column=given["delay"])
+        elif given["delay"] is not None:
+            roles = replace(roles, delay=Delay.parse(given["delay"]))
         labels = described["labels"] and pl.Series(roles.cell, described["labels"])
         columns = Columns(_tuple(described["levels"]), _tuple(described["classes"]), labels)
         options = Options(**given, **described["reading"], loss=loss)
@@ -85,7 +89,10 @@ class Settings:
         reading = {name: value for name in _READING if (value := vars(options)[name]) is not None}
         if options.delay is None or self.options.delay is not None:
             return replace(self, options=replace(self.options, **reading))
-        roles, options = replace(self.roles, delay=1), replace(self.options, delay=1, **reading)
+        roles, options = (
+            replace(self.roles, delay=NEXT_ROUND),
+            replace(self.options, delay=1, **reading),
+        )
         return replace(self, roles=roles, options=options)
 
     def numbers(self, times: pl.Series) -> pl.Series:
@@ -104,15 +111,17 @@ class Settings:
     def _agrees(self, role: str, value: Any) -> bool:
         roles = self.roles
         if role == "round":
-            return positive_duration(value, role) == roles.round
+            return parse_span(value, role) == roles.round
         if role == "delay" and roles.delay_column is None:
-            usual = 1 if roles.known is roles.target_time is None else None
-            return parse_delay(value) == (roles.delay or usual)
+            usual = NEXT_ROUND if roles.known is roles.target_time is None else None
+            return Delay.parse(value) == (roles.delay or usual)
         return {*map(plain, several(value))} == {*map(plain, several(role_of(roles, role)))}
 
 
 def role_of(roles: Roles, role: str) -> Any:
-    return (roles.delay_column or roles.delay) if role == "delay" else asdict(roles)[role]
+    if role == "delay":
+        return roles.delay_column or (roles.delay and (roles.delay.span or roles.delay.rounds))
+    return getattr(roles, role)
 
 
 def contradiction(role: str, stored: object, given: object) -> InputError:

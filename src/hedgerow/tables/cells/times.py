@@ -2,12 +2,16 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from functools import partial
 
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.tables.cells import zones
 from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.tables.cells.numerals import lacks_its_year, read_numerals, with_year_last
+from hedgerow.tables.options import Options
+from hedgerow.timing.spans import COLUMNS
 
 _INSTANT = pl.Datetime("us")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -49,6 +53,13 @@ _CLOCK = (
     r"(?::(?<second>[0-5]\d(?:\.\d+)?))? *(?<half>[ap]m)?"
     rf" *(?<zone>{'|'.join(_ZONES)}|(?<sign>[+-])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
 )
+_END = re.compile(r"(?<![A-Za-z])(?i:end(s|ed|ing)?)(?![a-z])|(?<=[a-z])End(s|ed|ing)?(?![a-z])")
+_NO_YEAR = (
+    "which looks like a date without its year, so the times cannot be put in order. Write the "
+    "year too, as in 2024-02-01 or 2024-W01."
+)
+#: What kind of times a column holds is judged by this many of its cells.
+_SAMPLE = 200
 
 
 def parse_times(
@@ -66,64 +77,130 @@ def parse_times(
         return column.cast(_INSTANT)
     if column.dtype.is_temporal():
         return column.to_physical()
-    if column.dtype.is_numeric() and time_format is None:
-        return _from_numbers(column)
-    text = as_text(column)
-    codes, cells = _distinct_cells(text)
+    written = column if column.dtype.is_numeric() and time_format is None else as_text(column)
     try:
-        times = _from_text(cells, time_format, wall_clock)
+        if written.dtype.is_numeric():
+            cells = written
+            return _from_numbers(written).rename(column.name)
+        codes, cells = _distinct_cells(written)
+        return _from_text(cells, time_format, wall_clock).gather(codes).rename(column.name)
     except _Unreadable as fault:
         cell, reason = cells[fault.args[0]], fault.args[1]
-        where = f"Column {column.name!r}, row {(text == cell).arg_true()[0] + 1}"
-        raise InputError(f"{where}, reads {cell[:60]!r}, {reason}") from None
-    return times.gather(codes).rename(column.name)
+        where = f"Column {column.name!r}, row {(written == cell).arg_true()[0] + 1}"
+        raise InputError(f"{where}, reads {str(cell)[:60]!r}, {reason}") from None
 
 
-def period_ends(column: pl.Series, starts: pl.Series, time_format: str | None = None) -> pl.Series:
-    """When each cell that spells out a period, such as 2024-W05, is over. Null for the others."""
-    if column.dtype.is_temporal() or starts.dtype != pl.Datetime:
+def read_span(
+    column: pl.Series, role: str, options: Options, placed: pl.Series | None = None
+) -> dict[str, pl.Series]:
+    """The stretch of time that each cell stands for, in the role's `COLUMNS`.
+
+    `placed` is the same column once it has been given its zone, if it is a key.
+    """
+    read = partial(parse_times, time_format=options.time_format)
+    start, zone = read(column if placed is None else placed), options.time_zone
+    if start.dtype != _INSTANT:
+        return {role: start}
+    clock = local = read(column, wall_clock=True)
+    # A target's date may start any period, but a date of publication is that one day.
+    end = _written_ends(column, clock, options.time_format, days=role != "target_time")
+    if zone is None or has_zone(column):
+        end = start + (end - clock)
+    else:
+        start = zones.to_utc(clock, zone) if placed is None else start
+        whole_days = (end.dt.truncate("1d") == end).fill_null(False)
+        end = zones.to_utc(end, zone).zip_with(whole_days, start + (end - clock))
+    if zone is not None:
+        local = zones.in_zone(start, zone).dt.replace_time_zone(None)
+    return dict(zip(COLUMNS[role], (start, local, end), strict=True))
+
+
+def _written_ends(
+    column: pl.Series, starts: pl.Series, time_format: str | None, *, days: bool
+) -> pl.Series:
+    """By the local clock: when each cell that spells out a period, such as 2024-W05, is over."""
+    if column.dtype.is_temporal():
         return starts.clear(len(starts))
     codes, cells = _distinct_cells(as_text(column))
     cells = cells.str.normalize("NFKC").str.strip_chars()
     if cells.str.contains(_SPAN).all():
         # The starts may be what settles day and month.
         both = pl.concat([cells.str.extract(_SPAN, 2), cells]).alias(column.name)
-        return parse_times(both, time_format=time_format).gather(codes)
+        read = parse_times(both, time_format=time_format)
+        return starts + (read.head(len(cells)) - read.tail(len(cells))).gather(codes)
     cells = cells.str.to_lowercase()
     cell, months = pl.first(), "|".join(_MONTH_SHAPES)
-    length = (
-        pl.when(cell.str.contains(r"w\d\d?$"))
-        .then(pl.lit("1w"))
-        .when(cell.str.contains("q[1-4]"))
-        .then(pl.lit("1q"))
-        .when(cell.str.contains(r"h[12]") & ~cell.str.contains(r"[a-z]h"))
-        .then(pl.lit("6mo"))
-        .when(_tidy_dates(cells).str.contains(f"^({months})$"))
-        .then(pl.lit("1mo"))
+    timed = cell.str.contains(":[0-5]\\d")
+    length = pl.coalesce(
+        pl.when(condition).then(pl.lit(length))
+        for length, condition in (
+            *_lengths_by_format(cells, time_format),
+            ("1w", cell.str.contains(r"w\d\d?$")),
+            ("1q", cell.str.contains("q[1-4]")),
+            ("6mo", cell.str.contains(r"h[12]") & ~cell.str.contains(r"[a-z]h")),
+            ("1mo", pl.lit(_tidy_dates(cells)).str.contains(f"^({months})$")),
+            ("1d", ~timed & timed.any() & days),
+        )
     )
     last_days = cells.str.extract(_DAY_RANGE, 2).str.to_date("%Y-%m-%d", strict=False)
     ranges = last_days.cast(_INSTANT).dt.offset_by("1d").gather(codes)
-    lengths = cells.to_frame().select(length).to_series().gather(codes)
-    return starts.dt.offset_by(lengths).fill_null(ranges)
+    lengths = cells.to_frame().with_columns(length=length)["length"].gather(codes)
+    return ranges.fill_null(starts.dt.offset_by(lengths))
 
 
-def holds_dates(column: pl.Series) -> bool:
-    """Judged by one cell, since a column of dates need not settle its day and month."""
-    if column.dtype.is_numeric() or column.dtype.is_nested():
+def _lengths_by_format(cells: pl.Series, time_format: str | None) -> list[tuple[str, pl.Expr]]:
+    """A format without a day, such as %Y%m, makes whole months or years of the cells it reads."""
+    if time_format is None or not re.fullmatch(r"([^%]|%[YymbB])+", time_format):
+        return []
+    fits = cells.str.to_datetime(time_format, strict=False).is_not_null()
+    return [("1mo" if re.search("%[mbB]", time_format) else "1y", pl.lit(fits))]
+
+
+def names_an_end(name: str) -> bool:
+    """Whether a column is called something like week_ending or target_end_date."""
+    return _END.search(name) is not None
+
+
+def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:
+    """Whether most of a column's cells are dates, even if none settles its day and month."""
+    if column.dtype.is_nested():
         return False
-    sample = column.drop_nulls().head(1)
-    try:
-        return parse_times(sample).dtype == pl.Datetime and len(sample) > 0
-    except InputError:
-        return bool(re.match(r"\d\d?[-/]\d\d?[-/](\d\d){1,2}\b", str(sample[0])))
+    days = likely_days(_sample(column), time_format)
+    return 2 * days.count() >= len(days) > 0
+
+
+def likely_days(column: pl.Series, time_format: str | None = None) -> pl.Series:
+    """The local day of each cell that reads as a date. Unlike `parse_times`, it never refuses."""
+    nothing = pl.repeat(None, len(column), dtype=pl.Date, eager=True).alias(column.name)
+    with suppress(InputError):
+        times = parse_times(column, time_format=time_format, wall_clock=True)
+        return times.dt.date() if times.dtype == _INSTANT else nothing
+    if column.dtype.is_numeric():
+        return nothing
+    codes, cells = _distinct_cells(as_text(column))
+    text = _clock_parts(cells)["date"]
+    return _dates(text, strict=False).gather(codes).alias(column.name)
 
 
 def has_zone(column: pl.Series) -> bool:
     """Whether a column's times say how they stand to UTC."""
-    if isinstance(column.dtype, pl.Datetime):
-        return column.dtype.time_zone is not None
-    cell = as_text(column.drop_nulls().head(1)).str.strip_chars().str.to_lowercase()
-    return cell.str.replace(_SPAN, "${1}").str.extract_groups(_CLOCK).struct["zone"].count() > 0
+    if column.dtype.is_temporal():
+        return getattr(column.dtype, "time_zone", None) is not None
+    return _clock_parts(as_text(_sample(column)))["zone"].count() > 0
+
+
+def _sample(column: pl.Series) -> pl.Series:
+    """Distinct cells from all over the column, but for those that mean "no value"."""
+    cells = column.drop_nulls()
+    cells = cells.gather_every(1 + len(cells) // _SAMPLE**2)
+    if not (cells.dtype.is_numeric() or cells.dtype.is_temporal()):
+        cells = _distinct_cells(as_text(cells))[1]
+    return cells.gather_every(1 + len(cells) // _SAMPLE)
+
+
+def _clock_parts(cells: pl.Series) -> pl.DataFrame:
+    cells = cells.str.strip_chars().str.replace(_SPAN, "${1}").str.to_lowercase()
+    return cells.str.extract_groups(_CLOCK).struct.unnest()
 
 
 class _Unreadable(Exception):
@@ -142,31 +219,33 @@ def _refuse_any(faulty: pl.Series, reason: str) -> None:
         raise _Unreadable(faulty.arg_true()[0], reason)
 
 
-def _from_numbers(numbers: pl.Series) -> pl.Series:
-    if numbers.dtype.is_integer():
-        return numbers.cast(pl.Int64)
-    numbers = numbers.cast(pl.Float64)
-    numbers = numbers.set(~numbers.is_finite(), None)
-    # A spreadsheet's day numbers with times of day in them must not pass for a plain counter.
-    if numbers.is_between(30_000, 60_000).all() and (numbers != numbers.floor()).any():
-        since = pl.duration(minutes=(pl.first() * 1440).round().cast(pl.Int64))
-        times = numbers.to_frame().select(datetime(1899, 12, 30) + since).to_series()
-        if times.n_unique() == numbers.n_unique():
-            return times.rename(numbers.name)
-    return numbers
+def _from_numbers(numbers: pl.Series, *, labelled: bool = False) -> pl.Series:
+    if numbers.count() and (dates := with_year_last(numbers)) is not None:
+        return _dates(dates, strict=True).cast(_INSTANT)
+    times = read_numerals(numbers)
+    if lacks_its_year(times, labelled=labelled):
+        _refuse_any(times == times.min(), _NO_YEAR)
+    return times
 
 
 def _from_text(cells: pl.Series, time_format: str | None, wall_clock: bool) -> pl.Series:
     cells = cells.str.normalize("NFKC").str.strip_chars().str.replace(_SPAN, "${1}")
     if time_format is not None:
         return _from_format(cells, time_format, wall_clock)
-    cells = _without_label(cells)
+    bare = _without_label(cells)
     month_and_year = cells.str.contains(r"^(0?[1-9]|1[0-2])\.(19|20)\d\d$").all()
-    numbers = cells.cast(pl.Float64, strict=False)
+    # As numbers, 2020.10 would come before 2020.9.
+    year_and_month = cells.str.contains(r"^(19|20)\d\d\.([1-9]|1[0-2])$").all()
+    if year_and_month and cells.str.contains(r"\.\d\d$").any():
+        return _recognise(cells.str.replace(".", "-", literal=True), wall_clock)
+    numbers = bare.cast(pl.Float64, strict=False)
     if cells.is_empty() or (numbers[0] is not None and not month_and_year):
         _refuse_any(numbers.is_null(), "but the times above it are numbers. Correct the row.")
-        integers = cells.cast(pl.Int64, strict=False)
-        return _from_numbers(numbers if integers.has_nulls() else integers)
+        _refuse_any(cells.str.contains(r"^0[1-9]\.\d\d$"), _NO_YEAR)
+        integers = bare.cast(pl.Int64, strict=False)
+        return _from_numbers(
+            numbers if integers.has_nulls() else integers, labelled=bare is not cells
+        )
     return _recognise(cells, wall_clock)
 
 
@@ -195,7 +274,7 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
 
 
 def _recognise(cells: pl.Series, wall_clock: bool) -> pl.Series:
-    parts = cells.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
+    parts = _clock_parts(cells)
     zoned = parts["zone"].is_not_null()
     _refuse_any(zoned != zoned[0], "but only some times give a UTC offset. Give all one, or none.")
 
@@ -210,18 +289,18 @@ def _recognise(cells: pl.Series, wall_clock: bool) -> pl.Series:
         seconds -= east * (3600 * part("zone_hour") + 60 * part("zone_minute"))
         seconds -= 3600 * pl.col("zone").replace_strict(_ZONES, default=0)
     clock = parts.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
-    return _dates(parts["date"]).cast(_INSTANT) + clock.to_series()
+    return _dates(parts["date"], strict=True).cast(_INSTANT) + clock.to_series()
 
 
-def _dates(text: pl.Series) -> pl.Series:
+def _dates(text: pl.Series, *, strict: bool) -> pl.Series:
     text = _tidy_dates(text)
     hyphenated = text.str.replace_all(r"\W+", "-")
     dates = pl.repeat(None, len(text), dtype=pl.Date, eager=True)
     for shape, formats in _SHAPES.items():
         if (fits := text.str.contains(f"^{shape}$")).any():
-            dates = dates.fill_null(_only_reading(hyphenated.set(~fits, None), formats))
+            dates = dates.fill_null(_only_reading(hyphenated.set(~fits, None), formats, strict))
     _refuse_any(
-        dates.is_null(),
+        dates.is_null() & text.is_not_null() & strict,
         "which is not a time. Correct or remove the row, or describe the times with "
         "--time-format, such as '%d/%m/%Y %H:%M'.",
     )
@@ -244,12 +323,12 @@ def _tidy_dates(text: pl.Series) -> pl.Series:
     )
 
 
-def _only_reading(text: pl.Series, formats: tuple[str, ...]) -> pl.Series:
+def _only_reading(text: pl.Series, formats: tuple[str, ...], strict: bool) -> pl.Series:
     """The dates under the format that reads most of them, unless another does as well."""
     readings = sorted((_read(text, form) for form in formats), key=pl.Series.null_count)
     best = readings[0]
     for other in readings[1:]:
-        if other.null_count() == text.null_count():
+        if strict and other.null_count() == text.null_count():
             _refuse_any(
                 other != best,
                 "and no row settles which part is the day and which the month. "

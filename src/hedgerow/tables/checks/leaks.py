@@ -1,37 +1,83 @@
 """Signs that the next round could not really have known this round's outcome."""
 
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.shapes import Integers
-from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.cells.codes import Codes, arrange, encode, run_numbers
+from hedgerow.tables.cells.times import holds_dates, likely_days, names_an_end
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.periods import names_an_end
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import listing, place, quoted
+from hedgerow.timing.leaks import forecast_once_learnt, shifted_copy
+from hedgerow.timing.timetable import Timetable
 
-_HORIZON = re.compile(r"horizons?(?![a-z])|lead.?time|s.?ahead", re.IGNORECASE)
-_TARGET = re.compile(r"target.?(end.?)?(date|time|period|week|month|quarter|year)", re.IGNORECASE)
 #: A pattern counts if this share of the rows keep to it, which leaves room for holidays and gaps.
 _MOSTLY = 0.7
 _OR_NEXT_ROUND = f"If each outcome really is known by the next round, say {spell('delay', 1)}."
 
 
-def refuse_likely_leaks(rows: Rows, item: Integers) -> None:
-    """Make the user say when outcomes are known, if the default looks wrong for these items."""
-    _refuse_horizons(rows)
-    if rows.roles.time is not None:
-        keys = rows.keys[item]
-        _refuse_dated_keys(keys, rows)
-        _refuse_hours(rows.items[item], keys, rows)
-        _refuse_repeated_outcomes(keys, rows)
+def refuse_leaks(timetable: Timetable, keys: pl.DataFrame, roles: Roles, *, pooled: bool) -> None:
+    """Make the user say when outcomes are known, if the data belie what would be assumed.
+
+    `keys` has the key columns of the timetable's items, which have `outcome` and `row`. `pooled`
+    says whether the rule lets series learn from one another.
+    """
+    if roles.goes_by_target and roles.as_of is None:
+        _refuse_late_forecasts(timetable, keys, roles, pooled)
+    if roles.time is not None and not roles.says_when:
+        _refuse_dated_keys(keys, roles)
+        _refuse_hours(timetable.items, keys, roles)
+        _refuse_repeated_outcomes(keys, roles)
+    if not replace(roles, round=None).says_when:
+        refuse_shifted_copies(timetable, keys, roles)
+
+
+def _refuse_late_forecasts(
+    timetable: Timetable, keys: pl.DataFrame, roles: Roles, pooled: bool
+) -> None:
+    if (at := forecast_once_learnt(timetable, pooled=pooled)) is not None:
+        apart = f" If the series forecast different things, part them with {spell('pool')}."
+        is_shared = forecast_once_learnt(timetable, pooled=False) is None
+        raise InputError(
+            f"The forecast for {_where(timetable, keys, at)} was issued after its "
+            f"{roles.target_time!r}, whose outcome would by then have been learnt. Say when "
+            f"outcomes are known, with {spell('known')} or {spell('delay')}.{apart * is_shared}"
+        )
+
+
+def refuse_shifted_copies(timetable: Timetable, keys: pl.DataFrame, roles: Roles) -> None:
+    """Whatever a horizon is called, its outcomes are those of a shorter one, some rounds early."""
+    if not roles.series and not roles.item:
+        return
+    series = Codes(timetable.series.astype(np.int32), int(timetable.series.max()) + 1)
+    order, starts = arrange(series, *(encode(keys[name]) for name in roles.item))
+    outcomes = timetable.items["outcome"].to_numpy()[order]
+    clock = timetable.clock[order]
+    if roles.time is None:  # Each series counts its own rows.
+        clock = np.arange(len(order)) - np.flatnonzero(starts)[run_numbers(starts)]
+    given = ~np.isnan(outcomes)
+    track = run_numbers(starts)[given].astype(np.int64)
+    if (pair := shifted_copy(track, clock[given], outcomes[given])) is None:
+        return
+    early, late = order[given][list(pair)].tolist()
+    names = [name for name in (*roles.series, *roles.item) if keys[name][early] != keys[name][late]]
+    raise InputError(
+        f"The outcomes up to {_where(timetable, keys, early)} come again later, up to "
+        f"{_where(timetable, keys, late)}. So {listing(names)} seems to say how far ahead a "
+        f"forecast is. Say when outcomes are known: {spell('delay', names[-1])} if it counts "
+        f"rounds from 1, or else {spell('target_time')} or {spell('known')}. {_OR_NEXT_ROUND}"
+    )
+
+
+def _where(timetable: Timetable, keys: pl.DataFrame, at: int) -> str:
+    row = timetable.items["row"][at]
+    return place(keys, keys.columns, at) + ("" if row is None else f" (row {row + 1})")
 
 
 def refuse_dates_left_aside(frame: pl.DataFrame, roles: Roles, options: Options) -> None:
@@ -45,7 +91,9 @@ def refuse_dates_left_aside(frame: pl.DataFrame, roles: Roles, options: Options)
 def _refuse_later_days(frame: pl.DataFrame, roles: Roles, options: Options) -> None:
     for days in _days(frame, (*roles.unused, *roles.keep), options):
         for issued in _days(frame, [str(roles.time)], options):
-            later = days.n_unique() > 1 and (days > issued).sum() >= _MOSTLY * len(days)
+            later = (
+                days.drop_nulls().n_unique() > 1 and (days > issued).sum() >= _MOSTLY * days.count()
+            )
             if later and not _ends_before_the_next_round(days, issued):
                 raise _may_be_targets(days.name, f"holds dates that come after {roles.time!r}")
 
@@ -74,70 +122,17 @@ def _refuse_rows_out_of_step(frame: pl.DataFrame, roles: Roles, options: Options
         )
 
 
-def refuse_targets_not_over(items: pl.DataFrame, keys: pl.DataFrame, roles: Roles) -> None:
-    """`items` have `used`, the time from which their target alone would let an outcome be used."""
-    name = str(roles.target_time)
-    remedy = f"Say when outcomes are known, with {spell('known')} or {spell('delay')}."
-    first_use = pl.col("used").filter(pl.col("outcome").is_not_null()).min()
-    leaks = first_use.over("series", "target_time") <= pl.col("time")
-    any_late = (items["target_time"] < items["time"]).any()
-    for at in items.select(leaks.arg_true().head(1)).to_series() if any_late else ():
-        raise InputError(
-            f"The forecast for {place(keys, roles.keys, at)} (row {items['row'][at] + 1}) was "
-            f"issued after its {name!r}, whose outcome would by then have been learnt. {remedy}"
-        )
-    if not names_an_end(name) and len(doubtful := _starting_longer_periods(items)):
-        at = doubtful[0]
-        raise InputError(
-            f"The times in {name!r}, such as {quoted(keys[name][at])} (row {items['row'][at] + 1}),"
-            " are evenly spaced, and further apart than the rounds. Each may start a period, whose "
-            f"outcome would be used before it is over. {remedy} If each ends what is forecast, you "
-            f"may instead say so in the column's name, as in '{name}_end'."
-        )
-
-
-def _starting_longer_periods(items: pl.DataFrame) -> pl.Series:
-    """Items whose targets may start a period that is not the calendar's, such as a fortnight."""
-    target, gap = pl.col("target_time"), pl.col("gap")
-    items = items.with_row_index()
-    if items.schema["target_time"] == pl.Datetime:
-        month_end = pl.col("local_target").dt.offset_by("4d").dt.day() <= 4
-        items = items.filter(pl.col("target_end").is_null(), ~month_end.all().over("series"))
-    items = items.with_columns(pl.col("time", "target_time", "used").to_physical())
-    paces = items.group_by("series").agg(pace=pl.col("time").unique().sort().diff().median())
-    targets = items.group_by("series", target).agg(pl.min("used", "index")).join(paces, "series")
-    targets = targets.sort("series", target).with_columns(gap=-target.diff(-1).over("series"))
-    usual = gap.median()
-    early = pl.col("used") < target + pl.min_horizontal(gap, usual)
-    even = (pl.len() > 1) & (((gap - usual).abs() <= usual / 10).mean() >= _MOSTLY)
-    doubtful = early & (early.mean() >= _MOSTLY) & even & (usual > 1.5 * pl.col("pace"))
-    return targets.drop_nulls("gap").filter(doubtful.over("series"))["index"]
-
-
 def _days(frame: pl.DataFrame, names: Iterable[str], options: Options) -> Iterator[pl.Series]:
-    for column in filter(holds_dates, map(frame.get_column, names)):
-        with suppress(InputError):
-            yield parse_times(column, time_format=options.time_format, wall_clock=True).dt.date()
+    for name in names:
+        if holds_dates(frame[name], options.time_format):
+            yield likely_days(frame[name], options.time_format)
 
 
-def _refuse_horizons(rows: Rows) -> None:
-    roles = rows.roles
-    for name in (*roles.keys, *roles.pool, *roles.keep, *roles.unused, *roles.ignored):
-        if _HORIZON.search(name):
-            raise InputError(
-                f"Column {name!r} suggests forecasts made several steps ahead, so say when their "
-                f"outcomes are known: {spell('delay', name)} if it counts rounds from 1, or else "
-                f"{spell('target_time')} or {spell('known')}. {_OR_NEXT_ROUND}"
-            )
-        if _TARGET.fullmatch(name) and name != roles.time:
-            raise _may_be_targets(name, "is named like a target time")
-
-
-def _refuse_dated_keys(keys: pl.DataFrame, rows: Rows) -> None:
-    for name in (*rows.roles.item, *rows.roles.series):
-        if holds_dates(keys[name]):
-            example = quoted(keys[name].drop_nulls()[0])
-            raise _may_be_targets(name, f"holds dates, such as {example}")
+def _refuse_dated_keys(keys: pl.DataFrame, roles: Roles) -> None:
+    for name in (*roles.item, *roles.series):
+        if not keys[name].dtype.is_numeric() and holds_dates(keys[name]):
+            example = keys[name].filter(likely_days(keys[name]).is_not_null())[0]
+            raise _may_be_targets(name, f"holds dates, such as {quoted(example)}")
 
 
 def _may_be_targets(name: str, why: str) -> InputError:
@@ -148,7 +143,7 @@ def _may_be_targets(name: str, why: str) -> InputError:
     )
 
 
-def _refuse_hours(items: pl.DataFrame, keys: pl.DataFrame, rows: Rows) -> None:
+def _refuse_hours(items: pl.DataFrame, keys: pl.DataFrame, roles: Roles) -> None:
     items = _with_unix_times_read(items)
     if items.schema["time"] != pl.Datetime:
         return
@@ -158,10 +153,10 @@ def _refuse_hours(items: pl.DataFrame, keys: pl.DataFrame, rows: Rows) -> None:
     soon = gap.is_between(timedelta(0), timedelta(hours=23), closed="none")
     finer = items.select(soon & same_day & (pl.col("series").diff() == 0)).to_series()
     if finer.any():
-        second, times = finer.arg_true()[0], keys[str(rows.roles.time)]
+        second, times = finer.arg_true()[0], keys[str(roles.time)]
         raise InputError(
             f"Column {times.name!r} has times finer than a day, such as {times[second - 1]} and "
-            f"{times[second]} (row {items['row'][second] + 1}), so say when outcomes are known. If "
+            f"{times[second]}, so say when outcomes are known. If "
             f"a day's forecasts are issued together, say {spell('round', '1d')}. {_OR_NEXT_ROUND}"
         )
 
@@ -175,8 +170,7 @@ def _with_unix_times_read(items: pl.DataFrame) -> pl.DataFrame:
     return items
 
 
-def _refuse_repeated_outcomes(keys: pl.DataFrame, rows: Rows) -> None:
-    roles = rows.roles
+def _refuse_repeated_outcomes(keys: pl.DataFrame, roles: Roles) -> None:
     shared = [here for here, _ in roles.joined]
     if by_position(roles) or roles.time in shared:
         return

@@ -1,16 +1,12 @@
 """Values that cannot be forecasts or outcomes."""
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Floats
-from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.experts import Said
 from hedgerow.tables.rows.items import Items
 
@@ -36,31 +32,6 @@ def _refuse_empty(column: str | None, said: Said, empty: np.ndarray) -> None:
             f"Column {column!r} is empty in row {said.row[empty.argmax()] + 1}, which holds a "
             "forecast. Fill it in, or remove the row."
         )
-
-
-def check_zones(
-    frame: pl.DataFrame, outcomes: pl.DataFrame | None, roles: Roles, options: Options
-) -> None:
-    """Times without a zone are compared as UTC, which is a guess beside times of another zone."""
-    ours = (roles.time, roles.target_time)
-    theirs = [there for here, there in roles.joined if here in ours]
-    places = [(frame, ours), (outcomes, theirs)]
-    places += [(table, (roles.known, roles.as_of)) for table in (frame, outcomes)]
-    columns = [
-        table[name]
-        for table, names in places
-        for name in names
-        if table is not None and name is not None and name in table
-    ]
-    bare = [column for column in columns if holds_dates(column) and not has_zone(column)]
-    for zoned in filter(has_zone, columns if bare else ()):
-        read = partial(parse_times, zoned, time_format=options.time_format)
-        if (read() != read(wall_clock=True)).any():
-            raise InputError(
-                f"Times such as {zoned.drop_nulls()[0]} in {zoned.name!r} have a time zone, and "
-                f"times such as {bare[0].drop_nulls()[0]} in {bare[0].name!r} have none. Give both "
-                "a zone, or neither."
-            )
 
 
 def check_forecasts(said: Said, outcomes: Floats, loss: Loss, options: Options) -> None:

@@ -7,13 +7,13 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.numbers import as_text
-from hedgerow.tables.delays import parse_delay, positive_duration
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles import nixtla
 from hedgerow.tables.roles.forecasts import chosen, meanings_of, scored
 from hedgerow.tables.roles.headers import Headers, is_index, refuse_patterns
 from hedgerow.tables.roles.patterns import Meaning
 from hedgerow.tables.wording import listing
+from hedgerow.timing.delay import Delay, parse_span
 
 _ONE_COLUMN = ("time", "expert", "forecast", "target_time", "level", "category")
 _MANY_COLUMNS = ("series", "item", "pool")
@@ -40,8 +40,8 @@ class Roles:
     pool: tuple[str, ...] = ()
     as_of: str | None = None
     round: str | None = None
-    delay: int | str | None = None
-    """A number of rounds or a duration, when one serves the whole table."""
+    delay: Delay | None = None
+    """The delay, when one serves the whole table."""
     delay_column: str | None = None
     keep: tuple[str, ...] = ()
     experts: tuple[str, ...] = ()
@@ -76,9 +76,7 @@ class Roles:
     @property
     def goes_by_target(self) -> bool:
         """Whether nothing but the target time says when outcomes are known."""
-        return (
-            self.target_time is not None and self.known is self.delay is self.delay_column is None
-        )
+        return self.target_time is not None and not (self.known or self.delay or self.delay_column)
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -154,11 +152,11 @@ def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
         for name in names:
             found[role] = _home(role, name, headers, beside).get(name, role)
     if options.round is not None:
-        found["round"] = positive_duration(options.round, "round")
+        found["round"] = parse_span(options.round, "round")
     if isinstance(options.delay, str) and (column := headers.find(options.delay)):
         found["delay_column"] = column
     elif options.delay is not None:
-        found["delay"] = parse_delay(options.delay)
+        found["delay"] = Delay.parse(options.delay)
     return Roles(**found)
 
 
@@ -190,7 +188,7 @@ def _with_named_columns(
 
 def _is_open(role: str, roles: Roles) -> bool:
     if role in ("known", "delay_column"):
-        return roles.known is roles.delay is roles.delay_column is None
+        return not (roles.known or roles.delay or roles.delay_column)
     if role in ("level", "category"):
         return roles.cell is None
     return not several(getattr(roles, role)) and (role != "forecast" or roles.long)

@@ -1,6 +1,6 @@
 """A table, checked and in order: the last stage that knows how it was written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,10 +9,11 @@ from hedgerow import losses
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Flags
-from hedgerow.tables.cells.codes import Indexes
+from hedgerow.tables.cells.codes import Indexes, changes
+from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.times import read_span
 from hedgerow.tables.checks.limits import check_cells
-from hedgerow.tables.checks.values import check_forecasts, check_keys, check_zones
-from hedgerow.tables.clock_changes import with_repeated_hours
+from hedgerow.tables.checks.values import check_forecasts, check_keys
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_columns
@@ -25,7 +26,9 @@ from hedgerow.tables.rows.forecasts import (
 )
 from hedgerow.tables.rows.items import Items, find_items
 from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
+from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
 from hedgerow.tables.wording import counted, listing
+from hedgerow.timing.delay import Delay
 
 
 @dataclass(frozen=True)
@@ -56,25 +59,31 @@ def clean(
     options: Options,
     outcomes: pl.DataFrame | None = None,
     columns: Columns | None = None,
+    *,
+    dates: bool = False,
 ) -> Rows:
-    """Read and check a table. `columns` holds it to the levels or classes of an earlier one."""
+    """Read and check a table.
+
+    `columns` holds it to the levels or classes of an earlier one, and `dates` to its kind of times.
+    """
     if frame.is_empty():
         raise InputError("The table has no rows.")
     size = frame.height * max(1, len(roles.experts))
     check_cells(size, size)
     notes: list[str] = []
-    frame, outcomes = with_repeated_hours(frame, outcomes, roles, options, notes)
-    items = find_items(frame, roles, options)
-    check_zones(frame, outcomes, roles, options)
+    dated, outcomes = with_dates(frame, outcomes, roles, options, dates)
+    outcomes = None if outcomes is None else aligned_outcomes(outcomes, roles, options)
+    items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)
     columns, column = read_columns(frame, roles, options, columns)
     classes = None if columns.classes is None else columns.count
     loss = losses.resolve(options.loss, levels=columns.levels, classes=classes)
     reading = Reading(roles, options, columns, loss)
     found = find_outcomes(items, outcomes, reading, notes)
     names, forecasts, given = _read_forecasts(items, column, found, reading, notes)
-    table = items.table.with_columns(*found.latest, *_timing_columns(items, options))
+    table = items.table.with_columns(*found.latest, **_waits(items, forecasts, options))
     _note_the_rest(table, items.keys, roles, notes)
-    keys, kept = items.keys, _kept(items)
+    keys = pl.DataFrame([frame[name].gather(table["row"]) for name in roles.keys])
+    kept = _kept(replace(items, frame=frame))
     return Rows(
         roles, loss, columns, names, keys, kept, table, given, forecasts, found.vintages, (*notes,)
     )
@@ -107,13 +116,31 @@ def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastL
     return given
 
 
-def _timing_columns(items: Items, options: Options) -> list[pl.Series]:
-    roles, columns = items.roles, []
-    if roles.known is not None and roles.known in items.frame:
-        columns.append(items.agreed(items.read_times(roles.known, options)).alias("known"))
-    if roles.delay_column is not None:
-        columns.append(items.agreed(items.frame[roles.delay_column]).alias("delay"))
-    return columns
+def _waits(items: Items, forecasts: ForecastList, options: Options) -> dict[str, pl.Series]:
+    """The columns that say when each item's outcome is known, if this table has any."""
+    known, delay = items.roles.known, items.roles.delay_column
+    if known is not None and known in items.frame:
+        span = read_span(items.frame[known], "known", options)
+        return {name: items.agreed(column.alias(known)) for name, column in span.items()}
+    if delay is not None:
+        return {"delay": _delays(items.agreed(items.frame[delay]), items, forecasts)}
+    return {}
+
+
+def _delays(column: pl.Series, items: Items, forecasts: ForecastList) -> pl.Series:
+    """Each forecast item's delay as text that `Delay.parse` is known to read."""
+    item = forecasts.item[changes(forecasts.item)]
+    column = column if column.dtype.is_numeric() or column.dtype.is_temporal() else as_text(column)
+    used, spelt = column.gather(item).unique(maintain_order=True), []
+    for value in used:
+        try:
+            if value is None:
+                raise InputError("It is empty. Give every forecast a delay.")
+            spelt.append(str(Delay.parse(value)))
+        except InputError as error:
+            row = items.table["row"].gather(item).filter(column.gather(item).eq_missing(value))[0]
+            raise InputError(f"Column {column.name!r}, row {row + 1}: {error}") from None
+    return column.replace_strict(used, spelt, default=None, return_dtype=pl.String)
 
 
 def _kept(items: Items) -> pl.DataFrame:

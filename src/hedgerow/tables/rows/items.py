@@ -1,6 +1,7 @@
 """Sorting a table's rows into series, rounds and items."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -8,14 +9,15 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Codes, Groups, changes, constant, encode, group
-from hedgerow.tables.cells.times import parse_times, period_ends
+from hedgerow.tables.cells.times import parse_times, read_span
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import place, quoted
 
 APART = (
     "If these are different things, name the column that tells them apart with "
-    f"{spell('series')} or {spell('item')}."
+    f"{spell('series')} or {spell('item')}. If an hour came twice as the clocks went back, "
+    f"put the day and hour in the time, and name its zone with {spell('time_zone')}."
 )
 
 
@@ -29,7 +31,7 @@ class Items:
     keys: pl.DataFrame
     """Per item: its key columns, as read."""
     table: pl.DataFrame
-    """Per item: row, series, pool, time, local_time; target_time, local_target, target_end."""
+    """Per item: row, series, pool, `instant` (its own time), and its round's and target's spans."""
 
     @cached_property
     def undated(self) -> pl.Series | None:
@@ -43,18 +45,16 @@ class Items:
             column = blanked(column, self.undated)
         return agreed(column, self.groups, self.frame.select(self.roles.keys), remedy)
 
-    def read_times(self, name: str, options: Options) -> pl.Series:
-        return parse_times(self.frame[name], time_format=options.time_format)
 
-
-def find_items(frame: pl.DataFrame, roles: Roles, options: Options) -> Items:
+def find_items(frame: pl.DataFrame, written: pl.DataFrame, roles: Roles, options: Options) -> Items:
+    """`frame` is the `written` one with its times placed in their zone."""
     series = [encode(frame[name]) for name in roles.series] or [constant(frame.height)]
     groups = group(*series, *_within_series(frame, roles, options))
     at_first = [Codes(key.values[groups.first], key.size) for key in series]
     del series
     keys = pl.DataFrame([frame[name].gather(groups.first) for name in roles.keys])
     table = pl.DataFrame({"row": groups.first, "series": group(*at_first).label})
-    table = table.with_columns(*_times(keys, table["row"], roles, options))
+    table = table.with_columns(**_times(keys, written, table["row"], roles, options))
     items = Items(frame, roles, groups, keys, table)
     return replace(items, table=table.with_columns(pool=_pools(items)))
 
@@ -75,38 +75,37 @@ def _rows_are_rounds(roles: Roles) -> bool:
     return roles.keys == roles.series and not roles.long and roles.cell is None
 
 
-def _times(keys: pl.DataFrame, rows: pl.Series, roles: Roles, options: Options) -> list[pl.Series]:
-    def read(name: str, wall_clock: bool = False) -> pl.Series:
-        return parse_times(keys[name], time_format=options.time_format, wall_clock=wall_clock)
-
-    if roles.time is None:
-        time = local = (rows + 1 if _rows_are_rounds(roles) else rows * 0).cast(pl.Int64)
-    else:
-        time, local = read(roles.time), read(roles.time, wall_clock=True)
-    if roles.round is not None:
-        time, local = _round_starts(time, local, roles)
-    times = {"time": time, "local_time": local}
-    if (name := roles.target_time) is not None:
-        times["target_time"], times["local_target"] = read(name), read(name, wall_clock=True)
-        times["target_end"] = period_ends(keys[name], times["target_time"], options.time_format)
-    return [column.alias(role) for role, column in times.items()]
+def _times(
+    keys: pl.DataFrame, written: pl.DataFrame, rows: pl.Series, roles: Roles, options: Options
+) -> dict[str, pl.Series]:
+    times = {"time": (rows + 1 if _rows_are_rounds(roles) else rows * 0).cast(pl.Int64)}
+    for role in ("time", "target_time"):
+        if (name := getattr(roles, role)) is not None:
+            times |= read_span(written[name].gather(rows), role, options, keys[name])
+    times["instant"] = times["time"]
+    return times if roles.round is None else times | round_spans(times, roles)
 
 
-def _round_starts(time: pl.Series, local: pl.Series, roles: Roles) -> tuple[pl.Series, pl.Series]:
-    """When each row's round starts, by instant and by the local clock, which draws the days."""
-    if time.dtype != pl.Datetime:
+def round_spans(times: dict[str, pl.Series], roles: Roles) -> dict[str, pl.Series]:
+    """The span of the round that each time lies in. The local clock draws the days."""
+    if (time := times["time"]).dtype != pl.Datetime:
         raise InputError(
             f"{spell('round', roles.round)} needs dates, but column {roles.time!r} holds numbers. "
             f"If they are dates, describe them with {spell('time_format')}."
         )
+    local, length = times["local_time"], str(roles.round)
     try:
-        start = local.dt.truncate(str(roles.round))
+        start = local.dt.truncate(length)
     except pl.exceptions.PolarsError:
         raise InputError(f"{spell('round')} takes one unit, such as 6h, 1d or 1w.") from None
-    rows = pl.DataFrame({"instant": time - (local - start), "start": start, "time": time})
-    # The clocks may change within a round, and its first row is the nearest to its start.
-    first = pl.col("instant").sort_by("time", "instant").first().over("start")
-    return rows.select(first).to_series(), start
+    begun = time - (local - start)
+    # A round of an hour or less comes twice when the clocks go back. A longer one is drawn out.
+    if ((start.dt.offset_by(length) - start) > timedelta(hours=1)).any():
+        # The clocks may change within a round, and its first row is the nearest to its start.
+        rows = pl.DataFrame({"begun": begun, "start": start, "time": time})
+        first = pl.col("begun").sort_by("time", "begun").first().over("start")
+        begun = rows.select(first).to_series()
+    return {"time": begun, "local_time": start, "time_end": begun.dt.offset_by(length)}
 
 
 def _pools(items: Items) -> pl.Series:

@@ -12,7 +12,7 @@ from hedgerow.losses import Loss
 from hedgerow.tables.cells.codes import Codes, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
 from hedgerow.tables.cells.numbers import ABSENT, as_text
-from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
 from hedgerow.tables.checks.values import check_dated, check_outcomes
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
@@ -20,6 +20,7 @@ from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.items import APART, Items, agreed, blanked
 from hedgerow.tables.wording import counted, listing, place, quoted
+from hedgerow.timing.spans import COLUMNS
 
 
 class Found(NamedTuple):
@@ -118,10 +119,10 @@ def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
 
 def _values(table: pl.DataFrame, reading: Reading, items: Items) -> dict[str, pl.Series]:
     """The roles that this table of outcomes holds, parsed."""
-    roles, time_format = reading.roles, reading.options.time_format
+    roles = reading.roles
     values = {"outcome": read_outcomes(table[str(roles.outcome)], reading)}
     if roles.known is not None and roles.known not in items.frame:
-        values["known"] = parse_times(table[roles.known], time_format=time_format)
+        values |= read_span(table[roles.known], "known", reading.options)
     return values
 
 
@@ -176,13 +177,13 @@ def _joined(
         notes.append(f"{counted(spare, 'row')} of outcomes matched no forecast.")
     published = _published(table, theirs, there, wanted, reading, items)
     asked = pl.DataFrame({"key": here}).with_row_index("item")
-    latest = published.unique("key", keep="last").drop("as_of", strict=False)
+    latest = published.unique("key", keep="last").drop(COLUMNS["as_of"], strict=False)
     latest = asked.join(latest, "key", "left", maintain_order="left").drop("item", "key")
     if "as_of" not in published:
         return Found(latest)
     changed = published.filter(pl.col("outcome").ne_missing(pl.col("outcome").shift().over("key")))
-    vintages = asked.join(changed, "key").select("item", "as_of", "outcome").sort("item", "as_of")
-    return Found(latest, vintages)
+    vintages = asked.join(changed, "key").drop("key", *COLUMNS["known"], strict=False)
+    return Found(latest, vintages.sort("item", "as_of"))
 
 
 def _published(
@@ -199,10 +200,10 @@ def _published(
     if roles.as_of is None:
         remedy += f" If one revises the other, name their dates with {spell('as_of')}."
     else:
-        as_of = parse_times(table[roles.as_of], time_format=reading.options.time_format)
-        _check_published(as_of, values["outcome"])
-        codes.append(encode(as_of))
-        values["as_of"], keys = as_of, keys.with_columns(table[roles.as_of])
+        values |= read_span(table[roles.as_of], "as_of", reading.options)
+        _check_published(values["as_of"], values["outcome"])
+        codes.append(encode(values["as_of"]))
+        keys = keys.with_columns(table[roles.as_of])
     groups, spare = group(*codes), pl.Series(~wanted)
     settled = {
         role: agreed(blanked(column, spare), groups, keys, remedy)

@@ -1,0 +1,111 @@
+"""What the rounds so far have shown about how long a time lasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.shapes import Flags, Floats, Integers
+from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series
+
+#: A series' spacing is the lower quartile of this many gaps, which a stray target cannot shorten
+#: and a missing one cannot lengthen.
+_GAPS = 12
+#: Months, ten-day periods and days that the clocks change are all within this factor of their kind.
+_UNEVEN = 1.5
+
+
+class Evidence(NamedTuple):
+    """Each series' targets in order, and when each column first showed a time of day.
+
+    Whoever feeds rounds a few at a time keeps `evidence.plus(rounds).recent()` in their place.
+    """
+
+    series: Integers = np.empty(0, np.int64)
+    target: Floats = np.empty(0)
+    local: Floats = np.empty(0)
+    issued: Floats = np.empty(0)
+    """The first round that forecast the target."""
+    timed: Floats = np.full(len(COLUMNS), np.inf)
+
+    def plus(self, items: pl.DataFrame) -> "Evidence":
+        return self.plus_times_of_day(items).plus_targets(items)
+
+    def plus_times_of_day(self, rows: pl.DataFrame) -> "Evidence":
+        """`rows` are items, or published values, which are seen at their `as_of`."""
+        timed = self.timed.copy()
+        for place, role in enumerate(COLUMNS):
+            seen = "as_of" if role == "as_of" else "time"
+            if role in rows and seen in rows:
+                spans = Spans.of(rows, role)
+                shown = Spans.of(rows, seen).start[~spans.at_midnight & ~np.isnan(spans.start)]
+                timed[place] = shown.min(initial=timed[place])
+        return self._replace(timed=timed)
+
+    def timed_from(self, role: str) -> float:
+        """Until this round, the role's times were all dates."""
+        return float(self.timed[[*COLUMNS].index(role)])
+
+    def plus_targets(self, items: pl.DataFrame) -> "Evidence":
+        targets, issued = Spans.of(items, "target_time"), Spans.of(items, "time").start
+        new = (items["series"].to_numpy(), targets.start, targets.local, issued)
+        columns = map(np.concatenate, zip(self[:-1], new, strict=True))
+        table = pl.DataFrame(dict(zip(self._fields, columns, strict=False))).drop_nans()
+        table = table.sort("series", "target", "issued")
+        table = table.filter(pl.any_horizontal(pl.col("series", "target").diff().ne_missing(0)))
+        both = self._replace(**{column.name: column.to_numpy() for column in table})
+        # One that is first forecast after a later one has begun must not rewrite the past.
+        begun = by_series(both.series, both.begun)
+        return both._only(begun == np.minimum.accumulate(begun[::-1])[::-1])
+
+    def recent(self) -> "Evidence":
+        """The part that later rounds, and the outcomes still waiting, can depend on."""
+        now = np.full(self.series.max(initial=0) + 1, -np.inf)
+        np.maximum.at(now, self.series, self.issued)
+        latest = by_series(self.series, now[self.series])
+        first_open = np.searchsorted(by_series(self.series, self.begun), latest, "right") - 1
+        return self._only(np.arange(len(latest)) >= first_open - _GAPS)
+
+    @property
+    def begun(self) -> Floats:
+        """When each target had both been forecast and come."""
+        return np.maximum(self.target, self.issued)
+
+    def periods(self, series: Integers, targets: Spans) -> tuple[Floats, Flags]:
+        """Per target: when the period that it starts is over, and whether it ends one instead.
+
+        A period lasts until the next begins, or for the usual spacing if that one is missing.
+        """
+        wanted = by_series(series, targets.start)
+        place = np.searchsorted(by_series(self.series, self.target), wanted, "right") - 1
+        # The extra entry serves the places just off either end.
+        owner = np.append(self.series, -1)
+        ours = owner[place] == series
+        following = np.append(self.begun, np.inf)[place + 1]
+        following[owner[place + 1] != series] = np.inf
+        length = np.where(ours, np.append(self._lengths(targets.dates), np.inf)[place], np.inf)
+        ends = ours & np.append(self._month_ends() & targets.dates, False)[place]
+        return np.minimum(following, targets.start + length), ends
+
+    def _lengths(self, dates: bool) -> Floats:
+        """Per target: the longest that its period can be, going by the gaps up to it."""
+        gaps = pl.DataFrame({"series": self.series, "target": self.target}).select(
+            pl.first(), gap=pl.col("target").diff().over("series")
+        )
+        quartile = pl.col("gap").rolling_quantile(0.25, "higher", _GAPS, min_samples=1)
+        usual = gaps.select(quartile.over("series").fill_null(np.inf)).to_series().to_numpy()
+        if not dates:  # Numbers may skip, as 202012 does to 202101.
+            return np.where(usual == 1, usual, np.inf)
+        uneven = (usual > 7 * DAY) | ((self.local != self.target) & (usual > 0.9 * DAY))
+        return np.where(uneven, _UNEVEN * usual, usual)
+
+    def _month_ends(self) -> Flags:
+        """No period starts on the last day of one month after another."""
+        last = (as_dates(self.local + DAY).dt.day() == 1).fill_null(False).to_numpy()
+        apart = (np.diff(self.series) == 0) & (np.diff(self.local) > 27 * DAY)
+        return np.asarray(last & np.append(False, last[:-1] & apart))
+
+    def _only(self, kept: Flags) -> "Evidence":
+        return Evidence(
+            self.series[kept], self.target[kept], self.local[kept], self.issued[kept], self.timed
+        )

@@ -1,0 +1,178 @@
+"""The first round that may use each outcome.
+
+Two rules hold throughout. Where a time could mean several moments, an outcome waits for the
+latest. And whether a round may use an outcome depends on nothing that came after that round.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from hedgerow.engine.panel import AFTERWARDS, NEVER
+from hedgerow.engine.revisions import Revisions
+from hedgerow.shapes import Floats, Integers
+from hedgerow.timing.delay import BY_CALENDAR, Delay
+from hedgerow.timing.periods import Evidence
+from hedgerow.timing.spans import DAY, Spans, as_dates, by_series, numbers
+
+#: What an outcome waits for: one delay, its own `delay`, its `known`, or its target to be over.
+Wait = Delay | Literal["delay", "known", "target that starts", "target that ends"]
+
+#: A known time is no coarser than its round if it is at most this many times as long.
+_AS_LONG = 1.2
+
+
+class Timetable:
+    """Items' rounds, and when their outcomes fall due.
+
+    `items` is sorted by `series` and then `time`, and has the columns that `wait` needs, as
+    `spans.COLUMNS` names them. Where earlier rounds are left out, `evidence` stands for them: then
+    `turn` numbers each series' rounds, and `past_turns` says how many of them are behind it.
+
+    Outcomes that came apart from their forecasts have two more columns: `arrival`, before which
+    they are never used, and `cap`, from which they are used whatever `wait` would have guessed.
+    """
+
+    def __init__(self, items: pl.DataFrame, wait: Wait, evidence: Evidence | None = None) -> None:
+        self.items, self.wait, self._earlier = items, wait, evidence or Evidence()
+        self.series = items["series"].to_numpy().astype(np.int64)
+        #: The distinct times of the rounds, in order.
+        self.times = items["time"].unique().sort()
+        #: Per item: the place of its round in `times`.
+        self.clock = self.times.search_sorted(items["time"]).to_numpy().astype(np.int64)
+        opens = np.diff(self.series * len(self.times) + self.clock, prepend=-1) != 0
+        self._round, self._first = np.cumsum(opens) - 1, np.flatnonzero(opens)
+
+    @cached_property
+    def due(self) -> Integers:
+        """Per item: the first clock that may use its outcome, or AFTERWARDS, or NEVER."""
+        due = self.over
+        if "arrival" in self.items:
+            arrival, cap = (self.first_from(numbers(self.items[n])) for n in ("arrival", "cap"))
+            due = np.where(due == NEVER, NEVER, np.maximum(np.minimum(due, cap), arrival))
+        return np.maximum(due, self.clock + 1)
+
+    @cached_property
+    def over(self) -> Integers:
+        """Per item: the first clock at which its wait is over, which may be its own or earlier."""
+        match self.wait:
+            case Delay(rounds, span):
+                return self._span_later(span) if span else self._rounds_later(rounds)
+            case "delay":
+                return self._each_delay_later()
+            case "known":
+                return self._published(self.items, "known", np.arange(len(self.clock)))
+            case _:
+                return self.first_from(self._targets_over())
+
+    @property
+    def moments(self) -> pl.Series:
+        """Per item: the time of the first round that may use its outcome, if there is one."""
+        return self.times.extend_constant(None, 1).gather(np.minimum(self.due, len(self.times)))
+
+    @cached_property
+    def order(self) -> Integers:
+        """The items by round, and then as they fall due, which is how the engine takes them."""
+        return np.lexsort((self.due, self._round))
+
+    def first_from(self, moments: Floats) -> Integers:
+        """Per moment: the first clock at or after it. NaN is never."""
+        clock = np.searchsorted(numbers(self.times), moments)
+        clock[clock == len(self.times)] = AFTERWARDS
+        clock[np.isnan(moments)] = NEVER
+        return clock
+
+    def revisions(self, vintages: pl.DataFrame, order: Integers) -> Revisions:
+        """What each round saw of the values (item, as_of, outcome), for items taken in `order`."""
+        item = vintages["item"].to_numpy()
+        clock = np.maximum(self._published(vintages, "as_of", item), self.due[item])
+        seen = vintages.select(place=np.argsort(order)[item], clock=clock, outcome="outcome")
+        # Of the values published between two rounds, only the last was ever seen.
+        seen = seen.filter(clock != NEVER).unique(["place", "clock"], keep="last")
+        return Revisions(*(each.to_numpy(writable=True) for each in seen.sort("place", "clock")))
+
+    def _rounds_later(self, count: Integers | int) -> Integers:
+        first, turn, past = self._first, self._round, np.zeros(1, np.int64)
+        if "turn" in self.items:
+            turn, past = (self.items[name].to_numpy() for name in ("turn", "past_turns"))
+        rounds = by_series(self.series[first], turn[first])
+        later = np.searchsorted(rounds, by_series(self.series, turn + count))
+        ours = np.append(self.series[first], -1)[later] == self.series
+        clock = np.where(ours, np.append(self.clock[first], 0)[later], AFTERWARDS)
+        return np.where(turn + count < past, 0, clock)
+
+    def _span_later(self, span: str | pl.Series) -> Integers:
+        issued = self.items["time"]
+        later = numbers(issued.dt.offset_by(span))
+        by_calendar = pl.select(pl.lit(span).str.contains(BY_CALENDAR)).to_series().to_numpy()
+        if by_calendar.any():
+            local = self._by_local_clock(numbers(issued), np.arange(len(issued)), span)
+            later = np.where(by_calendar, local, later)
+        return self.first_from(later)
+
+    def _each_delay_later(self) -> Integers:
+        written = self.items["delay"]
+        delays = {text: Delay.parse(text) for text in written.unique()}
+        rounds = written.replace_strict({text: d.rounds for text, d in delays.items()}).to_numpy()
+        if rounds.all():
+            return self._rounds_later(rounds)
+        spans = written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
+        return np.where(rounds > 0, self._rounds_later(rounds), self._span_later(spans))
+
+    def _published(self, rows: pl.DataFrame, role: str, item: Integers) -> Integers:
+        """A time as fine as the rounds' is known at an equal one. A coarser one must be over."""
+        spans, evidence = Spans.of(rows, role), self._evidence.plus_times_of_day(rows)
+        equal, rounds = self.first_from(spans.start), Spans.of(self.items, "time")
+        first = np.minimum(np.maximum(equal, self.clock[item] + 1), len(self.times) - 1)
+        unwritten = DAY * (numbers(self.times)[first] < evidence.timed_from("time"))
+        round_length = np.fmax((rounds.end - rounds.start)[item], unwritten)
+        length = np.where(np.isnan(spans.end), DAY * spans.at_midnight, spans.end - spans.start)
+        coarser = length > _AS_LONG * round_length
+        if not coarser.any():
+            return equal
+        ends = self._ends(spans, item, evidence.timed_from(role))
+        return np.where(coarser, self.first_from(ends), equal)
+
+    def _targets_over(self) -> Floats:
+        targets = Spans.of(self.items, "target_time")
+        timed = self._evidence.timed_from("target_time")
+        ends = self._ends(targets, np.arange(len(self.clock)), timed)
+        ends = np.maximum(ends, np.nextafter(targets.start, np.inf))
+        if self.wait == "target that ends":
+            return ends
+        evidence = self._earlier.plus_targets(self.items)
+        period_ends, is_an_end = evidence.periods(self.series, targets)
+        return np.where(is_an_end | ~np.isnan(targets.end), ends, period_ends)
+
+    def _ends(self, spans: Spans, item: Integers, timed: float) -> Floats:
+        """When each is over. Midnight is a whole day until the column is `timed`."""
+        ends = spans.start
+        if spans.dates:
+            day_ends = np.minimum(self._by_local_clock(spans.start, item, "1d"), timed)
+            ends = np.where(spans.at_midnight, np.maximum(ends, day_ends), ends)
+        return np.where(np.isnan(spans.end), ends, spans.end)
+
+    def _by_local_clock(self, start: Floats, item: Integers, span: str | pl.Series) -> Floats:
+        """When the local clock has moved on by `span`.
+
+        Text gives offsets but no zone, so it is the series' own rounds that show its clock.
+        """
+        rounds = Spans.of(self.items[self._first], "time")
+        owner, series, own = self.series[self._first], self.series[item], self._round[item]
+        offset = rounds.local - rounds.start
+
+        def latest(times: Floats, moments: Floats, side: Literal["left", "right"]) -> Integers:
+            keys = np.maximum.accumulate(by_series(owner, times))
+            return (np.searchsorted(keys, by_series(series, moments), side) - 1).clip(own)
+
+        local = start + offset[latest(rounds.start, start, "right")]
+        moved = numbers(as_dates(local).dt.offset_by(span))
+        before = latest(rounds.local, moved, "left")
+        after = np.append(np.where(np.diff(owner) == 0, rounds.start[1:], np.inf), np.inf)
+        return np.asarray(np.minimum(moved - offset[before], after[before]))
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return self._earlier.plus_times_of_day(self.items)
