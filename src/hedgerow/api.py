@@ -34,9 +34,9 @@ def combine_table(
         state: An SQLite file to go on from, and to add this table to. It remembers the options.
         threads: How many threads share the series. The result does not depend on it.
         **options: The roles `time`, `expert`, `forecast`, `outcome`, `series`, `item`,
-            `target_time`, `known`, `level`, `category`, `pool` and `as_of`; and `round`, `delay`,
-            `loss`, `experts`, `ignore`, `keep`, `missing`, `time_format`, `time_zone` and
-            `decimal`. `hedgerow.tables.options.Options` describes each.
+            `target_time`, `known`, `level`, `category`, `threshold`, `sample`, `pool` and `as_of`;
+            and `round`, `delay`, `loss`, `experts`, `ignore`, `keep`, `missing`, `time_format`,
+            `time_zone` and `decimal`. `hedgerow.tables.options.Options` describes each.
 
     Example:
         >>> import polars as pl
@@ -55,13 +55,13 @@ def combine_table(
         given: Any = {"rule": rule, "outcomes": outcomes, "state": state, "threads": threads}
         return spark.combine_table(frame, **given, **options)  # type: ignore[return-value]
     # A stream has no use for polars, so it is imported only here.
-    from hedgerow.results import Result
+    from hedgerow.sample_results import result_of
     from hedgerow.tables.options import Options
     from hedgerow.tables.prepared import prepare
 
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)
-        return Result(
+        return result_of(
             prepare(frame, Options(**options), outcomes, pooled=rule.pools), rule, threads
         )
     from hedgerow.store.table.runs import feeding

@@ -12,6 +12,7 @@ from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import backtest
 from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Rule
+from hedgerow.shapes import Floats, Integers
 from hedgerow.tables.extension import extended, read_new
 from hedgerow.tables.frames import restorer, to_polars, unchanged
 from hedgerow.tables.layout import TableLayout, beside
@@ -95,6 +96,10 @@ class Result(Reportable):
         return self.prepared.notes
 
     @property
+    def loss_name(self) -> str:
+        return f"{self.prepared.loss.name} loss"
+
+    @property
     def description(self) -> str:
         """Which column played which role, and when outcomes were taken as known."""
         roles = [f"{role}: {names}" for role, names in self.prepared.roles.describe().items()]
@@ -113,28 +118,33 @@ class Result(Reportable):
         """Combine new rows, using every outcome so far. They teach nothing and are not kept."""
         table = to_polars(frame)
         rows = read_new(table, self.prepared)
-        layout, predictions = (
-            TableLayout.of(rows, np.empty(0, np.int64)),
-            self.trace.predictions[:0],
-        )
         if len(rows.forecasts.value) or not (rows.roles.long or rows.roles.experts):
             new = pack_rows(rows)
             panel, revisions, items = extended(self.prepared, new)
             loss = self.prepared.loss
             trace = backtest(self.rule, loss, panel, revisions=revisions, threads=self._threads)
-            layout, predictions = new.layout, trace.predictions[items]
+            card = Scorecard(panel, loss, trace.predictions)
+            combined = self._new_table(new, card, trace.weights, items)
+        else:
+            combined = TableLayout.of(rows, np.empty(0, np.int64)).table(self.trace.predictions[:0])
         written = [name for name in rows.roles.passed_through if name in table]
-        return restorer(frame)(layout.table(predictions), written)
+        return restorer(frame)(combined, written)
 
     def __repr__(self) -> str:
         panel, losses = self.prepared.panel, self.polars.scores["name", "loss"].head(3).drop_nulls()
         scores = ", ".join(f"{name} {loss:.4g}" for name, loss in losses.rows())
         return (
-            f"<Result of {self.rule.name} under {self.prepared.loss.name} loss: "
+            f"<Result of {self.rule.name} under {self.loss_name}: "
             f"{counted(len(panel.names), 'expert')}, {len(panel.pool):,} series, "
             f"{counted(len(panel.clock), 'round')}, {counted(len(self.notes), 'note')}\n"
             f" loss: {scores or 'no outcomes yet'}>"
         )
+
+    def _new_table(
+        self, new: Prepared, card: Scorecard, weights: Floats, items: Integers
+    ) -> pl.DataFrame:
+        """`items` finds the new rows in a run over the old and the new."""
+        return new.layout.table(card.predictions[items])
 
     def _give(self, table: pl.DataFrame) -> Any:
         return self._restore(table, self.prepared.roles.passed_through)

@@ -113,11 +113,10 @@ def edit(hub, name, change):
 
 def test_the_submission_covers_every_task_in_the_hubs_spelling(submit):
     ours, said = submit()
-    theirs = forecasts("a-good", LAST).filter(pl.col("output_type") != "sample")
+    theirs = forecasts("a-good", LAST).with_columns(pl.col("output_type_id").replace("s1", "1"))
     assert ours.columns == theirs.columns
     labels = theirs.drop("value").cast(pl.String).fill_null("NA")
     assert sorted(ours.drop("value").rows()) == sorted(labels.rows())
-    assert "not combined: sample" in said
     assert "revised values were used" in said
     pmf = ours.filter(output_type="pmf")
     assert pmf.group_by(TASK).agg(pl.sum("value"))["value"].to_list() == pytest.approx([1] * 4)
@@ -267,7 +266,8 @@ def test_a_submission_has_only_the_task_ids_of_its_own_round(submit, hub):
         ([1, 2.5], None, "auto", pl.Float64),
         ([1, 2], "character", "auto", pl.String),
         ([1, 2], "integer", "double", pl.Float64),
-        (["2025-01-04", "2025-01-11"], None, "auto", pl.Date),
+        (["2025-01-04", "2025-01-11"], None, "auto", pl.String),
+        (["2025-01-04", "2025-01-11"], None, "Date", pl.Date),
     ],
 )
 def test_output_type_ids_have_the_hubs_type(submit, cli, hub, classes, samples, declared, dtype):
@@ -307,21 +307,25 @@ def test_a_round_keeps_one_file_whatever_its_format(cli, hub):
     forecasts("a-good", LAST).head(1).write_parquet(earlier)
     assert cli("hub", "hub", "--model-id", "my-mix", "--rule", "mlpol").status == 0
     assert list(folder.iterdir()) == [earlier]
-    assert pl.read_parquet(earlier).height == 4 * (5 + 1 + 2)
+    assert pl.read_parquet(earlier).height == 4 * (5 + 1 + 1 + 2)
 
 
-def test_samples_that_version_3_requires_are_pointed_out(submit, hub):
+def test_a_submission_without_the_samples_that_version_3_requires_is_refused(cli, hub):
     ids = {"is_required": True, "type": "character"}
     sample = {"output_type_id_params": ids, "value": {"type": "double"}}
     configure(hub, lambda c: c["rounds"][0]["model_tasks"][0]["output_type"].update(sample=sample))
-    assert "requires cases (sample)" in submit()[1]
+    rewrite(hub, lambda task: None, lambda rows: rows.filter(pl.col("output_type") != "sample"))
+    run = cli("hub", hub, "--model-id", "my-mix", "--rule", "mlpol")
+    assert run.status == 2
+    assert "requires cases (sample)" in run.err
+    assert not [*hub.rglob("*my-mix*")]
 
 
 def test_one_odd_date_between_two_models_does_not_stop_the_round(submit, hub):
     name = f"{LAST}-a-good.csv"
     edit(hub, name, lambda text: text.replace(str(DAYS[8]), str(DAYS[9])))
     ours, said = submit("--models", "a-good,b-high")
-    assert f"Skipped {name}" in said
+    assert f"than most: {name}" in said
     assert set(ours["target_end_date"]) == {str(LAST), str(DAYS[8])}
 
 
@@ -441,13 +445,6 @@ def test_whole_numbers_and_parquet_where_the_hub_asks_for_them(cli, hub):
     assert (ours.filter(target="cases")["value"] % 1 == 0).all()
 
 
-def test_a_required_type_that_cannot_be_combined_is_pointed_out(submit, hub):
-    edit(
-        hub, "tasks.json", lambda text: text.replace('"is_required": false', '"is_required": true')
-    )
-    assert "requires cases (sample)" in submit()[1]
-
-
 def test_the_backtest_scores_by_horizon(cli, hub):
     run = cli("hub", "hub", "--backtest", "--rule", "mlpol", "--scores", "scores.parquet")
     assert run.status == 0
@@ -505,10 +502,11 @@ def test_a_submission_is_replaced_only_if_it_can_be_made_again(cli, hub, submit)
     assert "(replaced)" not in submit()[1]
     assert "my-mix.csv (replaced)" in submit()[1]
     theirs = hub / f"model-output/a-good/{LAST}-a-good.csv"
+    edit(hub, theirs.name, lambda text: text.replace(",mean,", ",cdf,"))
     before = theirs.read_bytes()
     run = cli("hub", hub, "--model-id", "a-good", "--rule", "mlpol")
     assert run.status == 2
-    assert "sample rows" in run.err
+    assert "cdf rows" in run.err
     assert theirs.read_bytes() == before
 
 

@@ -57,9 +57,9 @@ def test_compare_adds_its_ranking(cli, table):
 @pytest.mark.parametrize("flags", [[], ["--backtest"]])
 def test_a_hub_has_a_part_for_each_question(cli, hub, flags):
     assert cli("hub", hub, "--rule", "mlpol", "--report", "report.html", *flags).status == 0
-    assert said().count("Did combining help?") == 3
+    assert said().count("Did combining help?") == 4
     assert "trend (pmf)" in said()
-    assert said().count("hub-ensemble all") == 3
+    assert said().count("hub-ensemble all") == 4
 
 
 def test_a_state_fed_in_parts_tells_the_same_story_as_the_whole_table(cli, table):

@@ -57,6 +57,10 @@ class TableFlags:
     """The quantile level."""
     category: Column = None
     """The class whose probability is forecast."""
+    threshold: Column = None
+    """The value that a forecast is the probability of not exceeding."""
+    sample: Column = None
+    """The name of a draw. The result is a sample from the weighted mixture."""
     pool: Columns = None
     """Groups of series that may learn from one another."""
     columns: Annotated[list[str] | None, Parameter(group=ROLES, metavar="PATTERN")] = None

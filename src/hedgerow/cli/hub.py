@@ -1,16 +1,17 @@
 """`hedgerow hub`: a hubverse forecast hub in, a submission file out."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter, validators
 
 from hedgerow.cli import reporting, terminal
-from hedgerow.cli.flags import INPUT, OUTPUT, Destination, RuleFlags, split_names
+from hedgerow.cli.flags import INPUT, METHOD, OUTPUT, Destination, RuleFlags, split_names
 from hedgerow.errors import InputError
 
 Models = Annotated[list[str] | None, Parameter(group=INPUT, metavar="ID,ID")]
+SCORING = Group.create_ordered("What is scored")
 
 
 def hub(
@@ -21,8 +22,18 @@ def hub(
     reference_date: Annotated[str | None, Parameter(group=INPUT, metavar="DATE")] = None,
     models: Models = None,
     exclude: Models = None,
-    target_data: Annotated[Path | None, Parameter(group=INPUT, metavar="FILE")] = None,
+    min_experts: Annotated[
+        int, Parameter(group=INPUT, metavar="N", validator=validators.Number(gte=1))
+    ] = 1,
+    target_data: Annotated[list[Path] | None, Parameter(group=INPUT, metavar="PATH")] = None,
+    target_columns: Annotated[list[str] | None, Parameter(group=INPUT, metavar="NAME=COL")] = None,
     method: RuleFlags = RuleFlags(),
+    scale: Annotated[Literal["natural", "log"], Parameter(group=METHOD)] = "natural",
+    baseline: Annotated[str | None, Parameter(group=SCORING, metavar="ID")] = None,
+    season: Annotated[str | None, Parameter(group=SCORING, metavar="YEARS")] = None,
+    horizon: Annotated[
+        list[str] | None, Parameter(group=SCORING, metavar="H,H", allow_leading_hyphen=True)
+    ] = None,
     backtest: Annotated[bool, Parameter(group=OUTPUT)] = False,
     output: Annotated[Destination, Parameter(alias="-o")] = None,
     weights: Destination = None,
@@ -35,51 +46,77 @@ def hub(
         folder: The hub: hub-config, model-output and target-data.
         model_id: The name to submit under. That model is never combined.
         reference_date: The round to forecast, by default the latest. Later ones are ignored.
-        models: Combine only these models, even if they are ensembles.
+        models: Combine only these models, whatever their metadata says.
         exclude: Leave out these models too.
-        target_data: The outcomes, if the hub keeps them under a name of its own.
+        min_experts: Leave out the tasks that fewer models forecast. By default 1.
+        target_data: A file or folder of outcomes to use instead of the hub's. Repeat it for more.
+        target_columns: Name the outcomes' columns, as in date=week,location=region.
+        scale: With log, learn and score on log(1 + x).
+        baseline: The model that relative skill is measured against.
+        season: Score only these rounds: 2025-26, 2025 or 2025-11-01:2026-03-31.
+        horizon: Score only these horizons.
         backtest: Replay every round and score it by horizon, instead of submitting.
         output: Write the forecasts here instead of into the hub.
         weights: Write each model's weight in each forecast.
         scores: Write the scores by horizon.
         report: Write a page of charts and findings, as one .html file.
     """
-    from hedgerow.cli.hub_summary import summarise_hub
+    from hedgerow.cli.hub_summary import in_hub_terms, summarise_hub
     from hedgerow.files.writing import Outputs
-    from hedgerow.hubs.ensemble import Choices, build_ensemble
-    from hedgerow.hubs.submission import (
-        check_replaceable,
-        making_room,
-        submission_path,
-        write_submission,
-    )
+    from hedgerow.hubs import submission
+    from hedgerow.hubs.ensemble import build_ensemble
+    from hedgerow.hubs.metadata import draft_metadata, metadata_path
+    from hedgerow.hubs.season import Choices
 
     if not (model_id or backtest or output or report):
         raise InputError("Name the submission with --model-id team-model, or ask for --backtest.")
+    scored = bool(backtest or scores or report)
+    if (season or horizon) and not scored:
+        raise InputError("--season and --horizon choose what is scored. Add --backtest.")
     reporting.checked(report)
     choices = Choices(
         model_id=model_id,
         reference_date=reference_date,
         models=split_names(models) or (),
         exclude=split_names(exclude) or (),
-        target_data=target_data,
+        min_experts=min_experts,
+        target_data=target_data or (),
+        target_columns=split_names(target_columns) or (),
+        log_scale=scale == "log",
         backtest=backtest,
+        scored=scored,
+        baseline=baseline,
+        season=season,
+        horizons=split_names(horizon) or (),
     )
-    with terminal.showing_progress():
-        ensemble = build_ensemble(folder, choices, method.resolve(), method.threads)
-    submission = None
+    rule = method.resolve()
+    try:
+        with terminal.showing_progress():
+            ensemble = build_ensemble(folder, choices, rule, method.threads)
+    except InputError as error:
+        error.args = (in_hub_terms(str(error)),)
+        raise
+    config, path, metadata = ensemble.season.hub, None, None
     if model_id and not (backtest or output):
-        submission = submission_path(ensemble.season.hub, model_id, ensemble.season.day)
-        check_replaceable(submission)
+        path = submission.submission_path(config, model_id, ensemble.season.day)
+        submission.check_replaceable(path, ensemble.forecasts)
+        if not metadata_path(config, model_id).exists():
+            metadata = metadata_path(config, model_id)
     tables = [output, weights, scores]
-    outputs = Outputs(tables=tables, others=[submission, report], inputs=ensemble.inputs)
-    with making_room(submission) if submission else nullcontext(), outputs:
-        if submission:
-            write_submission(ensemble.forecasts, outputs.draft(submission))
+    outputs = Outputs(tables=tables, others=[path, metadata, report], inputs=ensemble.inputs)
+    with ExitStack() as stack:
+        for new in filter(None, (path, metadata)):
+            stack.enter_context(submission.making_room(new))
+        stack.enter_context(outputs)
+        if path:
+            submission.write_submission(ensemble.forecasts, outputs.draft(path))
+        if metadata and model_id:
+            outputs.draft(metadata).write_text(draft_metadata(config, model_id, rule.name), "utf-8")
+            ensemble.remarks.append(f"Check the contributors and the licence in {metadata}.")
         if output:
             outputs.write(ensemble.forecasts, output)
         if weights:
-            outputs.write(ensemble.weights, weights)
+            outputs.write(submission.typed(config, ensemble.weights.drop("request")), weights)
         if scores:
             outputs.write(ensemble.scores, scores)
         if report:

@@ -46,9 +46,10 @@ def of_hub(ensemble: "Ensemble", folder: Path) -> "Page":
 
     runs, scores = {}, ensemble.scores
     exhibits = []
-    for question, result in ensemble.results.items():
-        runs[str(question)] = result
+    for run in ensemble.runs:
+        question, runs[str(run.question)] = run.question, run.result
         own = scores.filter(target=question.target, output_type=question.output_type)
+        own = own.filter(own["kind"] != "model")
         exhibits += [by_horizon(str(question), own)] if own.height else []
     return Page(runs, _title([folder]), ensemble.remarks, exhibits)
 

@@ -9,6 +9,7 @@ from hedgerow.cli import summary
 from hedgerow.cli.flags import RuleFlags, TableFlags
 from hedgerow.cli.inputs import load
 from hedgerow.results import Result
+from hedgerow.sample_results import result_of
 from hedgerow.tables.prepared import prepare
 
 
@@ -31,4 +32,4 @@ def running(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> Iter
     inputs = load(files, flags)
     with inputs.explaining_mistakes():
         prepared = prepare(inputs.frame, inputs.options, inputs.outcomes, pooled=rule.pools)
-    yield CombineRun(Result(prepared, rule=rule, threads=method.threads), inputs.notes)
+    yield CombineRun(result_of(prepared, rule, method.threads), inputs.notes)

@@ -16,7 +16,7 @@ _TRUSTED, _WAITING = 4, 3
 def summarise(result: Result, notes: Sequence[str] = ()) -> None:
     """Print the summary of a result that holds polars frames."""
     show_reading(result, notes)
-    show_scores(result.scores, f"{result.rule.name}, {result.prepared.loss.name} loss")
+    show_scores(result.scores, f"{result.rule.name}, {result.loss_name}")
     show_trust(result)
     show_waiting(result.pending.drop_nulls("combined"))
 

@@ -4,9 +4,11 @@ Task ids are handled as text, spelt as `tasks.json` spells them, with NA for non
 """
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -14,12 +16,11 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.schema import NA, column_types, listed
+from hedgerow.hubs.schema import NA, TARGET_DATES, column_types, listed
 
-COMBINED_TYPES = ("quantile", "mean", "median", "pmf")
 FILE_FORMATS = ("csv", "parquet", "arrow")
-_TARGET_DATES = ("target_end_date", "target_date")
 _TIME_UNITS = {"day": "d", "week": "w", "month": "mo"}
+_STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,6 @@ class Question:
 
     target: str
     output_type: str
-    #: The quantile levels or the classes; NA for a mean or a median.
-    output_type_ids: tuple[str, ...]
     #: In polars' notation. None for a target such as a season's peak, which is not a step ahead.
     time_unit: str | None
 
@@ -38,26 +37,45 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """How many samples a task takes, and what one sample spans."""
+
+    fewest: int
+    most: float
+    #: The task ids that are the same throughout a sample.
+    compound: tuple[str, ...]
+    longest_id: float
+
+
+@dataclass(frozen=True)
 class Request:
-    """The tasks for which one entry of `tasks.json` asks a question, and the answers it allows."""
+    """The tasks for which one model task of `tasks.json` asks a question, and what it allows."""
 
     question: Question
+    #: The number of the model task, over all rounds.
+    model_task: int
+    #: The values of each task id that is not derived from others.
     allowed: dict[str, list[str]]
     required: dict[str, list[str]]
+    #: The levels, classes or thresholds; NA for a mean, a median or samples with free names.
+    output_type_ids: list[str]
+    required_ids: list[str]
     is_required: bool
     minimum: float
     maximum: float
     integer: bool
+    sampling: Sampling
 
 
 @dataclass(frozen=True)
-class Round:
-    """What a round's files look like, and when they are due."""
+class HubRound:
+    """What a round's files look like, and what data it could use."""
 
     task_ids: tuple[str, ...]
     file_formats: tuple[str, ...]
-    #: The last day whose data it may use: its own date, or its deadline if that is earlier.
+    #: The last day whose publications it may use: its own date, or its deadline if that is earlier.
     closes: date
+    last_data_date: date
 
 
 @dataclass(frozen=True)
@@ -69,26 +87,64 @@ class Hub:
     round_id: str
     #: The task ids that tell targets apart.
     target_keys: frozenset[str]
+    derived: frozenset[str]
     #: Of the task ids, output_type_id and value.
     types: dict[str, pl.DataType]
     #: The target data's column of dates, if the hub names it.
     date_column: str | None
-    rounds: dict[str, Round]
+    rounds: dict[str, HubRound]
     requests: tuple[Request, ...]
 
-    @property
+    @cached_property
     def target_date(self) -> str | None:
-        names = (name for name in (*_TARGET_DATES, self.date_column) if name != self.round_id)
-        return next((name for name in names if name in self.task_ids), None)
+        """The task id that says when the outcome happens."""
+        others = [name for name in self.task_ids if name != self.round_id]
+        dates = [name for name in others if self.types[name] == pl.Date]
+        only = dates if len(dates) == 1 and "horizon" not in others else []
+        return next((n for n in (*TARGET_DATES, self.date_column, *only) if n in others), None)
 
-    def requests_of(self, day: str) -> list[Request]:
-        return [request for request in self.requests if day in request.allowed[self.round_id]]
+    @cached_property
+    def series(self) -> list[str]:
+        """The task ids that do not move on with the rounds."""
+        moving = {self.round_id, self.target_date, *self.derived} - {"horizon"}
+        return [name for name in self.task_ids if name not in moving]
+
+    @cached_property
+    def free_ids(self) -> list[str]:
+        """The task ids that tell a round's tasks apart, without those that follow from others."""
+        dated = self.target_date is not None and "horizon" not in self.task_ids
+        return [*self.series, *[str(self.target_date)] * dated]
+
+    def requests_of(self, question: Question) -> list[int]:
+        return [at for at, request in enumerate(self.requests) if request.question == question]
+
+    def of_request(self, name: str) -> pl.Expr:
+        """An attribute of the request whose number is in the column `request`."""
+        values = pl.Series(name, [getattr(request, name) for request in self.requests])
+        return pl.lit(values).gather(pl.col("request"))
+
+    def values(self, name: str) -> list[str]:
+        """What a task id may be in any round."""
+        return list(dict.fromkeys(v for r in self.requests for v in r.allowed.get(name, ())))
 
     def spelt(self, name: str) -> pl.Expr:
-        """A column of task ids, of any type, in the spelling of `tasks.json`."""
+        """A column of task ids or output type ids, of any type, as `tasks.json` spells them."""
         text = pl.col(name).cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00.*", "")
-        is_number = self.types.get(name, pl.String()).is_numeric()
-        return (spelt_number(text) if is_number else text).replace("", NA).fill_null(NA)
+        if name == "output_type_id":
+            ids = list({each for request in self.requests for each in request.output_type_ids})
+            text = pl.when(text.is_in(ids)).then(text).otherwise(spelt_number(text))
+        elif self.types.get(name, pl.String()).is_numeric():
+            text = spelt_number(text)
+        return text.replace("", NA).fill_null(NA)
+
+    def typed(self, name: str) -> pl.Expr:
+        """A column of such text in the hub's own type, with null for what does not fit it."""
+        text, dtype = pl.col(name).cast(pl.String).replace(NA, None), self.types[name]
+        return as_date(name) if dtype == pl.Date else text.cast(dtype, strict=False)
+
+
+def as_date(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
 
 
 def spelt_number(text: pl.Expr) -> pl.Expr:
@@ -99,26 +155,29 @@ def spelt_number(text: pl.Expr) -> pl.Expr:
 
 def read_hub(folder: Path) -> Hub:
     """Read a hub's configuration."""
-    config = folder / "hub-config"
-    if not (config / "tasks.json").is_file():
+    if not (folder / "hub-config" / "tasks.json").is_file():
         raise InputError(
             f"{folder} is not a hubverse hub: it has no hub-config/tasks.json. For a hub's "
             "forecasts in one table, use: hedgerow combine"
         )
-    tasks, admin, target_data = (
-        _read_json(config / f"{name}.json") for name in ("tasks", "admin", "target-data")
-    )
+    configs = [read_config(folder, name) for name in ("tasks", "admin", "target-data")]
     try:
-        return _hub(folder, tasks, admin, target_data)
+        return _hub(folder, *configs)
     except InputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
-        raise InputError(f"{config} does not follow the hubverse schema, at {error}.") from None
+        raise InputError(
+            f"{folder / 'hub-config'} does not follow the hubverse schema, at {error}."
+        ) from None
 
 
-def _read_json(path: Path) -> Any:
+def read_config(folder: Path, name: str) -> Any:
+    """One of a hub's JSON files, which may have comments, as R's reader allows them."""
+    path = folder / "hub-config" / f"{name}.json"
     try:
-        return json.loads(path.read_bytes()) if path.exists() else {}
+        return (
+            json.loads(_STRING_OR_COMMENT.sub(rb"\1", path.read_bytes())) if path.exists() else {}
+        )
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
 
@@ -138,16 +197,20 @@ def _hub(folder: Path, config: Any, admin: Any, target_data: Any) -> Hub:
     target_keys = frozenset(key for target in targets for key in target["target_keys"] or ())
     if unknown := target_keys - set(task_ids):
         raise KeyError(*unknown)
+    derived = {n for each in (config, *entries) for n in _several(each.get("derived_task_ids"))}
+    derived = (derived & set(task_ids)) - {round_id} - target_keys
+    checked = [name for name in task_ids if name not in derived]
     return Hub(
         folder=folder,
         model_output=folder / admin.get("model_output_dir", "model-output"),
         task_ids=task_ids,
         round_id=round_id,
         target_keys=target_keys,
+        derived=frozenset(derived),
         types=types,
         date_column=str(target_data.get("date_col") or "") or None,
-        rounds=dict(pair for entry in entries for pair in _rounds(entry, admin)),
-        requests=tuple(request for task in tasks for request in _requests(task, task_ids)),
+        rounds=dict(sorted(dict(p for entry in entries for p in _rounds(entry, admin)).items())),
+        requests=tuple(r for at, task in enumerate(tasks) for r in _requests(at, task, checked)),
     )
 
 
@@ -155,13 +218,14 @@ def _task_ids(tasks: list[Any]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for task in tasks for name in task["task_ids"]))
 
 
-def _rounds(entry: Any, admin: Any) -> Iterator[tuple[str, Round]]:
+def _rounds(entry: Any, admin: Any) -> Iterator[tuple[str, HubRound]]:
     tasks, accepted = entry["model_tasks"], entry.get("file_format", admin.get("file_format"))
     formats = tuple(kind for kind in FILE_FORMATS if kind in (accepted or ())) or FILE_FORMATS
-    task_ids = _task_ids(tasks)
+    last_data = date.fromisoformat(entry.get("last_data_date") or str(date.max))
     for day in (day for task in tasks for day in listed(task["task_ids"][entry["round_id"]])):
         issued = date.fromisoformat(day)
-        yield day, Round(task_ids, formats, min(issued, _deadline(entry, issued)))
+        closes = min(issued, _deadline(entry, issued))
+        yield day, HubRound(_task_ids(tasks), formats, closes, last_data)
 
 
 def _deadline(entry: Any, issued: date) -> date:
@@ -173,32 +237,56 @@ def _deadline(entry: Any, issued: date) -> date:
     )
 
 
-def _requests(task: Any, task_ids: tuple[str, ...]) -> Iterator[Request]:
-    ids = {name: task["task_ids"].get(name, {}) for name in task_ids}
+def _requests(number: int, task: Any, task_ids: list[str]) -> Iterator[Request]:
+    ids = {name: task["task_ids"].get(name) or {} for name in task_ids}
     allowed = {name: _spell(listed(values)) or [NA] for name, values in ids.items()}
-    required = {name: _spell(values.get("required") or []) for name, values in ids.items()}
+    required = {name: _spell(values.get("required")) for name, values in ids.items()}
     for target in task["target_metadata"]:
-        keys = {name: _spell([value]) for name, value in (target["target_keys"] or {}).items()}
+        keys = {name: _spell(value) for name, value in (target["target_keys"] or {}).items()}
         unit = _TIME_UNITS[target["time_unit"]] if target["is_step_ahead"] else None
         for output_type, output in task["output_type"].items():
-            names = tuple(_spell(listed(output.get("output_type_id", {}))) or [NA])
-            value = output["value"]
+            names, value = output.get("output_type_id") or {}, output["value"]
             yield Request(
-                Question(str(target["target_id"]), output_type, names, unit),
+                Question(str(target["target_id"]), output_type, unit),
+                model_task=number,
                 allowed=allowed | keys,
-                required=required | {k: [v for v in keys[k] if v in required[k]] for k in keys},
+                required=required,
+                output_type_ids=_spell(listed(names)) or [NA],
+                required_ids=_spell(names.get("required")),
                 is_required=_is_required(output),
                 minimum=float(value.get("minimum", -inf)),
                 maximum=float(value.get("maximum", inf)),
                 integer=value["type"] == "integer",
+                sampling=_sampling(output, task_ids),
             )
 
 
 def _is_required(output: Any) -> bool:
     """Before version 4 of the schema, this was said of the output type's ids."""
-    ids = output.get("output_type_id_params") or output.get("output_type_id", {})
+    ids = output.get("output_type_id_params") or output.get("output_type_id") or {}
     return bool(output.get("is_required", ids.get("is_required") or ids.get("required")))
 
 
-def _spell(values: list[Any]) -> list[str]:
-    return [f"{v:.9f}".rstrip("0").rstrip(".") if isinstance(v, float) else str(v) for v in values]
+def _sampling(output: Any, task_ids: list[str]) -> Sampling:
+    if (params := output.get("output_type_id_params")) is None:
+        # Before version 3, a hub listed its samples' names, and each spanned the model task.
+        names = output.get("output_type_id") or {}
+        return Sampling(len(names.get("required") or ()), len(listed(names)) or inf, (), inf)
+    compound = params.get("compound_taskid_set")
+    return Sampling(
+        int(params.get("min_samples_per_task", 1)),
+        float(params.get("max_samples_per_task", inf)),
+        tuple(task_ids if compound is None else _several(compound)),
+        float(params.get("max_length", inf)) if params["type"] == "character" else inf,
+    )
+
+
+def _several(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _spell(values: Any) -> list[str]:
+    return [
+        f"{v:.9f}".rstrip("0").rstrip(".") if isinstance(v, float) else NA if v is None else str(v)
+        for v in _several(values)
+    ]

@@ -1,7 +1,5 @@
 """Combine a hub's models: one run for each question that it asks."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,26 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.backtest import score_by_horizon
-from hedgerow.hubs.config import Question, read_hub
-from hedgerow.hubs.models import Models, choose_models
-from hedgerow.hubs.season import Season, cell_keys, prepare_question, read_season
-from hedgerow.hubs.submission import check_model_id, gaps, to_rows, typed
-from hedgerow.hubs.targets import read_target_data
-from hedgerow.results import Result
+from hedgerow.hubs import backtest, requirements
+from hedgerow.hubs.learning import QuestionRun
+from hedgerow.hubs.sampling import Sampler
+from hedgerow.hubs.schema import NA
+from hedgerow.hubs.season import Choices, Season, read_season
+from hedgerow.hubs.submission import check_model_id, typed, within_limits
 from hedgerow.rules import Rule
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choices:
-    """What the user asked of a hub."""
-
-    model_id: str | None = None
-    reference_date: str | None = None
-    models: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    target_data: Path | None = None
-    backtest: bool = False
+from hedgerow.tables.samples.mixture import numbered
+from hedgerow.tables.wording import counted
 
 
 @dataclass(frozen=True)
@@ -36,79 +23,126 @@ class Ensemble:
     """A hub's combined forecasts: of the last round, or in a backtest of every round."""
 
     season: Season
-    models: Models
-    choices: Choices
-    results: dict[Question, Result]
-    inputs: list[Path]
+    runs: list[QuestionRun]
     remarks: list[str]
 
     @cached_property
     def forecasts(self) -> pl.DataFrame:
-        """The rows of a submission."""
-        hub = self.season.hub
-        asked = hub.task_ids if self.choices.backtest else hub.rounds[self.season.day].task_ids
-        return typed(hub, self._rows).drop(set(hub.task_ids) - set(asked))
+        """The rows of a submission, checked against `tasks.json`, or of every round."""
+        hub, day, notify = self.season.hub, self.season.day, self.season.notify
+        columns = ["request", *hub.task_ids, "output_type", "output_type_id", "value"]
+        parts = [self._rows(run) for run in self.runs if run.question.output_type != "sample"]
+        rows = pl.concat(part.select(columns) for part in (*parts, *self._sample_rows()))
+        if self.season.choices.backtest:
+            return typed(hub, rows).drop("request")
+        rows = typed(hub, requirements.complete(hub, day, rows, notify))
+        rows = rows.drop("request", *set(hub.task_ids) - set(hub.rounds[day].task_ids))
+        requirements.check(hub, day, rows)
+        return rows
 
     @cached_property
     def weights(self) -> pl.DataFrame:
-        parts = (
-            cell_keys(self.season.hub, self._wanted(result.weights))
-            .rename({"expert": "model_id"})
-            .insert_column(0, pl.lit(question.output_type).alias("output_type"))
-            for question, result in self.results.items()
-        )
-        return pl.concat(parts, how="diagonal_relaxed")
+        """Each model's weight in each cell. For samples it is the model's share of the draws."""
+        columns, parts = ("output_type", *self.season.hub.task_ids, "output_type_id"), []
+        for run in self.runs:
+            cells = self._wanted(run.places)
+            if run.question.output_type == "sample":
+                weights = cells.join(self._allotted, "cell")
+                weights = weights.with_columns(weight=pl.col("count") / pl.col("total"))
+            else:
+                weights = cells.join(run.weights, ["item", "column"])
+            weights = weights.cast({"model_id": pl.String}).sort("item", "column", "model_id")
+            parts.append(weights.select("request", *columns, "model_id", "weight"))
+        return pl.concat(parts)
 
     @cached_property
     def scores(self) -> pl.DataFrame:
-        """Scores by horizon, beside the median and the hub's own ensembles."""
-        rivals = None
-        with suppress(InputError):  # A hub need not have an ensemble.
-            rivals = read_season(self.season.hub, self.models.ensembles, None, self.remarks.append)
-        parts = (score_by_horizon(run, question, rivals) for question, run in self.results.items())
-        return pl.concat(parts, how="diagonal_relaxed")
+        """Scores by horizon, beside those of the hub's models."""
+        sampled = self._sampler.runs
+        judged = [[] if run in sampled else [*backtest.judge_forecasts(run)] for run in self.runs]
+        days = [day for day in self.season.hub.rounds if day <= self.season.day]
+        for name, drawn in self._sampler.draws(days, with_rivals=True) if sampled else ():
+            for run, parts in zip(self.runs, judged, strict=True):
+                parts += [backtest.judge_samples(run, name, drawn)] if run in sampled else []
+        tables = map(backtest.score_by_horizon, self.runs, map(pl.concat, judged))
+        return pl.concat(tables, how="diagonal_relaxed")
 
     @property
     def notes(self) -> list[str]:
         """What was left out, skipped or repaired."""
         notes = list(self.remarks)
-        for question, result in self.results.items():
+        for run in self.runs:
             # A hub's latest rounds always wait for their outcomes.
-            notes += [f"{question}: {n}" for n in result.notes if "had no outcome" not in n]
-        if not self.choices.backtest:
-            notes += gaps(self.season.hub, self.season.day, self._rows)
+            notes += [f"{run.question}: {n}" for n in run.result.notes if "had no outcome" not in n]
+            if run.share:
+                notes.append(
+                    f"{run.question.target} is taken as shares, which sum to 1 over {run.share}."
+                )
+            if few := self._wanted(run.items, enough=False).height:
+                notes.append(
+                    f"{run.question}: left out {counted(few, 'task')} under --min-experts."
+                )
         return list(dict.fromkeys(notes))
 
-    @cached_property
-    def _rows(self) -> pl.DataFrame:
-        return pl.concat(
-            to_rows(self.season, question, self._wanted(result.table))
-            for question, result in self.results.items()
-        )
+    @property
+    def inputs(self) -> list[Path]:
+        hub, own = self.season.hub, self.season.choices.model_id
+        paths = [path for path in hub.model_output.glob("*/*") if path.parent.name != own]
+        paths += [path for source in self.season.sources for path in source.paths]
+        return [*paths, *(hub.folder / "hub-config").iterdir()]
 
-    def _wanted(self, table: pl.DataFrame) -> pl.DataFrame:
-        last_round = pl.col(self.season.hub.round_id) == pl.lit(self.season.day).str.to_date()
-        return table if self.choices.backtest else table.filter(last_round)
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.season, [r for r in self.runs if r.question.output_type == "sample"])
+
+    @cached_property
+    def _days(self) -> list[str]:
+        last, every = self.season.day, self.season.choices.backtest
+        return [day for day in self.season.hub.rounds if day == last or (every and day < last)]
+
+    @cached_property
+    def _allotted(self) -> pl.DataFrame:
+        return self._sampler.allotted(self._days)
+
+    def _wanted(self, table: pl.DataFrame, *, enough: bool = True) -> pl.DataFrame:
+        return table.filter(pl.col(self.season.hub.round_id).is_in(self._days), enough=enough)
+
+    def _rows(self, run: QuestionRun) -> pl.DataFrame:
+        cells = self._wanted(run.places).sort("item", "column")
+        return cells.with_columns(value=run.issued[cells["item"], cells["column"]])
+
+    def _sample_rows(self) -> list[pl.DataFrame]:
+        """Samples are numbered through the file, unless the hub lists their names."""
+        hub, cells, parts = self.season.hub, self.season.forecasts.cells, []
+        if not self._sampler.runs:
+            return []
+        for _, drawn in self._sampler.draws(self._days, with_rivals=False):
+            draws = numbered(drawn).select("cell", "round", "sample", "value")
+            rows = draws.join(cells.drop("output_type_id"), "cell")
+            task = pl.struct(hub.task_ids).rank("dense")
+            rows = rows.with_columns(task=task).with_columns(first=pl.min("task").over("round"))
+            number = pl.struct("first", "sample").rank("dense").cast(pl.String)
+            listed = hub.of_request("output_type_ids").list
+            name = listed.get("sample", null_on_oob=True).replace(NA, None).fill_null(number)
+            rows = rows.with_columns(output_type_id=name, value=within_limits(hub, pl.col("value")))
+            parts.append(rows.sort("first", "sample", "task"))
+        return parts or [cells.clear().with_columns(value=pl.lit(None, pl.Float64))]
 
 
 def build_ensemble(folder: Path, choices: Choices, rule: Rule, threads: int | None) -> Ensemble:
     """Read the hub, and run the rule over its rounds."""
     if choices.model_id is not None:
         check_model_id(choices.model_id)
+    backtest.season_dates(choices.season)
     notes: list[str] = []
-    hub, notify = read_hub(folder), notes.append
-    models = choose_models(hub, choices.model_id, choices.models, choices.exclude, notify)
-    sources = read_target_data(hub, choices.target_data, notify)
-    season = read_season(hub, models.experts, choices.reference_date, notify)
     try:
-        questions = season.questions(notify, ever=choices.backtest)
+        season = read_season(folder, choices, notes.append)
+        runs = [QuestionRun(season, question, rule, threads) for question in season.questions]
+        ensemble = Ensemble(season, runs, notes)
+        _ = [run.result for run in runs] if choices.backtest else ensemble.forecasts
     except InputError as error:
-        raise InputError("\n".join([str(error), *notes[-3:]])) from None
-    results = {}
-    for question in questions:
-        prepared = prepare_question(season, question, sources, notify, hindsight=choices.backtest)
-        results[question] = Result(prepared, rule=rule, threads=threads)
-    inputs = [path for path in hub.model_output.glob("*/*") if path.parent.name != choices.model_id]
-    inputs += [path for source in sources for path in source.paths]
-    inputs += (folder / "hub-config").iterdir()
-    return Ensemble(season, models, choices, results, inputs, notes)
+        for note in notes:
+            if note.startswith(("Skipped", "Left out")):
+                error.add_note(f"Note: {note}")
+        raise
+    return ensemble

@@ -1,22 +1,44 @@
-"""The ways in which a team's file can break a hub's rules."""
+"""The ways in which a file, a team's or ours, can break a hub's rules."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from hedgerow.hubs.config import COMBINED_TYPES, Hub
+from hedgerow.hubs.config import Hub, as_date
+from hedgerow.hubs.schema import NA
 
-_PMF_TOLERANCE = 0.02
+#: How far from 1 a team's rounding may put a sum of probabilities or shares.
+SUM_TOLERANCE = 0.02
+
+
+def with_requests(hub: Hub, cells: pl.DataFrame) -> pl.DataFrame:
+    """Add the number of the `request` that allows each cell, or null."""
+    found = pl.Series("request", [None], pl.UInt32).new_from_index(0, cells.height)
+    legible = ((pl.col(name) == NA) | hub.typed(name).is_not_null() for name in hub.derived)
+    rounds = cells.with_row_index("at").filter(True, *legible).group_by(hub.round_id)
+    parts = {day: part for (day,), part in rounds}
+    for at, request in reversed([*enumerate(hub.requests)]):
+        allowed = request.allowed | {"output_type": [request.question.output_type]}
+        if request.question.output_type != "sample":
+            allowed["output_type_id"] = request.output_type_ids
+        if own := [parts[day] for day in set(allowed[hub.round_id]) if day in parts]:
+            fits = (pl.col(name).is_in(values) for name, values in allowed.items())
+            found.scatter(pl.concat(own).filter(fits)["at"], at)
+    return cells.with_columns(found)
 
 
 def find_faults(
-    hub: Hub, days: Sequence[str], cells: pl.DataFrame, rows: pl.DataFrame
-) -> Iterator[tuple[int, str]]:
+    hub: Hub,
+    days: Sequence[str],
+    cells: pl.DataFrame,
+    rows: pl.DataFrame,
+    summaries: pl.DataFrame | None = None,
+) -> Iterator[tuple[int, str, str]]:
     """Each faulty file's number, with its fault and a row that shows it. `days` is per file."""
-    for fault, found in _Inspection(hub, cells, rows).faulty_rows(days):
+    for fault, found in _Inspection(hub, cells, rows, summaries).faulty_rows(days):
         for file, cell in found.unique("file", keep="first").select("file", "cell").rows():
-            yield file, f"the row {', '.join(cells.drop('cell', 'request').row(cell))} {fault}"
+            yield file, fault, ", ".join(cells.drop("cell", "request").row(cell))
 
 
 @dataclass(frozen=True)
@@ -24,18 +46,22 @@ class _Inspection:
     hub: Hub
     cells: pl.DataFrame
     rows: pl.DataFrame
+    summaries: pl.DataFrame | None
 
     def faulty_rows(self, days: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
-        hub, value = self.hub, pl.col("value")
+        hub, rows = self.hub, self.rows
         day = pl.lit(pl.Series(days, dtype=pl.Categorical)).gather(pl.col("file"))
         issued = self._of_cell(pl.col(hub.round_id).cast(pl.Categorical))
-        yield "is for another round", self.rows.filter(issued != day)
+        yield "is for another round", rows.filter(issued != day)
         yield "is not allowed by tasks.json", self._rows_in(pl.col("request").is_null())
-        combined = self._rows_in(pl.col("output_type").is_in(COMBINED_TYPES))
-        yield "has no number for its value", combined.filter(~value.is_finite().fill_null(False))
-        in_range = value.is_between(self._limit("minimum"), self._limit("maximum"))
-        yield "has a value out of range", combined.filter(~in_range)
-        yield "is given twice", self._repeats(combined)
+        yield (
+            "has no number for its value",
+            rows.filter(~rows["value"].is_finite().fill_null(False)),
+        )
+        low, high = (self._of_cell(hub.of_request(name)) for name in ("minimum", "maximum"))
+        outside = (self._extreme("low") < low) | (self._extreme("high") > high)
+        yield "has a value out of range", rows.filter(outside)
+        yield "is given twice", self._repeats()
         yield "is among probabilities that do not sum to 1", self._improper()
         if hub.target_date and "horizon" in hub.task_ids:
             yield f"has another {hub.target_date} than most", self._oddly_dated(hub.target_date)
@@ -46,21 +72,20 @@ class _Inspection:
     def _rows_in(self, cells: pl.Expr) -> pl.DataFrame:
         return self.rows.filter(self._of_cell(cells))
 
-    def _limit(self, name: str) -> pl.Expr:
-        limits = pl.Series([getattr(request, name) for request in self.hub.requests])
-        return self._of_cell(pl.lit(limits).gather(pl.col("request")))
+    def _extreme(self, end: str) -> pl.Expr:
+        if self.summaries is None or self.summaries.is_empty():
+            return pl.col("value")
+        return pl.coalesce(pl.lit(self.summaries[end]).gather(pl.col("summary")), "value")
 
-    def _repeats(self, rows: pl.DataFrame) -> pl.DataFrame:
-        keyed = rows.with_columns(
-            key=pl.col("file").cast(pl.Int64) * len(self.cells) + pl.col("cell")
-        )
-        keys = keyed["key"].sort()
-        return keyed.filter(pl.col("key").is_in(keys.filter(keys.diff() == 0).implode()))
+    def _repeats(self) -> pl.DataFrame:
+        key = self.rows["file"].cast(pl.Int64) * len(self.cells) + self.rows["cell"]
+        keys = key.sort()
+        return self.rows.filter(key.is_in(keys.filter(keys.diff() == 0).implode()))
 
     def _improper(self) -> pl.DataFrame:
         task = self._of_cell(pl.col("cell").first().over(self.hub.task_ids))
         pmf = self._rows_in(pl.col("output_type") == "pmf").with_columns(task=task)
-        return pmf.filter((pl.col("value").sum().over("file", "task") - 1).abs() > _PMF_TOLERANCE)
+        return pmf.filter((pl.col("value").sum().over("file", "task") - 1).abs() > SUM_TOLERANCE)
 
     def _oddly_dated(self, date: str) -> pl.DataFrame:
         """Rows that pair a round and a horizon with another date than most files do.
@@ -73,7 +98,7 @@ class _Inspection:
         )
         votes = dated.unique().group_by("first").len().sort("first")
         votes = votes.hstack(self.cells[votes["first"]].select(*steps, date))
-        issued, target = (pl.col(n).str.to_date("%Y-%m-%d", strict=False) for n in (round_id, date))
+        issued, target = as_date(round_id), as_date(date)
         votes = votes.with_columns(usual=pl.col("len").sum().over(*step, target - issued))
         place = pl.struct("len", "usual").rank("max", descending=True).over(steps)
         odd = votes.filter(place > 1)["first"]

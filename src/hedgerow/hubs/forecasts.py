@@ -1,23 +1,28 @@
-"""Read the teams' files. One that breaks the hub's rules is named and skipped.
+"""Read the teams' files, a few at a time. One that breaks the hub's rules is named and skipped.
 
 A season has millions of rows but few distinct *cells*, the task and output that a row answers.
-So the rules are checked on the cells, and a row is only a file, a cell and a value.
+So the rules are checked on the cells, and a row is only a file, a cell and a value. A task's
+samples make one cell, of which only a summary is kept.
 """
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.files.limits import check_bytes
-from hedgerow.hubs.config import COMBINED_TYPES, Hub, spelt_number
-from hedgerow.hubs.faults import find_faults
+from hedgerow.hubs.config import Hub
+from hedgerow.hubs.faults import find_faults, with_requests
+from hedgerow.hubs.schema import NA
+from hedgerow.tables.samples.draws import SUMMARY_LEVELS, Samples
+from hedgerow.tables.wording import counted
 
 _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     ".csv": partial(pl.read_csv, infer_schema=False),
@@ -25,6 +30,9 @@ _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     ".arrow": pl.read_ipc,
 }
 _OUTPUT = ("output_type", "output_type_id")
+_FILES_AT_ONCE, _FILES_NAMED = 64, 3
+_SUMMARY = {"draws": pl.UInt32(), "low": pl.Float64(), "high": pl.Float64()}
+_Read = TypeVar("_Read")
 
 
 @dataclass(frozen=True)
@@ -36,104 +44,169 @@ class Submission:
 
 @dataclass(frozen=True)
 class Forecasts:
+    files: Sequence[Submission]
     #: A row per cell: the task ids, output_type, output_type_id, and the number of its `request`.
     cells: pl.DataFrame
-    #: A row per forecast: model_id, value, and the number of its `cell`.
+    #: A row per forecast: file, model_id, cell and value. Samples have their mean as the value,
+    #: and their place in `summaries` as `summary`.
     rows: pl.DataFrame
-
-    def rows_of(self, cells: pl.Series, facts: pl.DataFrame) -> pl.DataFrame:
-        """The forecasts in these cells, each beside its cell's row of `facts`."""
-        places = pl.repeat(None, self.cells["cell"][-1] + 1, dtype=pl.UInt32, eager=True)
-        places = places.scatter(cells, pl.int_range(len(cells), dtype=pl.UInt32, eager=True))
-        rows = self.rows.with_columns(cell=places.gather(self.rows["cell"])).drop_nulls("cell")
-        return rows.drop("cell").hstack(facts[rows["cell"]])
+    #: A row per task's samples: the number of `draws`, and their `quantiles`.
+    summaries: pl.DataFrame
 
 
-def find_submissions(hub: Hub, models: Sequence[str], notify: Notify) -> list[Submission]:
-    """The models' files, one for each model and round."""
-    found = dict[tuple[str, str], Submission]()
+class Skipped(defaultdict[str, list[tuple[str, str]]]):
+    """Files by what is wrong with them, each with a detail that shows it."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    def report(self, notify: Notify) -> None:
+        for cause, files in self.items():
+            names = ", ".join(name for name, _ in files[-_FILES_NAMED:])
+            earlier = f"{len(files) - _FILES_NAMED} more, " * (len(files) > _FILES_NAMED)
+            detail = f" ({files[-1][1]})" * bool(files[-1][1])
+            notify(f"Skipped {counted(len(files), 'file')} {cause}: {earlier}{names}{detail}.")
+
+
+def find_submissions(hub: Hub, models: Collection[str], notify: Notify) -> list[Submission]:
+    """The models' files, one for each model and round, in the order of the rounds."""
+    found, skipped = dict[tuple[str, str], Submission](), Skipped()
     for model in models:
         for path in sorted((hub.model_output / model).iterdir()):
-            day = path.name[:10]
+            day, name = path.name[:10], (path.name, "")
             if path.suffix.lower() not in _READERS or day.startswith("."):
                 continue
             if day not in hub.rounds:
-                notify(f"Skipped {path.name}: its name does not start with a round in tasks.json.")
+                skipped["whose name does not start with a round in tasks.json"].append(name)
             elif path.name.partition(".")[0] not in (f"{day}-{model}".partition(".")[0], day):
-                notify(f"Skipped {path.name}: it is not named after its folder, {model}.")
-            elif (model, day) in found:
-                notify(f"Skipped {path.name}: {found[model, day].path.name} is for the same round.")
+                skipped["whose name is not that of its model's folder"].append(name)
+            elif (day, model) in found:
+                skipped["whose model has another for the same round"].append(name)
             else:
-                found[model, day] = Submission(path, model, day)
-    return list(found.values())
+                found[day, model] = Submission(path, model, day)
+    skipped.report(notify)
+    return [found[key] for key in sorted(found)]
 
 
-def read_forecasts(hub: Hub, files: Sequence[Submission], notify: Notify) -> Forecasts:
-    """The forecasts in all the sound files."""
-    check_bytes(sum(file.path.lstat().st_size for file in files))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        read = list(pool.map(lambda file: _read(hub, file.path), files))
-    faults = {at: fault for at, fault in enumerate(read) if isinstance(fault, str)}
-    frames = {at: frame for at, frame in enumerate(read) if not isinstance(frame, str)}
-    if not frames:
-        raise InputError(f"No file can be read. {files[0].path.name}: {faults[0]}.")
-    cells, rows = _split_cells(hub, frames)
-    for at, fault in find_faults(hub, [file.day for file in files], cells, rows):
-        faults.setdefault(at, fault)
-    for at, fault in sorted(faults.items()):
-        notify(f"Skipped {files[at].path.name}: {fault}.")
+def in_parallel(
+    read: Callable[[Submission], _Read], files: Sequence[Submission]
+) -> Iterator[_Read]:
+    with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as pool:
+        yield from pool.map(read, files)
+
+
+def read_forecasts(
+    hub: Hub, files: Sequence[Submission], notify: Notify, output_types: Collection[str] = ()
+) -> Forecasts:
+    """The forecasts in all the sound files, of these output types if any are given."""
+    faults, parts = dict[int, tuple[str, str]](), []
+    for start in range(0, len(files), _FILES_AT_ONCE):
+        read = in_parallel(partial(_read, hub, output_types), files[start : start + _FILES_AT_ONCE])
+        frames = dict(enumerate(read, start))
+        faults |= {at: fault for at, fault in frames.items() if isinstance(fault, tuple)}
+        if sound := {at: f for at, f in frames.items() if isinstance(f, pl.DataFrame)}:
+            parts.append(_Compact.of(sound, [*hub.task_ids, *_OUTPUT]))
+    if not parts:
+        raise InputError(f"No file can be read. {files[0].path.name}: {', '.join(faults[0])}.")
+    labels, rows, summaries = (pl.concat(each) for each in zip(*parts, strict=True))
+    parts.clear()
+    cells, rows = _split_cells(hub, labels, rows)
+    for at, fault, row in find_faults(hub, [file.day for file in files], cells, rows, summaries):
+        faults.setdefault(at, (f"with a row that {fault}", row))
+    skipped = Skipped()
+    for at, (cause, detail) in sorted(faults.items()):
+        skipped[cause].append((files[at].path.name, detail))
+    skipped.report(notify)
     rows = rows.filter(~pl.col("file").is_in(list(faults)))
-    cells = cells.filter(pl.col("cell").is_in(rows["cell"].unique().implode()))
     models = pl.Series([file.model for file in files], dtype=pl.Categorical)
-    return Forecasts(cells, rows.select("cell", "value", model_id=models.gather(rows["file"])))
+    return Forecasts(files, cells, rows.with_columns(model_id=models[rows["file"]]), summaries)
 
 
-def _read(hub: Hub, path: Path) -> pl.DataFrame | str:
-    """A file's labels as categories and its values as numbers, or what is wrong with it."""
-    labels = [*hub.task_ids, *_OUTPUT]
+def read_paths(hub: Hub, file: Submission) -> pl.DataFrame:
+    """A sound file's samples: a row for each task, with lists of `value` and of `path`."""
+    draws = _load(hub, file.path).filter(output_type="sample")
+    path = pl.col("output_type_id").rank("dense").fill_null(0)
+    tasks = draws.with_columns(path=path).group_by(hub.task_ids).agg("value", "path")
+    return tasks.with_columns(map(hub.spelt, hub.task_ids))
+
+
+def _load(hub: Hub, path: Path) -> pl.DataFrame:
+    """A file with all the hub's columns, and its values as numbers."""
+    frame = _READERS[path.suffix.lower()](path.read_bytes()).rename(str.strip)
+    if missing := [name for name in ("value", *_OUTPUT, hub.round_id) if name not in frame]:
+        raise InputError(f"it has no column {missing[0]!r}")
+    if frame["output_type"].has_nulls():
+        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    if frame.is_empty():
+        raise InputError("it has no rows")
+    value, output_type = frame["value"], frame["output_type"].cast(pl.String)
+    if not value.dtype.is_numeric():
+        value, output_type = value.cast(pl.String).str.strip_chars(), output_type.str.strip_chars()
+    absent = {name: pl.lit(None, pl.String) for name in hub.task_ids if name not in frame}
+    return frame.with_columns(value.cast(pl.Float64, strict=False), output_type, **absent)
+
+
+def _read(
+    hub: Hub, output_types: Collection[str], file: Submission
+) -> pl.DataFrame | tuple[str, str]:
+    """A row for each of a file's cells, with its labels as categories, or what is wrong with it."""
+    labels = pl.col(*hub.task_ids, *_OUTPUT).cast(pl.String).cast(pl.Categorical)
     try:
-        frame = _READERS[path.suffix.lower()](path.read_bytes())
-        if missing := [name for name in ("value", *_OUTPUT, hub.round_id) if name not in frame]:
-            return f"it has no column {missing[0]!r}"
-        if frame["output_type"].has_nulls():
-            frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-        absent = pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
-        text = {name: frame.get_column(name, default=absent).cast(pl.String) for name in labels}
-        columns = {name: column.cast(pl.Categorical) for name, column in text.items()}
-        frame = pl.DataFrame(columns | {"value": frame["value"].cast(pl.Float64, strict=False)})
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        return f"it cannot be read ({str(error).splitlines()[0][:80]})"
-    return frame if frame.height else "it has no rows"
+        frame = _load(hub, file.path)
+        if output_types:
+            frame = frame.filter(pl.col("output_type").is_in(output_types))
+        is_draw = frame["output_type"].eq_missing("sample")
+        rows = frame.filter(~is_draw).select(labels, "value")
+        if is_draw.any():
+            summaries = _summarised(hub, frame.filter(is_draw)).with_columns(labels)
+            rows = pl.concat([rows, summaries], how="diagonal")
+    except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        return "that cannot be read", str(error).splitlines()[0][:80]
+    return rows
 
 
-def _split_cells(hub: Hub, frames: dict[int, pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    labels = [*hub.task_ids, *_OUTPUT]
-    # Samples' ids are free, and would make a cell of every row.
-    label = pl.when(pl.col("output_type") != "sample").then("output_type_id")
-    rows = pl.concat(frames.values(), rechunk=True).with_columns(label)
-    key = rows.select(pl.col(labels).to_physical()).hash_rows().to_frame("key")
-    first = key.to_series().arg_unique()
-    spelt = _spelt(hub, rows[first].select(labels))
-    cells = spelt.unique(maintain_order=True).with_row_index("cell")
-    cell_of_key = key[first].with_columns(spelt.join(cells, labels, maintain_order="left")["cell"])
-    file = np.repeat(np.array(list(frames), np.uint32), [frame.height for frame in frames.values()])
-    found = key.join(cell_of_key, "key", maintain_order="left")
-    return _with_requests(hub, cells), found.select("cell", file=file, value=rows["value"])
+def _summarised(hub: Hub, draws: pl.DataFrame) -> pl.DataFrame:
+    tasks = draws.group_by(hub.task_ids, maintain_order=True).agg(pl.col("value").fill_null(np.nan))
+    samples, value = Samples.of(tasks["value"]), pl.col("value").list
+    return tasks.with_columns(
+        output_type=pl.lit("sample"),
+        output_type_id=pl.lit(NA),
+        value=value.mean(),
+        draws=value.len(),
+        low=value.min(),
+        high=value.max(),
+        quantiles=samples.quantiles(),
+    )
 
 
-def _spelt(hub: Hub, labels: pl.DataFrame) -> pl.DataFrame:
-    label, is_level = pl.col("output_type_id"), pl.col("output_type") == "quantile"
-    text = labels.select(*map(hub.spelt, labels.columns))
-    return text.with_columns(pl.when(is_level).then(spelt_number(label)).otherwise(label))
+class _Compact(NamedTuple):
+    """Some files, with each distinct set of labels kept once under a `key`."""
+
+    labels: pl.DataFrame
+    rows: pl.DataFrame
+    summaries: pl.DataFrame
+
+    @classmethod
+    def of(cls, frames: dict[int, pl.DataFrame], labels: list[str]) -> "_Compact":
+        schema = _SUMMARY | {"quantiles": pl.Array(pl.Float64, len(SUMMARY_LEVELS))}
+        samples = [f.drop_nulls("draws").select(*schema) for f in frames.values() if "draws" in f]
+        file = np.repeat(np.array(list(frames), np.uint32), [f.height for f in frames.values()])
+        rows = pl.concat((f.select(*labels, "value") for f in frames.values()), rechunk=True)
+        key = rows.select(pl.col(labels).to_physical()).hash_rows().alias("key")
+        return cls(
+            rows.select(key, *labels)[key.arg_unique()],
+            rows.select(key, "value", file=file, sampled=pl.col("output_type") == "sample"),
+            pl.concat([pl.DataFrame(schema=schema), *samples]),
+        )
 
 
-def _with_requests(hub: Hub, cells: pl.DataFrame) -> pl.DataFrame:
-    matches = []
-    for at, request in enumerate(hub.requests):
-        question = request.question
-        allowed = request.allowed | {"output_type": [question.output_type]}
-        if question.output_type in COMBINED_TYPES:
-            allowed["output_type_id"] = list(question.output_type_ids)
-        fits = (pl.col(name).is_in(values) for name, values in allowed.items())
-        matches.append(pl.when(*fits).then(at))
-    return cells.with_columns(request=pl.coalesce(matches))
+def _split_cells(
+    hub: Hub, labels: pl.DataFrame, rows: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    names = labels.columns[1:]
+    spelt = labels.unique("key", maintain_order=True).with_columns(map(hub.spelt, names))
+    cells = spelt.select(names).unique(maintain_order=True).with_row_index("cell")
+    cell_of_key = spelt.join(cells, names).select("key", "cell")
+    summary = pl.when("sampled").then(pl.col("sampled").cum_sum() - 1)
+    rows = rows.join(cell_of_key, "key", maintain_order="left")
+    return with_requests(hub, cells), rows.select("file", "cell", "value", summary=summary)

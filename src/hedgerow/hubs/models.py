@@ -1,61 +1,97 @@
-"""Which of a hub's models are combined, and which are its own ensembles."""
+"""Which of a hub's models are combined, as their metadata and their names say."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import yaml
+from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.hubs.config import Hub
+from hedgerow.hubs.config import Hub, Request
+from hedgerow.hubs.metadata import read_metadata
 
 # Hubs call their linear opinion pools "lop".
 _ENSEMBLE_NAME = re.compile(r"ensemble|hedgerow|(?<![a-z])(ens|lop)(?![a-z])", re.IGNORECASE)
+_REASONS = {
+    "own": "our own model",
+    "excluded": "by --exclude",
+    "declared": "ensembles of the hub's models, by their metadata",
+    "named": "ensembles by name, as no metadata says ensemble_of_hub_models",
+    "baseline": "baselines",
+    "undesignated": "not designated for the ensemble by their metadata",
+}
 
 
 @dataclass(frozen=True)
 class Models:
-    experts: list[str]
-    #: Left out, and scored beside the combination in a backtest.
-    ensembles: list[str]
+    #: The models to combine, each with the only targets that it is designated for, if it has any.
+    experts: dict[str, list[str]]
+    #: Every model that a backtest scores, as an "ensemble", a "baseline" or a "model".
+    kinds: dict[str, str]
+    #: What relative skill is measured against.
+    baseline: str | None
+
+    def eligible(self, request: Request, hub: Hub) -> list[str]:
+        names = {request.question.target, *(v for k in hub.target_keys for v in request.allowed[k])}
+        return [m for m, targets in self.experts.items() if not targets or names & set(targets)]
 
 
 def choose_models(
-    hub: Hub, own: str | None, only: Sequence[str], exclude: Sequence[str], notify: Notify
+    hub: Hub,
+    own: str | None,
+    only: Sequence[str],
+    exclude: Sequence[str],
+    baseline: str | None,
+    notify: Notify,
 ) -> Models:
-    """Every model but our own and the hub's ensembles, unless `only` names the ones to use."""
+    """The models that the hub would put in its ensemble, unless `only` names the ones to use."""
     if not hub.model_output.is_dir():
         raise InputError(f"The hub has no folder {hub.model_output}.")
     names = sorted(path.name for path in hub.model_output.glob("[!.]*") if path.is_dir())
-    if unknown := [name for name in (*only, *exclude) if name not in names]:
+    if unknown := [name for name in (*only, *exclude, baseline) if name and name not in names]:
         raise InputError(f"The hub has no model {unknown[0]!r}. It has: {', '.join(names)}.")
-    others = [name for name in names if name != own]
-    declared = {name: _declares_ensemble(hub, name) for name in others if name not in only}
-    by_metadata = [name for name, said in declared.items() if said]
-    by_name = [n for n, said in declared.items() if said is None and _ENSEMBLE_NAME.search(n)]
-    left_out = {
-        "our own model": [own] if own and own in names else [],
-        "ensembles of the hub's models, by their metadata": by_metadata,
-        "ensembles by name, as no metadata says ensemble_of_hub_models": by_name,
-        "by --exclude": exclude,
+    metadata = {name: read_metadata(hub, name) for name in names}
+    standing = {name: _standing(name, metadata[name], baseline) for name in names}
+    kind_of = {"declared": "ensemble", "named": "ensemble", "baseline": "baseline"}
+    kinds = {name: kind_of.get(standing[name], "model") for name in names if name != own}
+    standing |= dict.fromkeys(only, "expert") | dict.fromkeys(exclude, "excluded")
+    groups = defaultdict[str, list[str]](list)
+    for name in names:
+        groups["own" if name == own else standing[name]].append(name)
+    for key, reason in _REASONS.items():
+        if groups[key]:
+            notify(f"Left out, {reason}: {', '.join(groups[key])}.")
+    experts = {
+        name: [] if only else _targets(metadata[name].get("designated_targets"))
+        for name in groups["expert"]
+        if name in only or not only
     }
-    for reason, models in left_out.items():
-        if models:
-            notify(f"Left out, {reason}: {', '.join(models)}.")
-    ensembles = [*by_metadata, *by_name]
-    experts = [n for n in others if (n in only or not only) and n not in (*ensembles, *exclude)]
     if not experts:
         raise InputError("No model is left to combine. Name some with --models.")
-    return Models(experts, ensembles)
+    baselines = [name for name, kind in kinds.items() if kind == "baseline"]
+    baselines.sort(key=lambda name: -len(list((hub.model_output / name).iterdir())))
+    return Models(experts, kinds, baseline or next(iter(baselines), None))
 
 
-def _declares_ensemble(hub: Hub, model: str) -> bool | None:
-    for extension in ("yml", "yaml"):
-        try:
-            text = (hub.folder / "model-metadata" / f"{model}.{extension}").read_bytes()
-            declared = yaml.safe_load(text)["ensemble_of_hub_models"]
-        except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
-            continue
-        return {"true": True, "false": False}.get(str(declared).lower())
-    return None
+def _standing(name: str, metadata: dict[str, Any], baseline: str | None) -> str:
+    is_ensemble = _truth(metadata.get("ensemble_of_hub_models"))
+    designated = _truth(metadata.get("designated_model"))
+    designation = metadata.get("team_model_designation")  # As the European hubs say it.
+    if name == baseline or "baseline" in name.lower():
+        return "baseline"
+    if is_ensemble or designation == "ensemble":
+        return "declared"
+    if is_ensemble is None and _ENSEMBLE_NAME.search(name):
+        return "named"
+    if designated is False or "other" in str(designation):
+        return "undesignated"
+    return "expert"
+
+
+def _truth(value: object) -> bool | None:
+    return {"true": True, "false": False}.get(str(value).lower())
+
+
+def _targets(value: object) -> list[str]:
+    return [str(each) for each in (value if isinstance(value, list) else [value]) if each]

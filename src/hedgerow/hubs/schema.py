@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 NA = "NA"
+TARGET_DATES = ("target_end_date", "target_date")
 _DECLARED = {"integer": pl.Int32(), "double": pl.Float64(), "Date": pl.Date()}
 
 
@@ -18,6 +19,8 @@ def column_types(config: Any) -> dict[str, pl.DataType]:
         for task in one["model_tasks"]:
             for name, types in _types_in(task):
                 found[name] |= types
+    # The hubverse reads an output type's id as a date only where it is told to.
+    found["output_type_id"] = {pl.String() if t == pl.Date else t for t in found["output_type_id"]}
     if (declared := config.get("output_type_id_datatype", "auto")) != "auto":
         found["output_type_id"] = {_named(declared)}
     return {name: _simplest(types) for name, types in found.items()}
@@ -30,7 +33,8 @@ def listed(ids: Any) -> list[Any]:
 
 def _types_in(task: Any) -> Iterator[tuple[str, set[pl.DataType]]]:
     for name, ids in task["task_ids"].items():
-        yield name, _types_of(ids)
+        # A derived task id need not list its values.
+        yield name, _types_of(ids) or ({pl.Date()} if name in TARGET_DATES else set())
     for output in task["output_type"].values():
         yield "value", {_named(output["value"]["type"])}
         if samples := output.get("output_type_id_params"):

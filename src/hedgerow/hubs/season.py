@@ -1,22 +1,45 @@
-"""A hub's forecasts and outcomes up to one round, as a table for each question."""
+"""A hub's forecasts and outcomes up to one round."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.hubs.config import COMBINED_TYPES, Hub, Question
+from hedgerow.hubs.config import Hub, Question, read_hub
+from hedgerow.hubs.faults import SUM_TOLERANCE
 from hedgerow.hubs.forecasts import Forecasts, Submission, find_submissions, read_forecasts
-from hedgerow.hubs.targets import TargetData, find_outcomes, with_timing
-from hedgerow.tables.options import Options
-from hedgerow.tables.prepared import Prepared, pack_rows
-from hedgerow.tables.roles.resolve import resolve
-from hedgerow.tables.rows.clean import clean
+from hedgerow.hubs.models import Models, choose_models
+from hedgerow.hubs.target_columns import parse_mapping
+from hedgerow.hubs.targets import TargetData, read_target_data
+from hedgerow.tables.wording import counted
 
-_LOSSES = {"quantile": "pinball", "pmf": "log", "mean": "square", "median": "absolute"}
+#: A target is shares of a whole if this many of its forecasts sum to 1. One team may be careless.
+_NEARLY_ALL = 0.75
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What the user asked of a hub."""
+
+    model_id: str | None = None
+    reference_date: str | None = None
+    models: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    min_experts: int = 1
+    target_data: Sequence[Path] = ()
+    target_columns: Sequence[str] = ()
+    log_scale: bool = False
+    backtest: bool = False
+    #: Whether scores are wanted, for which every model is read.
+    scored: bool = False
+    baseline: str | None = None
+    season: str | None = None
+    horizons: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -24,119 +47,90 @@ class Season:
     """The rounds up to and including `day`."""
 
     hub: Hub
+    choices: Choices
     day: str
+    models: Models
     forecasts: Forecasts
+    sources: list[TargetData]
+    notify: Notify
 
-    def cells(self, question: Question) -> pl.DataFrame:
-        """The cells of this question, each with its timing."""
-        hub = self.hub
-        requests = [at for at, r in enumerate(hub.requests) if r.question == question]
-        cells = self.forecasts.cells.filter(pl.col("request").is_in(requests))
-        ahead = pl.col("observed_on") - pl.col(hub.round_id).str.to_date()
-        return with_timing(hub, question, cells).with_columns(days_ahead=ahead.dt.total_days())
-
-    def questions(self, notify: Notify, *, ever: bool) -> list[Question]:
-        """What can be combined, of all that was answered in the last round, or `ever`."""
-        cells = self.forecasts.cells
-        cells = cells if ever else cells.filter(pl.col(self.hub.round_id) == self.day)
-        asked = dict.fromkeys(
-            self.hub.requests[at].question for at in cells["request"].unique().sort()
+    @cached_property
+    def eligible(self) -> pl.DataFrame:
+        """The rows that go into the ensemble."""
+        hub, rows = self.hub, self.forecasts.rows
+        pairs = pl.DataFrame(
+            [(at, m) for at, r in enumerate(hub.requests) for m in self.models.eligible(r, hub)],
+            {"request": pl.UInt32, "model_id": pl.Categorical},
+            orient="row",
         )
-        if others := sorted({q.output_type for q in asked} - set(COMBINED_TYPES)):
-            notify(f"Left out the output types that are not combined: {', '.join(others)}.")
-        if not (questions := [q for q in asked if q.output_type in COMBINED_TYPES]):
-            raise InputError(
-                f"No sound file for {self.day} has any of: {', '.join(COMBINED_TYPES)}."
-            )
-        return questions
+        rows = rows.with_columns(self.forecasts.cells["request"][rows["cell"]])
+        return rows.join(pairs, pairs.columns, "semi", maintain_order="left")
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        """Those answered in the last round, or in a backtest in any."""
+        cells = self.forecasts.cells[self.eligible["cell"].unique()]
+        if not self.choices.backtest:
+            cells = cells.filter(pl.col(self.hub.round_id) == self.day)
+        if cells.is_empty():
+            raise InputError(f"No model to combine has a sound file for {self.day}.")
+        requests = (self.hub.requests[at] for at in cells["request"].unique().sort())
+        return list(dict.fromkeys(request.question for request in requests))
+
+    def share(self, target: str) -> str | None:
+        """The task id, such as a variant, over which the models' forecasts of a target sum to 1."""
+        hub = self.hub
+        points = (q for q in self.questions if q.output_type in ("mean", "median", "sample"))
+        requests = [at for q in points if q.target == target for at in hub.requests_of(q)]
+        rows = self.eligible.filter(pl.col("request").is_in(requests))
+        if rows["value"].is_between(0, 1).sum() <= _NEARLY_ALL * rows.height:
+            return None
+        for name in (n for n in hub.series if n != "horizon" and n not in hub.target_keys):
+            others = [other for other in (*hub.task_ids, "output_type") if other != name]
+            whole = self.forecasts.cells.select(pl.col("cell").min().over(others)).to_series()
+            sums = rows.group_by("file", whole[rows["cell"]]).agg(pl.sum("value"), pl.len())
+            is_whole = ((pl.col("value") - 1).abs() <= SUM_TOLERANCE) & (pl.col("len") > 1)
+            if sums.select(is_whole.mean()).item() >= _NEARLY_ALL:
+                return name
+        return None
 
 
-def read_season(hub: Hub, models: Sequence[str], day: str | None, notify: Notify) -> Season:
-    """Read the models' files up to the round `day`, by default the latest that has any."""
-    files = find_submissions(hub, models, notify)
-    day = _choose_day(files, day)
-    files = [file for file in files if file.day <= day]
-    return Season(hub, day, read_forecasts(hub, files, notify))
-
-
-def prepare_question(
-    season: Season,
-    question: Question,
-    sources: Sequence[TargetData],
-    notify: Notify,
-    *,
-    hindsight: bool,
-) -> Prepared:
-    """Get a question ready for a rule. With `hindsight`, later outcomes stay in, to be scored."""
-    hub = season.hub
-    cells, series = season.cells(question), _series(hub)
-    tasks = cells.select(*hub.task_ids, "observed_on", "known", "days_ahead")
-    outcomes = _outcomes(hub, question, tasks.unique(maintain_order=True), sources, notify)
-    if not hindsight:
-        times = [pl.col(name) for name in ("known", "as_of") if name in outcomes]
-        outcomes = outcomes.filter(time <= date.fromisoformat(season.day) for time in times)
-    options = Options(
-        time=hub.round_id,
-        series=series,
-        expert="model_id",
-        forecast="value",
-        outcome="outcome",
-        known="known",
-        level="output_type_id" if question.output_type == "quantile" else None,
-        category="output_type_id" if question.output_type == "pmf" else None,
-        loss=_LOSSES[question.output_type],
-        missing=[],
+def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
+    """Read what is needed of a hub: for a submission, only the output types of its round."""
+    hub = read_hub(folder)
+    models = choose_models(
+        hub, choices.model_id, choices.models, choices.exclude, choices.baseline, notify
     )
-    labels = ["output_type_id"] if options.level or options.category else []
-    frame = _typed(hub, cells.select(hub.round_id, *series, *labels, "known"))
-    frame = season.forecasts.rows_of(cells["cell"], frame)
-    outcomes = outcomes.select(hub.round_id, *series, "outcome", pl.col("^as_of$"))
-    # A hub has checked its own names, and may leave a task id empty, so `prepare` would overreach.
-    outcomes = _typed(hub, outcomes)
-    return pack_rows(clean(frame, resolve(frame, options, outcomes), options, outcomes), options)
+    mapping = parse_mapping(hub, choices.target_columns)
+    sources = read_target_data(hub, choices.target_data, mapping, notify)
+    files = find_submissions(hub, models.kinds if choices.scored else models.experts, notify)
+    day = _choose_day([file for file in files if file.model in models.experts], choices, notify)
+    output_types: list[str] = []
+    if not choices.backtest:
+        last = read_forecasts(hub, [file for file in files if file.day == day], lambda note: None)
+        unused = {request.question.output_type for request in hub.requests}
+        used = last.cells["output_type"].unique().to_list()
+        output_types = used if unused - set(used) else []
+    forecasts = read_forecasts(hub, [f for f in files if f.day <= day], notify, output_types)
+    return Season(hub, choices, day, models, forecasts, sources, notify)
 
 
-def _series(hub: Hub) -> list[str]:
-    """What names a series: every task id that does not move on with the rounds."""
-    series = [name for name in hub.task_ids if name not in (hub.round_id, hub.target_date)]
-    return series if "horizon" in series else [*series, "days_ahead"]
-
-
-def cell_keys(hub: Hub, table: pl.DataFrame) -> pl.DataFrame:
-    """A result's keys in the hub's own text again, to join with cells."""
-    return table.cast({pl.Categorical: pl.String}).cast({hub.round_id: pl.String})
-
-
-def _choose_day(files: Sequence[Submission], day: str | None) -> str:
-    days = sorted({file.day for file in files})
-    if not days:
+def _choose_day(files: Sequence[Submission], choices: Choices, notify: Notify) -> str:
+    """The round asked for, or the latest in which there is something to combine."""
+    sizes, day = Counter(file.day for file in files), choices.reference_date
+    if not sizes:
         raise InputError("None of the models to combine has submitted a file.")
-    if day is not None and day not in days:
+    if day is not None and day not in sizes:
         raise InputError(
             f"No model to combine has a file for {day!r}. Give --reference-date a round from "
-            f"{days[0]} to {days[-1]}."
+            f"{min(sizes)} to {max(sizes)}."
         )
-    return day or days[-1]
-
-
-def _typed(hub: Hub, table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(pl.col(hub.round_id).str.to_date()).cast({pl.String: pl.Categorical})
-
-
-def _outcomes(
-    hub: Hub, question: Question, tasks: pl.DataFrame, sources: Sequence[TargetData], notify: Notify
-) -> pl.DataFrame:
-    found = find_outcomes(hub, question, tasks, sources)
-    if found is None:
-        reason = "has no outcome for it" if question.time_unit else "cannot date its outcome"
-        notify(f"{question}: the target data {reason}, so nothing is learnt.")
-        return tasks.clear().with_columns(outcome=pl.lit(None, pl.Float64))
-    source, outcomes = found
-    if "as_of" not in outcomes:
-        notify(f"{source.name} has no as_of column, so revised values were used.")
-    elif not source.has_vintages:
+    if day is not None or choices.backtest:
+        return day or max(sizes)
+    day = max((day for day in sizes if sizes[day] > 1), default=max(sizes))
+    if later := [each for each in sizes if each > day]:
         notify(
-            f"{source.name} has one version of each outcome, and rounds before its as_of learnt "
-            "nothing from it. To use revised values, pass --target-data without that column."
+            f"Passed over {counted(len(later), 'later round')} with only one model's file. For "
+            f"the last, add --reference-date {max(later)}"
         )
-    return outcomes
+    return day

@@ -9,9 +9,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.reading import read_table
-from hedgerow.hubs.config import COMBINED_TYPES, Hub, Question
+from hedgerow.hubs.config import Hub
 from hedgerow.hubs.schema import NA
-from hedgerow.hubs.season import Season, cell_keys
 
 
 def submission_path(hub: Hub, model_id: str, day: str) -> Path:
@@ -24,7 +23,7 @@ def submission_path(hub: Hub, model_id: str, day: str) -> Path:
 
 @contextmanager
 def making_room(path: Path) -> Iterator[None]:
-    """Make the submission's folder, and take it away again if nothing comes to be in it."""
+    """Make a file's folder, and take it away again if nothing comes to be in it."""
     is_new = not path.parent.exists()
     path.parent.mkdir(exist_ok=True)
     try:
@@ -34,12 +33,12 @@ def making_room(path: Path) -> Iterator[None]:
             path.parent.rmdir()
 
 
-def check_replaceable(path: Path) -> None:
-    """An earlier submission may give way only if all its output types can be made again."""
+def check_replaceable(path: Path, rows: pl.DataFrame) -> None:
+    """An earlier submission may give way only if the new rows have all its output types."""
     kinds: set[str] = set()
     with suppress(InputError, pl.exceptions.ColumnNotFoundError):
         kinds = set(read_table([path])["output_type"].drop_nulls())
-    if others := sorted(kinds & {"sample", "cdf"}):
+    if others := sorted(kinds - set(rows["output_type"])):
         raise InputError(
             f"{path} holds {' and '.join(others)} rows, which a new submission would lose. Move "
             "it away, or write somewhere else with -o."
@@ -54,54 +53,16 @@ def check_model_id(model_id: str) -> None:
         )
 
 
-def to_rows(season: Season, question: Question, table: pl.DataFrame) -> pl.DataFrame:
-    """A result's table as the hub's rows, with values inside the limits that it sets."""
-    hub = season.hub
-    limits = pl.DataFrame(
-        [(r.minimum, r.maximum, r.integer) for r in hub.requests],
-        schema=["minimum", "maximum", "integer"],
-        orient="row",
-    )
-    keys = [name for name in table.columns if name not in ("combined", "outcome")]
-    cells = season.cells(question)
-    found = cell_keys(hub, table).join(cells, keys, nulls_equal=True, maintain_order="left")
-    rounded = pl.when("integer").then(pl.col("combined").round()).otherwise("combined")
-    return (
-        found.hstack(limits[found["request"]])
-        .drop_nulls("combined")
-        .select(
-            *hub.task_ids, "output_type", "output_type_id", value=rounded.clip("minimum", "maximum")
-        )
-    )
-
-
-def gaps(hub: Hub, day: str, rows: pl.DataFrame) -> Iterator[str]:
-    """What the hub requires of this round that no combination can give."""
-    for request in hub.requests_of(day):
-        required = {k: v for k, v in request.required.items() if v and k != hub.round_id}
-        is_mandatory = all(required.get(key) for key in hub.target_keys)
-        if not request.is_required:
-            continue
-        question = request.question
-        targeted = (pl.col(key).is_in(request.allowed[key]) for key in hub.target_keys)
-        given = rows.filter(pl.lit(True), *targeted)
-        if given.is_empty() and not is_mandatory:
-            continue
-        given = given.filter(output_type=question.output_type)
-        if question.output_type not in COMBINED_TYPES or given.is_empty():
-            yield f"The hub requires {question}, which this file lacks. Add it before submitting."
-            continue
-        for name, values in required.items():
-            if lacking := sorted(set(values) - set(given[name])):
-                yield f"The hub requires {name} {lacking[0]} for {question}, but no model gave it."
+def within_limits(hub: Hub, value: pl.Expr) -> pl.Expr:
+    """Values of the type and range that the `request` beside each allows."""
+    rounded = pl.when(hub.of_request("integer")).then(value.round()).otherwise(value)
+    return rounded.clip(hub.of_request("minimum"), hub.of_request("maximum"))
 
 
 def typed(hub: Hub, rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with the column types that the hub's schema implies."""
-    return rows.with_columns(pl.col(pl.String).replace(NA, None)).with_columns(
-        pl.col(name).str.to_date("%Y-%m-%d") if dtype == pl.Date else pl.col(name).cast(dtype)
-        for name, dtype in hub.types.items()
-    )
+    labels = (hub.typed(name) for name in (*hub.task_ids, "output_type_id"))
+    return rows.with_columns(*labels, pl.col("^value$").cast(hub.types["value"]))
 
 
 def write_submission(rows: pl.DataFrame, path: Path) -> None:

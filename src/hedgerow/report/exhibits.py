@@ -33,7 +33,7 @@ def by_horizon(run: str, scores: pl.DataFrame) -> Exhibit:
         Combined="combined_loss",
         Change=pl.Series([percent(each, signed=True) for each in change], dtype=pl.String),
     )
-    caption = "A negative change is a gain. Pinball loss is half the weighted interval score."
+    caption = "A negative change is a gain. Quantiles have the weighted interval score here."
     title = "By horizon, and against the hub’s own ensembles"
     return Exhibit(run, title, caption, table.sort("Against", maintain_order=True))
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from hedgerow.errors import InputError
+
 if TYPE_CHECKING:
     from hedgerow.losses import Loss
 
@@ -35,6 +37,10 @@ class Options:
     """The quantile level of a forecast."""
     category: str | None = None
     """The class whose probability a forecast is."""
+    threshold: str | None = None
+    """The value that a forecast is the probability of not exceeding."""
+    sample: str | None = None
+    """The name of a draw. An expert's draws of one name make a path across a round's items."""
     pool: Names = None
     """What groups the series that may learn from one another."""
     as_of: str | None = None
@@ -63,6 +69,16 @@ class Options:
     """The decimal mark, for numbers such as 1,234 that read both ways."""
     loss: "str | Loss | None" = None
     """By default pinball with levels, log with categories, and otherwise square."""
+
+    def refuse_distributions(
+        self, where: str, roles: Sequence[str] = ("sample", "threshold")
+    ) -> None:
+        for role in roles:
+            if getattr(self, role) is not None:
+                raise InputError(
+                    f"{spell(role)} does not work {where}. Combine the whole table in one call, or "
+                    f"give quantiles with {spell('level')}."
+                )
 
     @property
     def missing_codes(self) -> tuple[str, ...]:

@@ -47,6 +47,7 @@ class Prepared:
     notes: tuple[str, ...]
     """What was skipped, repeated or normalised."""
     restore: Restore
+    samples: pl.DataFrame | None = None
 
     @property
     def roles(self) -> Roles:
@@ -131,6 +132,7 @@ def pack_rows(
         options or Options(loss=rows.loss),
         notes,
         restore,
+        rows.samples,
     )
 
 

@@ -44,6 +44,7 @@ def feeding(
     threads: int | None = None,
 ) -> Iterator[RunResult]:
     """One run. It becomes part of the state only if the block succeeds."""
+    options.refuse_distributions("with a stored state")
     table = None if frame is None else to_polars(frame)
     beside = None if outcomes is None else outcomes_to_polars(outcomes)
     # A first run is read before the file is made, so that a mistake leaves none behind.

@@ -73,7 +73,7 @@ def check_outcomes(outcomes: pl.Series, loss: Loss, options: Options) -> None:
     """`outcomes` has a value for each row of the table that holds them."""
     if loss.binary:
         _refuse_outcome(outcomes, ~outcomes.is_in([0.0, 1.0]), f"{loss.name} loss takes 0 or 1")
-    if loss.bounds is not None:
+    if loss.bounds is not None and options.threshold is None:
         low, high = loss.bounds
         why = f"{loss.name} loss takes outcomes from {low:g} to {high:g}"
         _refuse_outcome(outcomes, ~outcomes.is_between(low, high), why)

@@ -87,6 +87,7 @@ def compare(
 def rank(prepared: Prepared, field: Iterable[Contender]) -> Ranking:
     """Run the contenders in turn, the default first. The table is a polars frame."""
     require("scipy", "compare")
+    prepared.options.refuse_distributions("in a comparison of rules", ["sample"])
     field = iter(field)
     default = next(field)
     card = Scorecard(prepared.panel, prepared.loss, default.predict(), prepared.levels)

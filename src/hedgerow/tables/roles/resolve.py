@@ -15,7 +15,9 @@ from hedgerow.tables.roles.patterns import Meaning
 from hedgerow.tables.wording import listing
 from hedgerow.timing.delay import Delay, parse_span
 
-_ONE_COLUMN = ("time", "expert", "forecast", "target_time", "level", "category")
+#: These tell apart the numbers of one forecast. Only the first two are taken from a column's name.
+_CELLS = ("level", "category", "threshold", "sample")
+_ONE_COLUMN = ("time", "expert", "forecast", "target_time", *_CELLS)
 _MANY_COLUMNS = ("series", "item", "pool")
 #: These may be columns of a separate table of outcomes.
 _ABOUT_OUTCOMES = ("outcome", "known", "as_of")
@@ -37,6 +39,8 @@ class Roles:
     known: str | None = None
     level: str | None = None
     category: str | None = None
+    threshold: str | None = None
+    sample: str | None = None
     pool: tuple[str, ...] = ()
     as_of: str | None = None
     round: str | None = None
@@ -86,13 +90,13 @@ class Roles:
     @property
     def cell(self) -> str | None:
         """The column that tells apart the numbers of one forecast."""
-        return self.category if self.level is None else self.level
+        return self.level or self.category or self.threshold or self.sample
 
     @property
     def passed_through(self) -> tuple[str, ...]:
         """The columns that results give back as they were read."""
         kept = (name for name in self.keep if name != self.outcome)
-        return _distinct(*self.keys, self.cell, *kept)
+        return tuple(n for n in _distinct(*self.keys, self.cell, *kept) if n != self.sample)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -189,8 +193,8 @@ def _with_named_columns(
 def _is_open(role: str, roles: Roles) -> bool:
     if role in ("known", "delay_column"):
         return not (roles.known or roles.delay or roles.delay_column)
-    if role in ("level", "category"):
-        return roles.cell is None
+    if role in _CELLS:
+        return roles.cell is None and role in _CELLS[:2]
     return not several(getattr(roles, role)) and (role != "forecast" or roles.long)
 
 
@@ -256,8 +260,8 @@ def _check_fit(roles: Roles, headers: Headers, options: Options, beside: Headers
             f"Which column holds the forecasts? Give {spell('forecast')} one of: "
             f"{listing(roles.unused or headers.names)}."
         )
-    if roles.level is not None and roles.category is not None:
-        raise InputError(f"Give {spell('level')} or {spell('category')}, not both.")
+    if len(cells := [spell(role) for role in _CELLS if getattr(roles, role)]) > 1:
+        raise InputError(f"Give {cells[0]} or {cells[1]}, not both.")
     if roles.known is not None and options.delay is not None:
         raise InputError(f"Give {spell('known')} or {spell('delay')}, not both.")
     _check_time(roles)
@@ -267,7 +271,7 @@ def _check_fit(roles: Roles, headers: Headers, options: Options, beside: Headers
 def _check_time(roles: Roles) -> None:
     if roles.time is not None:
         return
-    for role in ("expert", "item", "target_time", "known", "level", "category", "pool", "as_of"):
+    for role in ("expert", "item", "target_time", "known", *_CELLS, "pool", "as_of"):
         if names := several(getattr(roles, role)):
             raise InputError(
                 f"With {listing(names)} as {role}, the table needs a column that says when each "

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from hedgerow import losses
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Flags
@@ -27,6 +26,7 @@ from hedgerow.tables.rows.forecasts import (
 from hedgerow.tables.rows.items import Items, find_items
 from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
 from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
+from hedgerow.tables.samples.summary import summarised
 from hedgerow.tables.wording import counted, listing
 from hedgerow.timing.delay import Delay
 
@@ -51,6 +51,8 @@ class Rows:
     forecasts: ForecastList
     vintages: pl.DataFrame | None
     notes: tuple[str, ...]
+    samples: pl.DataFrame | None = None
+    """The draws that `forecasts` summarise: item, expert, and lists of path and value."""
 
 
 def clean(
@@ -75,18 +77,19 @@ def clean(
     outcomes = None if outcomes is None else aligned_outcomes(outcomes, roles, options)
     items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)
     columns, column = read_columns(frame, roles, options, columns)
-    classes = None if columns.classes is None else columns.count
-    loss = losses.resolve(options.loss, levels=columns.levels, classes=classes)
+    loss = columns.loss(None if roles.sample else options.loss)
     reading = Reading(roles, options, columns, loss)
     found = find_outcomes(items, outcomes, reading, notes)
     names, forecasts, given = _read_forecasts(items, column, found, reading, notes)
+    samples = None
+    if roles.sample is not None:
+        forecasts, samples = summarised(forecasts, names)
     table = items.table.with_columns(*found.latest, **_waits(items, forecasts, options))
     _note_the_rest(table, items.keys, roles, notes)
     keys = pl.DataFrame([frame[name].gather(table["row"]) for name in roles.keys])
     kept = _kept(replace(items, frame=frame))
-    return Rows(
-        roles, loss, columns, names, keys, kept, table, given, forecasts, found.vintages, (*notes,)
-    )
+    read = forecasts, found.vintages, (*notes,), samples
+    return Rows(roles, loss, columns, names, keys, kept, table, given, *read)
 
 
 def _read_forecasts(
@@ -98,9 +101,9 @@ def _read_forecasts(
     said = read_forecasts(items.frame, roles, options, columns, column, per_row, notes)
     check_keys(said, items)
     check_forecasts(said, outcomes, loss, options)
-    names, forecasts = said.names, in_order(said, items, columns, notes)
+    names, forecasts = said.names, in_order(said, items, notes)
     given = _given(items, column, columns, forecasts)
-    if columns.levels is not None:
+    if columns.levels is not None and roles.sample is None:
         check_quantiles(forecasts, given, roles, notes)
     if columns.classes is not None:
         forecasts = as_distributions(forecasts, given, items, names, notes)
@@ -109,8 +112,9 @@ def _read_forecasts(
 
 def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastList) -> Flags:
     check_cells(items.table.height * columns.count, max(len(column), len(forecasts.item)))
-    given = np.full((items.table.height, columns.count), items.roles.cell is None)
-    if items.roles.cell is not None:
+    is_whole = items.roles.cell in (None, items.roles.sample)
+    given = np.full((items.table.height, columns.count), is_whole)
+    if not is_whole:
         given[items.groups.label[column >= 0], column[column >= 0]] = True
     given[items.table["time"].is_null().to_numpy()] = False
     return given

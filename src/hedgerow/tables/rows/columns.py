@@ -7,12 +7,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from hedgerow import losses
 from hedgerow.errors import InputError
+from hedgerow.losses import Loss
+from hedgerow.losses.thresholds import Thresholds
 from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values
 from hedgerow.tables.cells.numbers import as_text, parse_numbers
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.patterns import MEDIAN, Meaning, match
 from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.samples.draws import SUMMARY_LEVELS
 from hedgerow.tables.wording import listing, quoted
 
 #: Levels that agree to this many decimals are one, even if one of them was held in 32 bits.
@@ -27,10 +31,19 @@ class Columns:
     classes: tuple[str, ...] | None = None
     labels: pl.Series | None = None
     """Each level or class as the table wrote it. For levels in headers, the result's headers."""
+    thresholds: tuple[float, ...] | None = None
 
     @property
     def count(self) -> int:
-        return len(self.levels or self.classes or (None,))
+        return len(self.levels or self.classes or self.thresholds or (None,))
+
+    def loss(self, named: str | Loss | None) -> Loss:
+        if self.thresholds is None:
+            classes = None if self.classes is None else self.count
+            return losses.resolve(named, levels=self.levels, classes=classes)
+        if not isinstance(losses.resolve(named or "brier"), losses.Brier | Thresholds):
+            raise InputError(f"Cumulative probabilities take {spell('loss', 'brier')}.")
+        return Thresholds(self.thresholds)
 
     @property
     def headers(self) -> dict[str, int]:
@@ -57,6 +70,16 @@ def read_columns(
         meanings = _levels(values, written, options)
         columns = earlier or _of_levels(meanings, values, written)
         lookup = _level_places(meanings.to_list(), columns)
+    elif roles.threshold is not None:
+        numbers = parse_numbers(written, decimal=options.decimal)
+        codes, values = encode_with_values(numbers)
+        labels = written[np.unique(codes.values, return_index=True)[1][: values.count()]]
+        columns = earlier or Columns(labels=labels, thresholds=(*values.drop_nulls(),))
+        lookup = _places(values.to_list(), columns.thresholds or (), "threshold")
+    elif roles.sample is not None:  # Here a row's place is the code of its draw.
+        if options.loss not in (None, "crps", "CRPS"):
+            raise InputError(f"Samples are scored by the CRPS. Leave out {spell('loss')}.")
+        return Columns(SUMMARY_LEVELS), np.where(codes.values < values.count(), codes.values, -1)
     else:
         names = as_text(values)
         classes = tuple(names.drop_nulls())

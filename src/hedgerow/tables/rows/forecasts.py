@@ -11,7 +11,6 @@ from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, run_nu
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import spell
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import Said
 from hedgerow.tables.rows.items import APART, Items
 from hedgerow.tables.wording import counted, listing, place
@@ -40,15 +39,15 @@ class ForecastList(NamedTuple):
         return changes(self.item, self.expert)
 
 
-def in_order(said: Said, items: Items, columns: Columns, notes: list[str]) -> ForecastList:
-    item = items.groups.label[said.row]
+def in_order(said: Said, items: Items, notes: list[str]) -> ForecastList:
+    item, count = items.groups.label[said.row], int(said.column.max(initial=0)) + 1
     order, fresh = arrange(
         Codes(item, items.table.height),
         Codes(said.expert, len(said.names)),
-        Codes(said.column, columns.count),
+        Codes(said.column, count),
     )
     item.sort()
-    column = said.column[order] if columns.count > 1 else np.broadcast_to(np.int32(0), len(item))
+    column = said.column[order] if count > 1 else np.broadcast_to(np.int32(0), len(item))
     forecasts = ForecastList(item, said.expert[order], column, said.value[order])
     if fresh.all():
         return forecasts
@@ -65,7 +64,8 @@ def _clash(said: Said, items: Items, first: int, second: int) -> InputError:
         f"Expert {said.names[said.expert[first]]!r} has two forecasts for "
         f"{place(items.frame, keys, said.row[first]) or 'one round'}: {said.value[first]} in row "
         f"{said.row[first] + 1} and {said.value[second]} in row {said.row[second] + 1}. {APART} "
-        f"If they are quantiles, name their levels with {spell('level')}."
+        f"If they are quantiles, name their levels with {spell('level')}, and if draws, their "
+        f"names with {spell('sample')}."
     )
 
 
