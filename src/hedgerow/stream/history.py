@@ -41,7 +41,7 @@ class StreamResult(LoggedResult):
         self._items = items = _items(events, issues, kind)
         panel, item, issued = _packed(items, issues, blocks, kind.loss.columns)
         layout, options = _layout(items, item, kind), Options(loss=kind.loss)
-        prepared = Prepared(panel, None, kind.loss, layout, options, (), _TIMING, unchanged)
+        prepared = Prepared(panel, None, kind.loss, layout, options, (), unchanged)
         super().__init__(prepared, rule, issued)
 
     @cached_property
