@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from hedgerow.analysis import oracles as oracles
     from hedgerow.api import Combiner as Combiner
     from hedgerow.api import combine_table as combine_table
+    from hedgerow.api import compare as compare
     from hedgerow.arrays import allocate as allocate
     from hedgerow.arrays import combine as combine
-    from hedgerow.tables.compare import compare as compare
 
 # Numba and polars take most of a second to import, so each name is loaded on first use.
 _MODULES = {"losses": "losses", "oracles": "analysis.oracles", "rates": "rates", "rules": "rules"}
@@ -23,7 +23,7 @@ _HOMES = {
     "allocate": "arrays",
     "combine": "arrays",
     "combine_table": "api",
-    "compare": "tables.compare",
+    "compare": "api",
 }
 
 __all__ = ["InputError"]

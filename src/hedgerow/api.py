@@ -1,15 +1,22 @@
 """The entry points that choose between working in memory and keeping durable state."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
 
 from hedgerow import rules
 from hedgerow.errors import InputError
+from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream.combiner import Combiner as Combiner
+from hedgerow.tables.options import Names, Options
 
 if TYPE_CHECKING:
     from hedgerow.results import Result
+    from hedgerow.tables.compare.contenders import Choice
+    from hedgerow.tables.compare.ranking import Ranking
 
 
 def combine_table(
@@ -19,7 +26,37 @@ def combine_table(
     outcomes: Any = None,
     state: str | PathLike[str] | None = None,
     threads: int | None = None,
-    **options: Any,
+    time: Names = None,
+    expert: str | None = None,
+    forecast: str | None = None,
+    outcome: str | None = None,
+    series: Names = None,
+    item: Names = None,
+    target_time: Names = None,
+    known: str | None = None,
+    level: str | None = None,
+    category: str | None = None,
+    threshold: str | None = None,
+    sample: str | None = None,
+    pool: Names = None,
+    as_of: str | None = None,
+    round: str | timedelta | None = None,
+    latest: bool | None = None,
+    delay: int | str | timedelta | None = None,
+    loss: str | Loss | None = None,
+    columns: Names = None,
+    odds: bool | None = None,
+    experts: Names = None,
+    ignore: Names = None,
+    keep: Names = None,
+    missing: float | str | Sequence[float | str] | None = None,
+    time_format: str | None = None,
+    time_zone: str | None = None,
+    first_hour: int | None = None,
+    decimal: str | None = None,
+    sheet: Names = None,
+    encoding: str | None = None,
+    **misspelt: Never,
 ) -> "Result":
     """Combine the forecasts in a pandas, polars, pyarrow or Spark table, round by round.
 
@@ -28,15 +65,43 @@ def combine_table(
     Nixtla cross-validation table.
 
     Args:
-        frame: The forecasts. With `state`, a run that brings only outcomes may leave them out.
+        frame: The forecasts: a table, or paths such as "runs/{expert}/*.csv". With `state`, a run
+            that brings only outcomes may leave them out.
         rule: What sets the weights: a rule from `hr.rules`, or its name. By default "auto".
-        outcomes: The outcomes, if `frame` does not hold them.
+        outcomes: The outcomes, if `frame` does not hold them: a table, a column or paths.
         state: An SQLite file to go on from, and to add this table to. It remembers the options.
         threads: How many threads share the series. The result does not depend on it.
-        **options: The roles `time`, `expert`, `forecast`, `outcome`, `series`, `item`,
-            `target_time`, `known`, `level`, `category`, `threshold`, `sample`, `pool` and `as_of`;
-            and `round`, `delay`, `loss`, `experts`, `ignore`, `keep`, `missing`, `time_format`,
-            `time_zone` and `decimal`. `hedgerow.tables.options.Options` describes each.
+        time: When a forecast was issued: one column, or several such as year and quarter.
+        expert: Who forecast, in a long table.
+        forecast: What they said, in a long table.
+        outcome: What happened.
+        series: What names separate problems, each with its own weights.
+        item: What tells apart the forecasts of one round, which share weights.
+        target_time: The time being forecast: one column, or several.
+        known: The earliest `time` at which a row's outcome may be used. Null means never.
+        level: The quantile level of a forecast.
+        category: The class whose probability a forecast is.
+        threshold: The value that a forecast is the probability of not exceeding.
+        sample: The name of a draw. An expert's draws of one name make a path across the items.
+        pool: What groups the series that may learn from one another.
+        as_of: When an outcome's value was published.
+        round: A duration, such as "1d", whose rows form one round.
+        latest: Whether a round takes each expert's latest forecast of an item, or else has its
+            times as items. By default it does if there is a target, or the times are not shared.
+        delay: How long until an outcome may be used: rounds, a duration, or a column of either.
+        loss: By default pinball with levels, log with categories, and otherwise square.
+        columns: A pattern for the headers of the forecasts, such as "{expert}_q{level}".
+        odds: Whether the forecasts are decimal odds.
+        experts: The only experts to combine.
+        ignore: Columns, or experts, to leave out.
+        keep: Columns to pass through to the result.
+        missing: Codes that mean "no value". An empty list says that there are none.
+        time_format: How times are written, such as "%d/%m/%Y".
+        time_zone: The zone of the local clock, such as "Europe/Berlin".
+        first_hour: Whether a column of hours counts from 0 or from 1, if its values do not show.
+        decimal: The decimal mark, for numbers such as 1,234 that read both ways.
+        sheet: The sheets that hold the forecasts, where `frame` is a workbook's path.
+        encoding: The encoding of text files, if it is not UTF-8.
 
     Example:
         >>> import polars as pl
@@ -44,6 +109,8 @@ def combine_table(
         >>> combine_table(sales, outcome="sold", rule="mean").pending.rows()
         [(16.0, None)]
     """
+    given = {name: value for name, value in locals().items() if name in Options.__annotations__}
+    options = Options.of(given | misspelt)
     if any(type(table).__module__.startswith("pyspark.pandas.") for table in (frame, outcomes)):
         raise InputError(
             "A pandas-on-Spark frame must be made a Spark frame first. Pass frame.to_spark(), or "
@@ -52,19 +119,49 @@ def combine_table(
     if type(frame).__module__.startswith("pyspark.sql."):
         from hedgerow.integrations import spark
 
-        given: Any = {"rule": rule, "outcomes": outcomes, "state": state, "threads": threads}
-        return spark.combine_table(frame, **given, **options)  # type: ignore[return-value]
+        given |= {"rule": rule, "outcomes": outcomes, "state": state, "threads": threads}
+        return spark.combine_table(frame, **given)  # type: ignore[return-value]
     # A stream has no use for polars, so it is imported only here.
+    from hedgerow.files.loading import load_any
     from hedgerow.sample_results import result_of
-    from hedgerow.tables.options import Options
     from hedgerow.tables.prepared import prepare
 
+    frame, outcomes, options, notes = load_any(frame, outcomes, options, sheet, encoding)
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)
-        return result_of(
-            prepare(frame, Options(**options), outcomes, pooled=rule.pools), rule, threads
-        )
-    from hedgerow.store.table.runs import feeding
+        result = result_of(prepare(frame, options, outcomes, pooled=rule.pools), rule, threads)
+    else:
+        from hedgerow.store.table.runs import feeding
 
-    with feeding(state, frame, outcomes, Options(**options), rule, threads) as result:
-        return result
+        with feeding(state, frame, outcomes, options, rule, threads) as result:
+            pass
+    result.prepared = replace(result.prepared, notes=(*notes, *result.notes))
+    return result
+
+
+def compare(
+    frame: Any,
+    *,
+    rules: "Choice | None" = None,
+    switches: int = 5,
+    outcomes: Any = None,
+    threads: int | None = None,
+    sheet: Names = None,
+    encoding: str | None = None,
+    **options: Any,
+) -> "Ranking":
+    """Rank every suitable rule, the baselines and the oracles on a table.
+
+    The table, `outcomes` and `options` are those of `combine_table`. `rules` narrows the field to
+    some names or rule objects, or to a mapping from your labels to them; the default, the mean, the
+    median and the oracles always take part. `switches` limits the best sequence of each series.
+    """
+    from hedgerow.files.loading import load_any
+    from hedgerow.tables.compare.contenders import contenders
+    from hedgerow.tables.compare.ranking import rank
+    from hedgerow.tables.prepared import prepare
+
+    frame, outcomes, settled, _ = load_any(frame, outcomes, Options.of(options), sheet, encoding)
+    prepared = prepare(frame, settled, outcomes)
+    ranking = rank(prepared, contenders(prepared, rules, switches, threads))
+    return replace(ranking, table=prepared.restore(ranking.table))

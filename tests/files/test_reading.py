@@ -45,6 +45,12 @@ RESAVED = {
     "no last line end": CLEAN.removesuffix("\n"),
     "trailing separator in the header": CLEAN.replace("\n", ",\n", 1),
     "total and footnote": CLEAN + "Total,,36.5,11.5,36\n\nSource: head office\n",
+    "footnotes with commas": CLEAN
+    + "Source: ERP, 2024\n1) Some figures, maybe all, were revised, twice, or more, since\n",
+    "comments": "# by: x, y, z, u, v, w\n"
+    + CLEAN.replace("2024-01-02", "# moved, 2024\n2024-01-02"),
+    "merged cells": "day,store,Models,,sales\n,,naïve,gbm,\n" + BODY,
+    "pandas' two levels": ",,f,f,y\n,,naïve,gbm,sales\nday,store,,,\n" + BODY,
     "repeated header": CLEAN.replace("2024-01-02", HEADER + "2024-01-02"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -96,6 +102,25 @@ def test_what_was_skipped_is_reported(read):
         ("match,won\nx,home\ny,away\n", {"match": ["x", "y"], "won": ["home", "away"]}),
         ("who,said\ngbm,1\nmean,2\n", {"who": ["gbm", "mean"], "said": ["1", "2"]}),
         ("a,b\n1,2\noops,\n", {"a": ["1"], "b": ["2"]}),
+        ("# a,b\n1,2\n", {"# a": ["1"], "b": ["2"]}),
+        ("#,b\n#1,2\n#N/A,\n", {"#": ["#1", "#N/A"], "b": ["2", None]}),
+        ("k,a\nx,1\nMay be revised.\n", {"k": ["x"], "a": ["1"]}),
+        ("k,a\nx,1\nNew York,NA\n", {"k": ["x", "New York"], "a": ["1", "NA"]}),
+        (
+            ",A,,B,,\nt,q10,q50,q10,q90,y\n1,2,3,4,5,6\n",
+            {
+                "t": ["1"],
+                "A_q10": ["2"],
+                "A_q50": ["3"],
+                "B_q10": ["4"],
+                "B_q90": ["5"],
+                "y": ["6"],
+            },
+        ),
+        (
+            "t,A,A,B,B\n,0.1,0.9,0.1,0.9\n1,2,3,4,5\n",
+            {"t": ["1"], "A_q0.1": ["2"], "A_q0.9": ["3"], "B_q0.1": ["4"], "B_q0.9": ["5"]},
+        ),
         ("a,b\n", {"a": [], "b": []}),
         ('{"a": "NaN", "b": NaN}\n{"a": "x", "b": 1}', {"a": ["NaN", "x"], "b": [None, 1]}),
         (
@@ -121,8 +146,11 @@ def test_small_tables_keep_their_rows(read, text, columns):
         (gzip.compress(CLEAN.encode())[:30], "damaged"),
         (b"PK\x03\x04 cut short", "not a readable workbook"),
         ('{"a": 1}\n{"a": ', "damaged"),
+        ("P\nt,a,y\n1,2,3\n2,2,3\n\nG\nt,a,y\n1,5,6\n", "second table"),
+        ("t,a\n1,2\n2,2\n\nday,a,b,c,y\n" + "1,5,6,7,8\n" * 9, "second table"),
+        ("t,a,,t,b\n1,2,,1,3\n", "two tables side by side"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_faulty_file_is_named_with_its_fault(read, content, message):
     with pytest.raises(InputError, match=rf"table \[0\].csv.*{message}"):

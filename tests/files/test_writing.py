@@ -1,6 +1,6 @@
 import sys
 import zipfile
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 
 import polars as pl
 import pytest
@@ -99,3 +99,19 @@ def test_a_workbook_keeps_apart_the_keys_that_its_numbers_and_dates_could_not(tm
         ("2024-10-27 02:00:00+02:00", str(2**60)),
         ("2024-10-27 02:00:00+01:00", str(2**60 + 1)),
     ]
+
+
+def test_a_workbook_keeps_times_of_day_and_early_dates(tmp_path):
+    table = pl.DataFrame({"day": [date(1850, 6, 1), date(2024, 1, 2)], "at": time(9, 30), "a": 1})
+    write(path := tmp_path / "out.xlsx", table)
+    assert read_table([path]).rows() == [
+        ("1850-06-01", "09:30:00", "1"),
+        ("2024-01-02", "09:30:00", "1"),
+    ]
+    assert b'"hh:mm:ss"' in zipfile.ZipFile(path).read("xl/styles.xml")
+
+
+def test_a_cell_too_long_for_a_workbook_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"'remark'.*32,767"):
+        write(tmp_path / "out.xlsx", pl.DataFrame({"remark": ["x" * 40_000], "a": 1}))
+    assert not list(tmp_path.iterdir())

@@ -24,6 +24,7 @@ def combine(
 
     Args:
         files: CSV, Excel, Parquet, Arrow or JSON Lines. Several are stacked. - is standard input.
+            A path such as runs/{expert}/*.csv reads a file for each expert.
         output: Write the combined forecasts, in the extension's format. - is standard output.
         pending: Write only the rows with no outcome yet, by default to standard output.
         weights: Write every expert's weight in every round.

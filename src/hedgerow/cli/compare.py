@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from hedgerow.analysis.contests import Contest
-    from hedgerow.tables.compare import Ranking
+    from hedgerow.tables.compare.ranking import Ranking
 
 
 def compare(

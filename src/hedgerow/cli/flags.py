@@ -40,7 +40,7 @@ class TableFlags:
     """A second table with the outcomes, joined on shared key columns or else by position."""
 
     time: Column = None
-    """When a forecast was issued. Without it, each row is a round."""
+    """When a forecast was issued. Without it, each row is a round. Or several: year,month."""
     expert: Column = None
     """Who forecast, in a long table. Without it, each other column is an expert."""
     forecast: Column = None
@@ -78,6 +78,8 @@ class TableFlags:
     """The earliest time at which a row's outcome may be used."""
     round: Annotated[str | None, Parameter(group=TIMING, metavar="DURATION")] = None
     """Make one round of each such period, such as 1d."""
+    latest: Annotated[bool | None, Parameter(group=TIMING, negative="--no-latest")] = None
+    """A round takes each expert's latest forecast, or else has its times as items."""
     as_of: Annotated[str | None, Parameter(group=TIMING, metavar="COL")] = None
     """In the outcomes: when each value was published."""
 
@@ -98,6 +100,8 @@ class TableFlags:
     """How times are written, such as %d/%m/%Y."""
     time_zone: Annotated[str | None, Parameter(group=READING, metavar="ZONE")] = None
     """The zone of local times, such as Europe/Berlin."""
+    first_hour: Annotated[int | None, Parameter(group=READING, metavar="N")] = None
+    """Whether a column of hours counts from 0 or from 1."""
     sheet: Annotated[list[str] | None, Parameter(group=READING, metavar="NAME")] = None
     """The workbook's sheet with the forecasts. Repeat the flag to stack several."""
     outcomes_sheet: Annotated[list[str] | None, Parameter(group=READING, metavar="NAME")] = None

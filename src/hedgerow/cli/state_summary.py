@@ -19,7 +19,7 @@ def summarise_run(result: RunResult, notes: Sequence[str], path: Path) -> None:
     say(f"  {result.summary} For the scores so far, run: hedgerow state {path}")
     if len(result.prepared.panel.clock):
         summary.show_trust(result, "Trusted in the latest of these rounds")
-    summary.show_waiting(result.pending.drop_nulls("combined"))
+    summary.show_waiting(result.pending)
 
 
 def summarise_file(lines: Sequence[str], history: Result, standings: pl.DataFrame) -> None:

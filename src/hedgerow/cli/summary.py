@@ -18,7 +18,7 @@ def summarise(result: Result, notes: Sequence[str] = ()) -> None:
     show_reading(result, notes)
     show_scores(result.scores, f"{result.rule.name}, {result.loss_name}")
     show_trust(result)
-    show_waiting(result.pending.drop_nulls("combined"))
+    show_waiting(result.pending)
 
 
 def show_reading(result: Result, notes: Sequence[str]) -> None:
@@ -82,7 +82,8 @@ def show_shares(shares: pl.DataFrame, series: int, title: str) -> None:
     say(f"  {', '.join(leaders)}")
 
 
-def show_waiting(waiting: pl.DataFrame) -> None:
+def show_waiting(pending: pl.DataFrame) -> None:
+    waiting = pending.filter(pl.any_horizontal(pl.col("^combined.*$").is_not_null()))
     if waiting.is_empty():
         return
     more = f", the last {_WAITING} (--pending gives all)" if waiting.height > _WAITING else ""

@@ -10,13 +10,16 @@ from typing import IO
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files import grid, limits, short_rows
+from hedgerow.files import grid, limits, ragged
+from hedgerow.files.header import HEAD_ROWS, find_header
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _HEAD_BYTES = 4 * 2**20
 
 
-def read_delimited(data: bytes, encoding: str | None, notify: grid.Notify) -> grid.Table:
+def read_delimited(
+    data: bytes, encoding: str | None, ends_in_outcome: ragged.EndsInOutcome, notify: grid.Notify
+) -> grid.Table:
     """The table in a text file, whatever its separator and surroundings."""
     data = _decoded(data, encoding or "UTF-8").encode()
     data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -24,18 +27,21 @@ def read_delimited(data: bytes, encoding: str | None, notify: grid.Notify) -> gr
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     separator = _find_separator(head)
     reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-    ends = [(row, reader.line_num) for row in islice(reader, grid.HEAD_ROWS)]
+    ends = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     rows = [row for row, _ in ends]
-    at = grid.find_header(rows)
-    grid.note_titles(rows[:at], notify)
-    width = max(map(len, rows[at:]))
+    header = find_header(rows)
+    width, skip_lines = max(map(len, rows[header.first :])), ends[header.last][1]
     limits.check_shape(data.count(b"\n"), width)
     if re.search(f'[{separator}] "[^"{separator}\\n]', head):
         data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-    body = _read_body(data, separator, width, skip_lines=ends[at][1])
-    table, kept = grid.to_table(rows[at], body, notify)
-    cells, lines = short_rows.count_cells(data, separator, skip_lines=ends[at][1])
-    short_rows.refuse_shifted(body, kept, cells[kept], lines[kept], rows[at])
+    body = _read_body(data, separator, width, skip_lines)
+    table, kept = grid.to_table(rows, header, body, notify)
+    cells, lines = (each[kept] for each in ragged.count_cells(data, separator, skip_lines))
+    for at in (cells > width).nonzero()[0][:1]:
+        line = data.split(b"\n", lines[at])[lines[at] - 1]
+        raise grid.too_many_cells(line.decode().split(separator))
+    if note := ragged.check_short_rows(body, kept, cells, lines, header.names, ends_in_outcome):
+        notify(note)
     return grid.Table(_restore_names(table.frame), table.blanks, semicolons=separator == ";")
 
 
@@ -72,10 +78,10 @@ def _decoded(data: bytes, encoding: str) -> str:
 
 
 def _find_separator(head: str) -> str:
-    lines = [line for line in head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS] if line.strip()]
+    lines = [line for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
     if lines and "," not in lines[0] and _is_one_column_with_decimal_commas(lines[1:]):
         return ";"
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if not line.startswith("# ")]
     # The separator is on the most lines. Commas lose a tie, as they may be decimal marks.
     counts = {mark: sum(mark in line for line in unquoted) for mark in _SEPARATORS}
     return max(counts, key=counts.__getitem__)
@@ -95,21 +101,21 @@ def _read_body(data: bytes, separator: str, width: int, skip_lines: int) -> pl.D
             skip_lines=skip_lines,
             schema=schema,
             missing_columns="insert",
+            extra_columns="ignore",
+            truncate_ragged_lines=True,
             raise_if_empty=False,
         )
     except pl.exceptions.PolarsError:
-        raise _locate_fault(data, separator, width, skip_lines) from None
+        raise _locate_fault(data, separator, skip_lines) from None
 
 
-def _locate_fault(data: bytes, separator: str, width: int, skip_lines: int) -> InputError:
+def _locate_fault(data: bytes, separator: str, skip_lines: int) -> InputError:
     """Polars does not say which row it could not split, so look for it."""
     lines = islice(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8"), skip_lines, None)
     reader = csv.reader(lines, delimiter=separator, strict=True)
     line = skip_lines
     with suppress(csv.Error):
-        for row in reader:
-            if len(row) > width:
-                return grid.too_many_cells(row)
+        for _ in reader:
             line = skip_lines + reader.line_num
         return InputError('A cell holds a stray quote. Write it as "", in a quoted cell.')
     return InputError(f"Line {line + 1} has a quote that is not closed where its cell ends.")

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from datetime import date
 from types import ModuleType
 from typing import IO, Any
 
@@ -10,11 +11,21 @@ import polars as pl
 
 from hedgerow.errors import InputError, require
 from hedgerow.files import grid, limits
-from hedgerow.tables.cells.numbers import reads_as_number
+from hedgerow.files.header import HEAD_ROWS, find_header
+from hedgerow.tables.cells.numbers import as_text, reads_as_number
 from hedgerow.tables.roles.headers import plain
-from hedgerow.tables.wording import listing
+from hedgerow.tables.wording import listing, quoted
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
+_MAX_CHARACTERS = 32_767
+_FORMATS = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+    pl.Duration: "[h]:mm:ss",
+}
+#: A sheet's calendar starts in 1900, and has a 29 February in that year.
+_FIRST_DAY = date(1900, 3, 1)
 
 
 def read_excel(data: bytes, sheet: str | None, notify: grid.Notify) -> grid.Table:
@@ -28,10 +39,9 @@ def read_excel(data: bytes, sheet: str | None, notify: grid.Notify) -> grid.Tabl
         raise
     except (fastexcel.FastExcelError, ValueError, RuntimeError) as error:
         raise InputError(f"It is not a readable workbook: {str(error).splitlines()[0]}") from None
-    head = cells.head(grid.HEAD_ROWS).rows()
-    at = grid.find_header(head)
-    grid.note_titles(head[:at], notify)
-    table, _ = grid.to_table(head[at], cells[at + 1 :], notify)
+    head = cells.head(HEAD_ROWS).rows()
+    header = find_header(head)
+    table, _ = grid.to_table(head, header, cells[header.last + 1 :], notify)
     return table._replace(frame=pl.DataFrame([*map(_retyped, table.frame)]))
 
 
@@ -43,16 +53,13 @@ def write_excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
             "Write .csv or .parquet instead."
         )
     frame = pl.DataFrame([*map(_storable, frame)])
-    timed = any(dtype == pl.Datetime for dtype in frame.dtypes)
-    options = {
-        "constant_memory": True,
-        "nan_inf_to_errors": True,
-        "default_date_format": "yyyy-mm-dd hh:mm:ss" if timed else "yyyy-mm-dd",
-    }
+    options = {"constant_memory": True, "nan_inf_to_errors": True}
     with require_writer().Workbook(file, options) as workbook:
         sheet = workbook.add_worksheet()
         sheet.add_write_handler(str, type(sheet).write_string)
-        sheet.set_column(0, frame.width - 1, 19)
+        formats = {kind: workbook.add_format({"num_format": how}) for kind, how in _FORMATS.items()}
+        for at, dtype in enumerate(frame.dtypes):
+            sheet.set_column(at, at, 19, formats.get(dtype.base_type()))
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
         for at, row in enumerate(frame.iter_rows(), start=1):
@@ -64,11 +71,23 @@ def require_writer() -> ModuleType:
 
 
 def _storable(column: pl.Series) -> pl.Series:
-    """A sheet has no time zones, and keeps 15 digits, so a key that needs more goes as text."""
-    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+    """What a sheet would change goes as text: zones, early dates, and integers of 16 digits."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z")
-    is_long = column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any()
-    return column.cast(pl.String) if is_long else column
+    if dtype in (pl.Date, pl.Datetime) and (column.cast(pl.Date) < _FIRST_DAY).any():
+        return column.dt.to_string("%Y-%m-%d" if dtype == pl.Date else "%Y-%m-%d %H:%M:%S%.f")
+    if dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any():
+        return column.cast(pl.String)
+    if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
+        return column
+    text = as_text(column)
+    if len(column.name) > _MAX_CHARACTERS or (text.str.len_chars() > _MAX_CHARACTERS).any():
+        raise InputError(
+            f"Column {quoted(column.name)} has a cell of over {_MAX_CHARACTERS:,} characters, "
+            "which a sheet cannot hold. Write .csv or .parquet instead."
+        )
+    return text
 
 
 def _check_size(data: bytes) -> None:
@@ -91,7 +110,7 @@ def _choose_sheet(workbook: Any, sheet: str | None, notify: grid.Notify) -> str:
         raise InputError(f"It has no sheet {sheet!r}. Its sheets are: {', '.join(names)}.")
     if sheet is not None or len(names) == 1:
         return sheet or names[0]
-    head = {"header_row": None, "n_rows": grid.HEAD_ROWS, "dtypes": "string"}
+    head = {"header_row": None, "n_rows": HEAD_ROWS, "dtypes": "string"}
     sheets = (workbook.load_sheet(name, **head) for name in names)
     tables = [s for s in sheets if s.visible == "visible" and s.height > 1 and s.width > 1]
     tables = [table for table in tables if _has_numbers(table)] or tables
@@ -113,8 +132,7 @@ def _has_numbers(sheet: Any) -> bool:
 
 
 def _header(sheet: Any) -> set[str]:
-    head = sheet.to_polars().rows()
-    return {plain(name) for name in head[grid.find_header(head)] if name}
+    return {plain(name) for name in find_header(sheet.to_polars().rows()).names if name}
 
 
 def _read_cells(workbook: Any, sheet: str) -> pl.DataFrame:

@@ -1,26 +1,31 @@
 """Find the table in a grid of text cells, among its titles, blank rows and footnotes."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.files.header import HEAD_ROWS, Header, check_header, second_table
+from hedgerow.files.rows import (
+    FIGURE,
+    Row,
+    all_absent,
+    filled,
+    has_figure,
+    is_comment,
+    show,
+    words_above_figures,
+)
 from hedgerow.shapes import Integers
 from hedgerow.tables.cells.numbers import ABSENT
-from hedgerow.tables.roles.headers import refuse_patterns
+from hedgerow.tables.wording import counted
 
 #: Receives one sentence for each thing that a reader skipped or chose.
 Notify = Callable[[str], None]
-Row = Sequence[str | None]
 
-#: The header must be among this many rows at the top.
-HEAD_ROWS = 200
-_FIGURE = r"^[-+−(]?[$€£]?[.,]?\d"
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 
@@ -44,80 +49,33 @@ class Table(NamedTuple):
         return self.blanks.count(self.frame.height)
 
 
-def find_header(head: Sequence[Row]) -> int:
-    """The position of the row that names the columns."""
-    filled = {at: cells for at, row in enumerate(head) if (cells := _filled(row))}
-    if not filled:
-        raise InputError("It is empty.")
-    width = median_high([len(cells) for cells in filled.values()][-20:])
-    # A header may leave an index column unnamed, but a title is one cell wherever it stands.
-    wide = [
-        at
-        for at, cells in filled.items()
-        if len(cells) >= max(width - 1, min(width, 2)) or (width == 2 and not head[at][0])
-    ]
-    figures = [_has_figure(filled[at]) for at in wide] + [True]
-    data = next((n for n in range(len(wide)) if figures[n] and figures[n + 1]), 0)
-    wordy = [at for at, figure in zip(wide[:data], figures, strict=False) if not figure]
-    wordy = [at for at in wordy if not _all_absent(filled[at])]
-    if width == 1 and all(len(filled[at]) == 1 for at in wordy):
-        return max(wordy, key=lambda at: (at > 0 and at - 1 not in filled, at), default=wide[0])
-    # Rows of groups or units repeat their words, and a blank row parts a table from its title.
-    return max(wordy, key=lambda at: (len(set(filled[at])), at - 1 not in filled), default=wide[0])
-
-
-def to_table(header: Row, body: pl.DataFrame, notify: Notify) -> tuple[Table, Integers]:
-    """The table in `body`, the rows below `header`, and which of those rows it holds."""
-    names = [" ".join((cell or "").split()) for cell in header]
-    names += [""] * (body.width - len(names))
-    _check_header(names)
+def to_table(
+    head: Sequence[Row], header: Header, body: pl.DataFrame, notify: Notify
+) -> tuple[Table, Integers]:
+    """The table in `body`, the rows below the header, and which of those rows it holds."""
+    check_header(header, head)
+    if titles := [row for row in head[: header.first] if filled(row)]:
+        notify(f"Skipped {counted(len(titles), 'row')} above the header, from: {show(titles[0])}")
+    if header.first < header.last:
+        notify(f"Read a header of {header.last - header.first + 1} rows as: {show(header.names)}")
+    names = header.names + [""] * (body.width - len(header.names))
     body, holds_data = _stripped(body)
-    rows, blank = holds_data.arg_true().to_numpy(), (~holds_data).arg_true().to_numpy()
-    body = _named(body.filter(holds_data), names)
-    if (body[:, -1] == body.columns[-1]).any() and any(re.match(r"\D", name) for name in names):
-        same = [column.eq_missing(column.name) for column in body if column.name in names]
-        is_data = ~pl.select(pl.all_horizontal(same)).to_series()
-        body, rows = body.filter(is_data), rows[is_data.to_numpy()]
+    blank = (~holds_data).arg_true().to_numpy()
+    _refuse_second_table(body, blank, names)
+    holds_data &= ~_comments(body, notify) & ~_repeated_headers(body, names)
+    body.columns = [name or f"Unnamed: {at}" for at, name in enumerate(names)]
+    body, rows = _without_empty_columns(body.filter(holds_data), names), holds_data.arg_true()
     if _starts_with_units(body):
         notify(f"Skipped the row of units below the header: {show(body.row(0))}")
         body, rows = body[1:], rows[1:]
     while _ends_with_footer(body):
         notify(f"Skipped a row below the table: {show(body.row(-1))}")
         body, rows = body[:-1], rows[:-1]
-    return Table(body, tuple(np.searchsorted(rows, blank).tolist())), rows.astype(np.int64)
-
-
-def note_titles(rows: Sequence[Row], notify: Notify) -> None:
-    """Say what stood above the header."""
-    if titles := [row for row in rows if _filled(row)]:
-        notify(f"Skipped {len(titles)} row(s) above the header, from: {show(titles[0])}")
-
-
-def _filled(row: Row) -> list[str]:
-    return [cell.strip() for cell in row if cell and cell.strip()]
-
-
-def _has_figure(cells: Sequence[str]) -> bool:
-    return any(re.match(_FIGURE, cell) for cell in cells)
-
-
-def _all_absent(cells: Sequence[str]) -> bool:
-    return all(cell.lower() in (*ABSENT, "inf", "-inf") for cell in cells)
-
-
-def show(row: Row) -> str:
-    return repr(", ".join(_filled(row))[:60])
-
-
-def _check_header(names: list[str]) -> None:
-    given = [name for name in names if name]
-    counting = given in ([str(n + start) for n in range(len(given))] for start in (0, 1))
-    if not counting and all(re.fullmatch(r"[-+\d.,/: eT]*\d", name) for name in given):
-        raise InputError(f"Its first row, {show(given)}, is data. Add a row of column names.")
-    refuse_patterns(given)
-    name, count = Counter(given).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} columns are called {name!r}. Give each a name of its own.")
+    body = _without_empty_columns(body, names)
+    if body.columns[-1] not in names:
+        raise too_many_cells(body.row(body[:, -1].is_not_null().arg_true()[0]))
+    kept = rows.to_numpy().astype(np.int64)
+    return Table(body, tuple(np.searchsorted(kept, blank).tolist())), kept
 
 
 def _stripped(body: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
@@ -130,16 +88,41 @@ def _stripped(body: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     return cells, holds_data
 
 
-def _named(body: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    last = max(at for at, name in enumerate(names) if name)
-    columns = []
-    for at, (name, column) in enumerate(zip(names, body, strict=True)):
-        if not name and column.null_count() == len(column):
-            continue
-        if at > last:
-            raise too_many_cells(body.row(column.is_not_null().arg_true()[0]))
-        columns.append(column.rename(name or f"Unnamed: {at}"))
-    return pl.DataFrame(columns)
+def _refuse_second_table(body: pl.DataFrame, blank: Integers, names: list[str]) -> None:
+    """Another header follows a blank row or a title, or starts as the first one does."""
+    gaps = blank[np.diff(blank, append=-1) != 1][:HEAD_ROWS]
+    alike = (body[:, 0] == names[0]).arg_true().head(HEAD_ROWS)
+    for at in sorted({*(gaps + 1).tolist(), *(gaps + 2).tolist(), *alike}):
+        if 0 < at < body.height - 1:
+            above, row, below = body[at - 1 : at + 2].rows()
+            is_titled = len(filled(above)) == 1 and not has_figure(above) and not is_comment(above)
+            is_new = filled(row) != filled(names) or is_titled
+            if is_new and not is_comment(row) and len(words_above_figures(row, below)) > 1:
+                raise second_table(row)
+
+
+def _comments(body: pl.DataFrame, notify: Notify) -> pl.Series:
+    first = body[:, 0]
+    marked = (first.str.starts_with("#") & ~first.str.contains(r"^#\d")).fill_null(False)
+    comments = marked.arg_true().filter(
+        pl.Series(map(is_comment, body.filter(marked).iter_rows()), dtype=pl.Boolean)
+    )
+    if len(comments):
+        notify(f"Skipped {counted(len(comments), 'comment')}, from: {show(body.row(comments[0]))}")
+    return pl.repeat(False, body.height, eager=True).scatter(comments, True)
+
+
+def _repeated_headers(body: pl.DataFrame, names: list[str]) -> pl.Series:
+    same = pl.repeat(any(re.match(r"\D", name) for name in names), body.height, eager=True)
+    for column, name in zip(body, names, strict=True):
+        if name and same.any():
+            same &= column.eq_missing(name)
+    return same
+
+
+def _without_empty_columns(body: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    named = set(names)
+    return body[[column.name for column in body if column.name in named or column.count()]]
 
 
 def too_many_cells(row: Row) -> InputError:
@@ -152,25 +135,42 @@ def too_many_cells(row: Row) -> InputError:
 
 def _holds_figures(cells: pl.Series) -> bool:
     values = cells.drop_nulls().head(HEAD_ROWS)
-    return bool((values.str.contains(_FIGURE) | values.str.to_lowercase().is_in(ABSENT)).all())
+    return bool((values.str.contains(FIGURE) | values.str.to_lowercase().is_in(ABSENT)).all())
 
 
 def _starts_with_units(body: pl.DataFrame) -> bool:
     if body.height < 2 or body.width < 2:
         return False
-    cells = _filled(body.row(0))
-    if _has_figure(cells) or (_all_absent(cells) and set(cells) != {"-"}):
+    cells = filled(body.row(0))
+    if has_figure(cells) or (all_absent(cells) and set(cells) != {"-"}):
         return False
     return all(_holds_figures(column[1:]) for column in body if column[0] is not None)
 
 
 def _ends_with_footer(body: pl.DataFrame) -> bool:
-    if body.height < 2 or not (cells := _filled(body.row(-1))):
+    """A labelled total, or a remark, which the separator may have cut into several cells."""
+    if body.height < 2 or not (cells := filled(last := body.row(-1))):
         return False
+    above = body[: max(body.height // 2, 1)]
     label = next(column for column in body if column[-1] is not None)
-    among_figures = _holds_figures(label[: max(body.height // 2, 1)])
+    among_figures = _holds_figures(above[label.name])
     if _TOTAL.fullmatch(cells[0]):
         lacks_key = any(column[-1] is None and column.null_count() == 1 for column in body[:, :2])
         return among_figures or (lacks_key and (label == cells[0]).sum() == 1)
-    is_remark = len(cells) == 1 and not _has_figure(cells) and not _all_absent(cells)
-    return is_remark and among_figures and body.width > 1 and label.name == body.columns[0]
+    if body.width == 1 or last[0] is None or all_absent(cells[:1]) or (label == cells[0]).sum() > 1:
+        return False
+    is_prose = re.search(r"[^\W\d]{2}(:( |$)| .*[^\W\d]{2})", cells[0]) is not None
+    if has_figure(cells[:1]) and not re.fullmatch(r"\(?\d\W? \D+ \D+", cells[0]):
+        return False
+    if len(cells) == 1 and among_figures:
+        return True
+    # A row of data has figures, or codes for none, where the other rows have them.
+    wanted = [
+        cell
+        for cell, each in zip(last, above, strict=True)
+        if each.count() and _holds_figures(each)
+    ]
+    fitting = sum(
+        cell is not None and (has_figure([cell]) or all_absent([cell])) for cell in wanted
+    )
+    return is_prose and bool(wanted) and fitting <= among_figures * len(wanted) // 2

@@ -19,6 +19,7 @@ from hedgerow.files import limits
 from hedgerow.files.delimited import read_delimited
 from hedgerow.files.excel import read_excel
 from hedgerow.files.grid import Notify, Table
+from hedgerow.files.ragged import EndsInOutcome
 from hedgerow.tables.cells.numbers import (
     decimal_mark,
     refuse_possible_thousands,
@@ -42,14 +43,22 @@ def read_table(
     return stack([read_file(path, sheet, encoding, notify) for path in paths]).frame
 
 
-def read_file(path: Path, sheet: str | None, encoding: str | None, notify: Notify) -> Table:
+def read_file(
+    path: Path,
+    sheet: str | None,
+    encoding: str | None,
+    notify: Notify,
+    ends_in_outcome: EndsInOutcome = lambda names: False,
+) -> Table:
     """The path `-` is standard input. Text files give text columns, with null for a blank cell.
 
     `notify` is told of everything that was skipped or chosen.
     """
     name = "standard input" if path == STANDARD_STREAM else str(path)
     try:
-        table = _parse(_load(path), sheet, encoding, lambda note: notify(f"{name}: {note}"))
+        table = _parse(
+            _load(path), sheet, encoding, ends_in_outcome, lambda note: notify(f"{name}: {note}")
+        )
         return table._replace(frame=table.frame.rename(str.strip))
     except InputError as error:
         reason = f". {error}"
@@ -101,7 +110,13 @@ def shared_decimal_mark(frames: Sequence[pl.DataFrame], *, semicolons: bool = Fa
     return mark
 
 
-def _parse(data: bytes, sheet: str | None, encoding: str | None, notify: Notify) -> Table:
+def _parse(
+    data: bytes,
+    sheet: str | None,
+    encoding: str | None,
+    ends_in_outcome: EndsInOutcome,
+    notify: Notify,
+) -> Table:
     if data.startswith(b"PAR1"):
         return Table(_collect(pl.scan_parquet(io.BytesIO(data))))
     if data.startswith(b"ARROW1"):
@@ -113,7 +128,7 @@ def _parse(data: bytes, sheet: str | None, encoding: str | None, notify: Notify)
     if start := re.match(rb"(?:\xef\xbb\xbf)?\s*(\[\s*)?(?=\{\s*\")", data):
         reader = pl.read_json if start[1] else pl.read_ndjson
         return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))
-    return read_delimited(data, encoding, notify)
+    return read_delimited(data, encoding, ends_in_outcome, notify)
 
 
 def _first_line(error: BaseException) -> str:

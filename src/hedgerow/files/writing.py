@@ -15,6 +15,7 @@ from hedgerow.atomic import AtomicFiles
 from hedgerow.errors import InputError
 from hedgerow.files.delimited import write_delimited
 from hedgerow.files.excel import require_writer, write_excel
+from hedgerow.files.paths import expand
 from hedgerow.files.reading import STANDARD_STREAM
 
 WRITERS: dict[str, Callable[[pl.DataFrame, Any], object]] = {
@@ -47,7 +48,7 @@ class Outputs:
     ) -> None:
         self._tables = [path for path in tables if path]
         self._destinations = [*self._tables, *(path for path in others if path)]
-        self._inputs = list(inputs)
+        self._inputs = [path for path, _ in expand(inputs)]
         self._existing = set(filter(os.path.exists, self._destinations))
         self._drafts = AtomicFiles()
         self._printed: pl.DataFrame | None = None

@@ -9,7 +9,7 @@ from hedgerow.report.charts import scores as score_charts
 from hedgerow.report.charts.style import Chart
 from hedgerow.report.story import rivals
 from hedgerow.report.wording import interval, percent
-from hedgerow.tables.compare import Ranking
+from hedgerow.tables.compare.ranking import Ranking
 
 
 @dataclass(frozen=True)

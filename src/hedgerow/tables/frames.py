@@ -12,6 +12,7 @@ import polars as pl
 from narwhals import dependencies as kinds
 
 from hedgerow.errors import InputError, require
+from hedgerow.tables.roles.headers import merged_names
 from hedgerow.tables.wording import listing
 
 
@@ -35,7 +36,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
     if not isinstance(table, nw.DataFrame):
         raise InputError(
             f"A table is a pandas, polars or pyarrow frame, not {type(frame).__name__}. "
-            "For arrays use hr.combine, and for a file the hedgerow command."
+            "For arrays use hr.combine."
         )
     try:
         return table.to_polars()
@@ -82,6 +83,9 @@ def unchanged(table: pl.DataFrame, written: Collection[str] = ()) -> pl.DataFram
 
 def _flattened(frame: Any) -> Any:
     pandas = kinds.get_pandas()
+    if frame.columns.nlevels > 1:
+        levels = (frame.columns.get_level_values(at) for at in range(frame.columns.nlevels))
+        frame = frame.set_axis(merged_names([[*map(str, level)] for level in levels]), axis=1)
     if frame.index.name is None and isinstance(
         frame.index, pandas.DatetimeIndex | pandas.PeriodIndex
     ):

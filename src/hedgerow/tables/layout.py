@@ -46,7 +46,10 @@ class TableLayout:
         combined = self.spread(predictions)
         item, column = self.in_order(self.given[:, :1] if self.side_by_side else self.given)
         if self.side_by_side:
-            keys, results = self.select(self.roles.keys, item), self._by_header(combined[item])
+            keys, results = (
+                self.select(self.roles.shown_keys, item),
+                self._by_header(combined[item]),
+            )
         else:
             keys, results = self.keys(item, column), [_numbers("combined", combined[item, column])]
         shown = {*keys.columns, self.roles.outcome}
@@ -76,7 +79,7 @@ class TableLayout:
         if self.side_by_side and self.columns.levels:
             labels = pl.Series("level", self.columns.levels)
         cell = [] if labels is None else [labels.gather(column)]
-        return beside(*self.select(self.roles.keys, item), *cell)
+        return beside(*self.select(self.roles.shown_keys, item), *cell)
 
     def _by_header(self, combined: Floats) -> list[pl.Series]:
         columns = (_numbers(name, combined[:, at]) for name, at in self.columns.headers.items())

@@ -1,9 +1,10 @@
 """Everything that a user can say about a table."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import InputError
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from hedgerow.losses import Loss
 
 Names = str | Sequence[str] | None
+_OTHER_ARGUMENTS = ("rule", "outcomes", "state", "threads", "sheet", "encoding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,8 @@ class Options:
     """When an outcome's value was published."""
     round: str | timedelta | None = None
     """A duration, such as "1d", whose rows form one round."""
+    latest: bool | None = None
+    """Whether a round takes each expert's latest forecast. If not, its times are its items."""
     delay: int | str | timedelta | None = None
     """How long until an outcome may be used: rounds, a duration, or a column of either."""
     columns: Names = None
@@ -65,6 +69,8 @@ class Options:
     """How times are written, such as "%d/%m/%Y"."""
     time_zone: str | None = None
     """The zone of the local clock, such as "Europe/Berlin". Times without one are read in it."""
+    first_hour: int | None = None
+    """Whether a column of hours counts from 0 or from 1."""
     decimal: str | None = None
     """The decimal mark, for numbers such as 1,234 that read both ways."""
     loss: "str | Loss | None" = None
@@ -79,6 +85,19 @@ class Options:
                     f"{spell(role)} does not work {where}. Combine the whole table in one call, or "
                     f"give quantiles with {spell('level')}."
                 )
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        """The options from a call's keyword arguments."""
+        names = [field.name for field in fields(cls)]
+        for name in given.keys() - {*names}:
+            nearest = get_close_matches(name, [*names, *_OTHER_ARGUMENTS], n=1, cutoff=0)[0]
+            raise TypeError(f"There is no option {name!r}. Did you mean {nearest!r}?")
+        # A time in several columns goes by the name that the command gives it.
+        times = {
+            role: ",".join(several(given.get(role))) or None for role in ("time", "target_time")
+        }
+        return cls(**{**given, **times})
 
     @property
     def missing_codes(self) -> tuple[str, ...]:

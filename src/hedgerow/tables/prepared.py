@@ -15,6 +15,7 @@ from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside
 from hedgerow.tables.checks.lookalikes import refuse_lookalikes
+from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
 from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.frames import (
     Restore,
@@ -109,6 +110,8 @@ def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) ->
     """The checks of a table that has no earlier ones to go by."""
     refuse_lookalikes(table, rows, options)
     refuse_unnamed_series(rows)
+    refuse_experts_who_never_meet(rows, options)
+    refuse_open_questions(rows, options)
     refuse_dates_left_aside(table, rows.roles, options)
 
 

@@ -37,7 +37,7 @@ def combine_table(
     if not isinstance(outcomes, DataFrame | None):
         raise InputError("The outcomes of a Spark frame are a column of it, or a Spark frame too.")
     rule = rules.resolve("auto" if rule is None else rule)
-    frame, job = survey(frame, outcomes, rule, Options(**options), threads or 1)
+    frame, job = survey(frame, outcomes, rule, Options.of(options), threads or 1)
     forecasts = batched(frame, job)
     beside = None if outcomes is None else routed(outcomes, forecasts, job.roles)
     return SparkResult(job, forecasts, beside)

@@ -20,7 +20,18 @@ from hedgerow.timing.delay import NEXT_ROUND, Delay, parse_span
 ON_ARRIVAL = "None was used before it arrived."
 #: These only say how to read a run's table, so a later run may change them.
 _READING = (
-    *("experts", "ignore", "missing", "time_format", "time_zone", "decimal", "columns", "odds"),
+    *(
+        "experts",
+        "ignore",
+        "missing",
+        "time_format",
+        "time_zone",
+        "decimal",
+        "columns",
+        "odds",
+        "latest",
+        "first_hour",
+    ),
 )
 ROLES = tuple(field.name for field in fields(Options) if field.name not in (*_READING, "loss"))
 
@@ -136,4 +147,4 @@ def _tuple(value: Any) -> Any:
 
 
 def _text(option: object) -> object:
-    return option if option is None or isinstance(option, str | bool) else several(option)
+    return option if option is None or isinstance(option, str | int) else several(option)

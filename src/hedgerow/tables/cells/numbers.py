@@ -75,10 +75,11 @@ def as_text(column: pl.Series) -> pl.Series:
 def decimal_mark(columns: Sequence[pl.Series]) -> str | None:
     """The decimal mark that these text columns use, or None if no cell depends on it.
 
-    Cells such as 1,234.5 settle the doubtful ones. If nothing does, a point is taken as the
-    decimal mark where commas are stray, and anything else raises `InputError`.
+    Cells such as 1,234.5 and $1,234 settle the doubtful ones. If nothing does, a point is taken
+    as the decimal mark where commas are stray, and anything else raises `InputError`.
     """
-    cells = _tidy(pl.concat([column.rename("") for column in columns]))
+    written = pl.concat([column.rename("") for column in columns])
+    cells = _tidy(written)
     commas, points = cells.str.contains(_DOUBTFUL_COMMA), cells.str.contains(_DOUBTFUL_POINT)
     if not (commas | points).any():
         return None
@@ -87,6 +88,7 @@ def decimal_mark(columns: Sequence[pl.Series]) -> str | None:
         int(sure.str.contains(pattern).sum())
         for pattern in (_GROUPED_BY_COMMAS, _GROUPED_BY_POINTS, _DECIMAL_COMMA, _DECIMAL_POINT)
     )
+    comma_groups += int(written.filter(commas).str.contains(r"[$£¥]\s*-?\d").sum())
     says_comma, says_point = point_groups + decimal_commas, comma_groups + decimal_points
     if says_comma and not says_point and (point_groups or not points.any()):
         return ","

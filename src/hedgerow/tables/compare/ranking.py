@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,8 @@ import polars as pl
 from hedgerow.analysis.contests import Contest, Referee
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.errors import InputError, require
-from hedgerow.tables.compare.contenders import DEFAULT, Choice, Contender, contenders
-from hedgerow.tables.options import Options
-from hedgerow.tables.prepared import Prepared, prepare
+from hedgerow.tables.compare.contenders import DEFAULT, Contender
+from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.wording import counted
 
 _VERDICTS = {"lower": "better", "higher": "worse", "unclear": "unclear", "same": "same"}
@@ -62,26 +61,6 @@ class Ranking:
     def __repr__(self) -> str:
         with pl.Config(tbl_rows=-1):
             return "\n".join([str(self.table), self.conclusion, *self.omissions])
-
-
-def compare(
-    frame: Any,
-    *,
-    rules: Choice | None = None,
-    switches: int = 5,
-    outcomes: Any = None,
-    threads: int | None = None,
-    **options: Any,
-) -> Ranking:
-    """Rank every suitable rule, the baselines and the oracles on a table.
-
-    The table, `outcomes` and `options` are those of `combine_table`. `rules` narrows the field to
-    some names or rule objects, or to a mapping from your labels to them; the default, the mean, the
-    median and the oracles always take part. `switches` limits the best sequence of each series.
-    """
-    prepared = prepare(frame, Options(**options), outcomes)
-    comparison = rank(prepared, contenders(prepared, rules, switches, threads))
-    return replace(comparison, table=prepared.restore(comparison.table))
 
 
 def rank(prepared: Prepared, field: Iterable[Contender]) -> Ranking:

@@ -17,7 +17,18 @@ from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import Headers, plain, refuse_patterns
 from hedgerow.tables.wording import listing
 
-_KEYS = ("series", "item", "pool", "level", "category", "target_time", "known", "as_of")
+_KEYS = (
+    "series",
+    "item",
+    "pool",
+    "level",
+    "category",
+    "threshold",
+    "sample",
+    "target_time",
+    "known",
+    "as_of",
+)
 
 
 def with_dates_down(given: TableInput) -> TableInput:

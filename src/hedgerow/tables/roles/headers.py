@@ -1,8 +1,9 @@
 """Finding columns by name, whatever their letter case and spacing."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from hedgerow.errors import InputError
 from hedgerow.tables.options import spell
@@ -17,6 +18,29 @@ def plain(name: str) -> str:
 def is_index(name: str) -> bool:
     """Whether this is what an index with no name is called, in a text file or in Parquet."""
     return re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name) is not None
+
+
+def merged_names(rows: Sequence[Sequence[str | None]]) -> list[str]:
+    """One name for each column of a header of several rows.
+
+    It is the lowest cell. If other columns have that too, the cells above it come first, as in
+    arima_q10. An empty cell above a filled one is merged with the cell to its left.
+    """
+    stacks: list[list[str]] = []
+    written = [[" ".join((cell or "").split()) for cell in cells] for cells in zip_longest(*rows)]
+    for cells in written:
+        left = stacks[-1] if stacks else cells
+        stacks.append([cell or left[at] * any(cells[at:]) for at, cell in enumerate(cells)])
+    lowest = [next(filter(None, reversed(cells)), "") for cells in written]
+    counts = Counter(filter(None, lowest))
+    groups = {stack[0] for stack, name in zip(stacks, lowest, strict=True) if counts[name] > 1}
+    names = []
+    for stack, cells, name in zip(stacks, written, lowest, strict=True):
+        in_group = stack[0] in groups and (cells[0] or re.search(r"\d", name))
+        parts = filter(None, stack) if counts[name] > 1 or in_group else [name]
+        is_level = re.fullmatch(r"0[.,]\d+", name)
+        names.append(("_q" if is_level else "_").join(parts))
+    return names
 
 
 def refuse_patterns(names: Iterable[str]) -> None:

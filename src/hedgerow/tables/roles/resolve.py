@@ -7,6 +7,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.times import holds_dates
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles import nixtla
 from hedgerow.tables.roles.forecasts import chosen, meanings_of, scored
@@ -87,6 +88,17 @@ class Roles:
         """The columns that tell items apart."""
         return _distinct(*self.series, self.time, *self.item, self.target_time)
 
+    def parts(self, key: str | None) -> tuple[str, ...]:
+        """The columns that a time such as year,quarter was made of."""
+        names = tuple(str(key).split(","))
+        is_joined = key in (self.time, self.target_time) and {*names} <= {*self.keep}
+        return names if is_joined and len(names) > 1 else ()
+
+    @property
+    def shown_keys(self) -> tuple[str, ...]:
+        """The keys as the table wrote them."""
+        return _distinct(*(name for key in self.keys for name in self.parts(key) or (key,)))
+
     @property
     def cell(self) -> str | None:
         """The column that tells apart the numbers of one forecast."""
@@ -108,6 +120,7 @@ class Roles:
         """Each role in use, with its columns."""
         given = {role: getattr(self, role) for role in (*_ALL, "round", "keep")}
         meanings = self.forecasts.values()
+        given["keep"] = [name for name in self.keep if name not in self.shown_keys]
         given["forecast"] = tuple(self.forecasts) if self.long else None
         given["experts"] = None if self.long else [meaning.expert for meaning in meanings]
         given["levels"] = sorted(meaning.level for meaning in meanings if meaning.level)
@@ -130,7 +143,7 @@ def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None
         spoken_for.add(headers.find("forecast"))
     roles = _with_named_columns(roles, headers, beside, spoken_for)
     if outcomes is not None:
-        roles = _with_outcomes(roles, beside, spoken_for)
+        roles = _with_outcomes(roles, frame, outcomes, spoken_for)
     roles = _without_row_labels(with_experts(roles, headers, options), frame, options)
     _check_fit(roles, headers, options, beside)
     return roles
@@ -151,10 +164,12 @@ def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
     for role in (*_ONE_COLUMN, *_ABOUT_OUTCOMES):
         names = several(getattr(options, role))
         if len(names) > 1:
-            remedy = " Join them into one, such as 2024Q1 or 2024-01-31 18:00." * ("time" in role)
-            raise InputError(f"{spell(role)} takes one column, not {listing(names)}.{remedy}")
+            raise InputError(f"{spell(role)} takes one column, not {listing(names)}.")
         for name in names:
             found[role] = _home(role, name, headers, beside).get(name, role)
+    for parts in (found.get(role, "").split(",") for role in ("time", "target_time")):
+        if len(parts) > 1 and {*parts} <= {*headers.names}:
+            found["keep"] = _distinct(*found["keep"], *parts)
     if options.round is not None:
         found["round"] = parse_span(options.round, "round")
     if isinstance(options.delay, str) and (column := headers.find(options.delay)):
@@ -198,12 +213,19 @@ def _is_open(role: str, roles: Roles) -> bool:
     return not several(getattr(roles, role)) and (role != "forecast" or roles.long)
 
 
-def _with_outcomes(roles: Roles, beside: Headers, spoken_for: set[str | None]) -> Roles:
+def _with_outcomes(
+    roles: Roles, frame: pl.DataFrame, outcomes: pl.DataFrame, spoken_for: set[str | None]
+) -> Roles:
+    beside = Headers(outcomes.columns)
     by_role = {roles.time: "time", roles.target_time: "target_time"}
     pairs = [(key, beside.find(key) or beside.find(by_role.get(key, key))) for key in roles.keys]
     joined = tuple((here, there) for here, there in pairs if there is not None)
     taken = spoken_for | {there for _, there in joined} | {roles.known, roles.as_of}
     others = [name for name in beside.names if name not in taken]
+    dates = [name for name in others if name != roles.outcome and holds_dates(outcomes[name])]
+    if len(dates) == 1 and _join_by_dates(roles, frame, outcomes[dates[0]], outcomes, dict(joined)):
+        joined += ((str(roles.target_time or roles.time), dates[0]),)
+        others.remove(dates[0])
     if roles.outcome is None and len(others) != 1:
         when = roles.target_time or roles.time
         remedy = f" To match outcomes by their times, call that column {when!r}."
@@ -213,6 +235,28 @@ def _with_outcomes(roles: Roles, beside: Headers, spoken_for: set[str | None]) -
             f"{listing(others or beside.names)}.{'' if is_dated else remedy}"
         )
     return replace(roles, joined=joined, outcome=roles.outcome or others[0])
+
+
+def _join_by_dates(
+    roles: Roles,
+    frame: pl.DataFrame,
+    dates: pl.Series,
+    outcomes: pl.DataFrame,
+    joined: dict[str, str],
+) -> bool:
+    """Whether the outcomes' one column of dates is needed to tell which forecast each is of."""
+    when = roles.target_time or roles.time
+    if when is None or not {roles.time, when}.isdisjoint(joined):
+        return False
+    if not {*joined} <= {*roles.series}:
+        keys = [*joined.values(), *several(roles.as_of)]
+        return outcomes.n_unique(keys) < outcomes.n_unique([*keys, dates.name])
+    if len(dates) != frame.height:
+        return True
+    # Rows that line up are matched by position, unless the dates are the targets.
+    return roles.target_time is not None and not as_text(dates).equals(
+        as_text(frame[str(roles.time)])
+    )
 
 
 def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:

@@ -14,6 +14,7 @@ from hedgerow.tables.cells.times import read_span
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.checks.values import check_forecasts, check_keys
 from hedgerow.tables.options import Options, spell
+from hedgerow.tables.reshape.loose_times import latest_forecasts
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_columns
 from hedgerow.tables.rows.experts import read_forecasts
@@ -73,6 +74,7 @@ def clean(
     size = frame.height * max(1, len(roles.experts))
     check_cells(size, size)
     notes: list[str] = []
+    frame = latest_forecasts(frame, roles, options, notes)
     dated, outcomes = with_dates(frame, outcomes, roles, options, dates)
     outcomes = None if outcomes is None else aligned_outcomes(outcomes, roles, options)
     items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)

@@ -71,7 +71,7 @@ def read_forecasts(
         values[:, at] = _read_column(written, outcomes, roles, options)
     refuse_unread_quantiles(values, roles, options)
     present = ~np.isnan(values)
-    _note_absent(present, skipped, roles, notes)
+    _note_absent(present, skipped, roles, options, notes)
     cells = slice(None) if present.all() else present.ravel()
     place = column[:, None]
     if roles.cell is None:
@@ -110,13 +110,16 @@ def _point_rows(frame: pl.DataFrame, roles: Roles, unlevelled: Flags) -> Flags:
     return points
 
 
-def _note_absent(present: Flags, skipped: Flags, roles: Roles, notes: list[str]) -> None:
+def _note_absent(
+    present: Flags, skipped: Flags, roles: Roles, options: Options, notes: list[str]
+) -> None:
     used = np.logical_or(present.any(axis=0), roles.forecast is not None)
     if empty := [name for name, has in zip(roles.forecasts, used, strict=True) if not has]:
         notes.append(f"Left out {counted(len(empty), 'column')} with no value: {listing(empty)}.")
     if absent := np.count_nonzero(~skipped) * int(used.sum()) - np.count_nonzero(present):
         cells = counted(absent, "cell" if roles.forecast is None else "row")
-        notes.append(f"{cells} held no forecast: the expert sat that one out.")
+        why = ", or one that was updated" if options.latest else ": the expert sat that one out"
+        notes.append(f"{cells} held no forecast{why}.")
 
 
 def _read_column(written: pl.Series, outcomes: Floats, roles: Roles, options: Options) -> Floats:

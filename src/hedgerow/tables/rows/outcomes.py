@@ -9,12 +9,14 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.tables.cells.codes import Codes, encode, group
+from hedgerow.tables.cells.codes import Codes, Groups, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
 from hedgerow.tables.cells.numbers import ABSENT, as_text
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
+from hedgerow.tables.checks.percentages import refuse_mixed_percentages
 from hedgerow.tables.checks.values import check_dated, check_outcomes
 from hedgerow.tables.options import Options, spell
+from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import read_numbers
@@ -47,6 +49,12 @@ def find_outcomes(
     roles = items.roles
     if roles.outcome is None:
         return Found(pl.select(outcome=pl.repeat(None, items.table.height, dtype=pl.Float64)))
+    written = (items.frame if table is None else table)[roles.outcome]
+    forecasts = [items.frame[name] for name in roles.forecasts]
+    refuse_mixed_percentages([*forecasts, written], reading.options)
+    for here, there in roles.joined:
+        if plain(there) not in (plain(here), "time", "target_time"):
+            notes.append(f"Matched the outcomes' {there!r} to the forecasts' {here!r}.")
     if table is not None and roles.outcome in items.frame and roles.outcome != roles.forecast:
         notes.append(f"Used {roles.outcome!r} from the table of outcomes, not the forecasts' own.")
     if table is not None and not by_position(roles):
@@ -62,6 +70,7 @@ def find_outcomes(
         return _joined(items, dated, tuple((key, key) for key in roles.keys), reading, notes)
     values = _values(table, reading, items)
     check_dated(items, values["outcome"])
+    values["outcome"] = _unrounded(values["outcome"], items.groups)
     return Found(pl.DataFrame({role: items.agreed(column) for role, column in values.items()}))
 
 
@@ -145,6 +154,19 @@ def read_outcomes(written: pl.Series, reading: Reading) -> pl.Series:
     return places.cast(pl.Float64).set(places < 0, None)
 
 
+def _unrounded(outcomes: pl.Series, groups: Groups) -> pl.Series:
+    """Where one row has an outcome in 32 bits and another in full, both get it in full."""
+    differs = outcomes.ne_missing(outcomes.gather(groups.first).gather(groups.label))
+    rows = np.flatnonzero(np.isin(groups.label, groups.label[differs.to_numpy()]))
+    value, narrow = pl.col("value"), pl.col("value").cast(pl.Float32)
+    # A 32-bit number comes widened, or by way of text with its fewest digits.
+    loss = 2 * (narrow == value) + (narrow.cast(pl.String).cast(pl.Float64) == value)
+    fullest = value.sort_by(loss, value).first().over("group", narrow)
+    table = pl.DataFrame({"group": groups.label[rows], "value": outcomes.gather(rows)})
+    settled = table.select(pl.when(loss > 0).then(fullest).otherwise(value))
+    return outcomes.clone().scatter(rows, settled.to_series())
+
+
 def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: Reading) -> pl.DataFrame:
     """A table's keys with their times parsed. `pairs` maps the roles' names to the table's."""
     times, time_format = (
@@ -205,6 +227,7 @@ def _published(
         codes.append(encode(values["as_of"]))
         keys = keys.with_columns(table[roles.as_of])
     groups, spare = group(*codes), pl.Series(~wanted)
+    values["outcome"] = _unrounded(values["outcome"], groups)
     settled = {
         role: agreed(blanked(column, spare), groups, keys, remedy)
         for role, column in values.items()

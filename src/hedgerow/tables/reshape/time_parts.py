@@ -1,0 +1,170 @@
+"""A time in several columns: year and quarter, year and month, year and week, date and hour."""
+
+import re
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.tables.cells.codes import Indexes, encode, group
+from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.tables.cells.numerals import as_written_dates
+from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.options import Options, several, spell
+from hedgerow.tables.reshape.table_input import TableInput
+from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.wording import listing, quoted
+
+#: The words in a header that tell its unit, and the most that the unit counts to.
+_UNITS = {
+    "year": ("year|yr|yyyy", 9999),
+    "half": ("half|semester", 2),
+    "quarter": ("quarter|qtr|q$", 4),
+    "month": ("month|mth|mon$|mo$|mm$", 12),
+    "week": ("week|wk", 53),
+    "day": ("day|dd$", 31),
+    "hour": ("hour|hr|he$|h$", 25),
+    "minute": ("minute|min$", 59),
+}
+_DATE = ("year", "month", "day")
+_FORMS: list[tuple[str, ...]] = [
+    ("year", unit) for unit in ("half", "quarter", "month", "week")
+] + [_DATE]
+_FORMS += [
+    (*date, *clock)
+    for date in (("date",), _DATE)
+    for clock in (("hour",), ("hour", "minute"), ("clock",))
+]
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+def with_times_joined(given: TableInput) -> TableInput:
+    """Add the whole time as a column that is named after its parts, such as year,quarter."""
+    for role in ("time", "target_time"):
+        name, headers = getattr(given.options, role), Headers(given.frame.columns)
+        if name is None or "," not in name or headers.find(name):
+            continue
+        frame, outcomes, options, _ = given
+        asked = [part.strip() for part in name.split(",")]
+        ours, theirs = (_parts(table, asked) for table in (frame, outcomes))
+        if ours is None and theirs is None:
+            continue
+        name = ",".join(asked if ours is None else ours.columns)
+        options = replace(options, **{role: name})  # type: ignore[arg-type]
+        if ours is not None:
+            time, options = _joined(ours, options)
+            frame = frame.with_columns(time.alias(name))
+        if outcomes is not None and theirs is not None:
+            time, options = _joined(theirs, options)
+            keys = {*map(plain, (*several(options.series), *several(options.item)))}
+            spent = [part for part in theirs.columns if plain(part) not in keys]
+            outcomes = outcomes.drop(spent).with_columns(time.alias(name))
+        given = TableInput(frame, outcomes, options, given.notes)
+    return given
+
+
+def _parts(table: pl.DataFrame | None, asked: list[str]) -> pl.DataFrame | None:
+    if table is None:
+        return None
+    found = [name for name in map(Headers(table.columns).find, asked) if name is not None]
+    return table[found] if len({*found}) == len(asked) else None
+
+
+def _joined(parts: pl.DataFrame, options: Options) -> tuple[pl.Series, Options]:
+    """Per row: its time, as text that spells out a period, or as a date with its time of day."""
+    groups, units = group(*map(encode, parts)), [_unit(column, options) for column in parts]
+    if sorted(units) == ["", "date"]:
+        units = [unit or "hour" for unit in units]
+    if sorted(units) not in map(sorted, _FORMS):
+        raise InputError(
+            f"The columns {listing(parts.columns)} make no time. Give a year with a quarter, month "
+            "or week, or a date with an hour, and name each column for its unit."
+        )
+    cells = dict(zip(units, parts[groups.first], strict=True))
+    counts = {unit: _counts(cells[unit], unit, groups.first) for unit in _UNITS if unit in cells}
+    if "date" not in cells and "day" not in cells:
+        return _periods(counts).gather(groups.label), options
+    if "day" in cells:
+        year, month, day = (counts[unit].cast(pl.String) for unit in _DATE)
+        cells["date"] = (year + "-" + month + "-" + day).alias(",".join(parts.columns))
+    time = _days(cells["date"], groups.label, options)
+    if "clock" in cells:
+        time = time.dt.to_string("%F ") + as_text(cells["clock"])
+    if "hour" in cells:
+        options = _with_first_hour(counts["hour"], options)
+        # The 25th hour of the day on which the clocks go back stays last, and within that day.
+        minutes = ((counts["hour"] - options.first_hour) * 60).clip(upper_bound=23 * 60 + 30)
+        time += ((minutes + counts.get("minute", 0)) * 60_000_000).cast(pl.Duration("us"))
+    return time.gather(groups.label), options
+
+
+def _unit(column: pl.Series, options: Options) -> str:
+    """Going by the first cell if that shows it, and otherwise by the header."""
+    first = as_text(column.drop_nulls().head(1)).str.strip_chars().str.to_lowercase()
+    cell = next(iter(first), "").removesuffix(".0")
+    if holds_dates(column, options.time_format) or re.fullmatch(r"\d{8}", cell):
+        return "date"
+    shapes = {"clock": r"\d\d?:\d\d.*", "year": r"(18|19|20|21)\d\d", "quarter": r"q\d"}
+    shapes |= {"week": r"w\d\d?", "month": f"({'|'.join(_MONTHS)}).*|m\\d\\d?"}
+    by_cell = (unit for unit, shape in shapes.items() if re.fullmatch(shape, cell))
+    words = plain(column.name).split("_")
+    by_name = (
+        unit
+        for word in words
+        for unit, (names, _) in _UNITS.items()
+        if re.search(f"^({names})|{unit}$", word)
+    )
+    return next(by_cell, None) or next(by_name, "")
+
+
+def _counts(cells: pl.Series, unit: str, rows: Indexes) -> pl.Series:
+    text = as_text(cells).str.strip_chars().str.to_lowercase()
+    numbers = text.str.extract(r"^\pL*\s*(\d+)(\.0)?$").cast(pl.Int64, strict=False)
+    if unit == "month":
+        named = text.str.head(3).replace_strict(_MONTHS, range(1, 13), default=None)
+        numbers = numbers.fill_null(named)
+    least, most = {"year": 1000, "hour": 0, "minute": 0}.get(unit, 1), _UNITS[unit][1]
+    wrong = ~numbers.is_between(least, most).fill_null(False) & ~text.is_in(ABSENT)
+    for at in wrong.arg_true().head(1):
+        raise InputError(
+            f"Column {cells.name!r}, row {rows[at] + 1}, reads {quoted(cells[at])}, which is no "
+            f"{unit} from {least} to {most}. Correct it."
+        )
+    return numbers
+
+
+def _days(cells: pl.Series, place: Indexes, options: Options) -> pl.Series:
+    """`place` has each row's place among the cells."""
+    written = cells if holds_dates(cells, options.time_format) else as_written_dates(cells)
+    read = partial(parse_times, time_format=options.time_format, wall_clock=True)
+    try:
+        return read(written).cast(pl.Datetime("us")).dt.truncate("1d")
+    except InputError:
+        read(written.gather(place))  # Fails too, and names the table's row.
+        raise
+
+
+def _with_first_hour(hours: pl.Series, options: Options) -> Options:
+    """Power markets count a day's hours from 1 to 24, and clocks from 0 to 23."""
+    first, from_one = options.first_hour, (hours >= 24).any() or hours.min() == 1
+    if first is None:
+        first = int(from_one)
+    if first not in (0, 1) or ((hours == 0) if first else (hours >= 24)).any():
+        raise InputError(
+            f"Column {hours.name!r} runs from {hours.min()!s} to {hours.max()!s}, but the day's "
+            f"first hour is taken to be {first}. Count from 0 to 23, or from 1 to 24, in every "
+            f"table, and say which with {spell('first_hour')}."
+        )
+    return replace(options, first_hour=first)
+
+
+def _periods(counts: dict[str, pl.Series]) -> pl.Series:
+    (_, year), (unit, count) = counts.items()
+    mark = {"half": "H", "quarter": "Q", "month": "-", "week": "-W"}[unit]
+    text = year.cast(pl.String) + mark + count.cast(pl.String)
+    if unit != "week":
+        return text
+    # Other calendars have a week 53 where ISO's has none. It starts on the Sunday of ISO's 52nd.
+    lacking = (count == 53) & (pl.select(pl.date(pl.lit(year), 12, 28).dt.week()).to_series() == 52)
+    return text.zip_with(~lacking.fill_null(False), year.cast(pl.String) + "-W52-7")
