@@ -8,6 +8,8 @@ from hedgerow.timing.timetable import Timetable
 
 #: The lengths of the runs that are compared. Each is twice the one before.
 _RUNS = (2, 4, 8, 16, 32, 64)
+#: Copies show within this many rounds of a pair of series, unless their outcomes barely vary.
+ROUNDS_TO_CLEAR = 64
 #: Two runs are copies if chance would make such a pair in under one table in 2 to this power.
 _SURE_BITS = 6
 #: The most pairs of equal runs that are weighed, earliest first.
@@ -39,18 +41,20 @@ def shifted_copy(track: Integers, clock: Integers, outcomes: Floats) -> tuple[in
     A track is one thing followed through time, and the items are in order within each. If its
     outcomes come again later in another, both forecast the same events from different distances.
     """
-    last = np.arange(len(track))
+    place = np.arange(len(track))
+    before = place - np.maximum.accumulate(place * (np.diff(track, prepend=-1) != 0))
     marks = (outcomes + 0.0).view(np.uint64)
     changes = np.cumsum(np.diff(outcomes, prepend=np.nan) != 0)
     # Any two of the items so far might have matched.
     needed = 2 * np.log2(np.cumsum(np.bincount(clock)).clip(1))[clock] + _SURE_BITS
-    for length in _RUNS:
+    for length in (length for length in _RUNS if length <= before.max(initial=0) + 1):
         marks = _joined(marks, length // 2)
-        ends = last[length - 1 :]
-        first = ends - length + 1
-        lively = 2 * (changes[ends] - changes[first]) >= length
-        ends = ends[(track[first] == track[ends]) & lively]
-        ends = ends[needed[ends] <= length * np.log2(length)]
+        ends = np.flatnonzero((before >= length - 1) & (needed <= length * np.log2(length)))
+        ends = ends[2 * (changes[ends] - changes[ends - length + 1]) >= length]
+        ordered = np.sort(marks[ends])
+        if not len(repeated := ordered[1:][np.diff(ordered) == 0]):
+            continue
+        ends = ends[pl.Series(marks[ends]).is_in(pl.Series(repeated).implode()).to_numpy()]
         earlier, later = _equal_runs(ends, marks[ends], track, clock)
         runs = outcomes[later[:, None] - np.arange(length)]
         bits = np.minimum(_information(runs), _information(np.diff(runs)))
@@ -69,9 +73,6 @@ def _equal_runs(
     ends: Integers, marks: np.ndarray, track: Integers, clock: Integers
 ) -> tuple[Integers, Integers]:
     """Each run's first occurrence and its next in a later round, unless a track repeats itself."""
-    ordered = np.sort(marks)
-    again = pl.Series(marks).is_in(pl.Series(ordered[1:][np.diff(ordered) == 0]).implode())
-    ends, marks = ends[again.to_numpy()], marks[again.to_numpy()]
     runs = pl.DataFrame({"mark": marks, "end": ends, "track": track[ends], "clock": clock[ends]})
     runs = runs.filter(~pl.struct("mark", "track").is_duplicated()).sort("mark", "clock", "end")
     pairs = runs.with_columns(earlier=pl.col("end").shift()).filter(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series
+from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series, numbers
 
 #: A series' spacing is the lower quartile of this many gaps, which a stray target cannot shorten
 #: and a missing one cannot lengthen.
@@ -36,9 +36,9 @@ class Evidence(NamedTuple):
         timed = self.timed.copy()
         for place, role in enumerate(COLUMNS):
             seen = "as_of" if role == "as_of" else "time"
-            if role in rows and seen in rows:
+            if rows.schema.get(role) == pl.Datetime and seen in rows:
                 spans = Spans.of(rows, role)
-                shown = Spans.of(rows, seen).start[~spans.at_midnight & ~np.isnan(spans.start)]
+                shown = numbers(rows[seen])[~spans.at_midnight & ~np.isnan(spans.start)]
                 timed[place] = shown.min(initial=timed[place])
         return self._replace(timed=timed)
 
@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
         return float(self.timed[[*COLUMNS].index(role)])
 
     def plus_targets(self, items: pl.DataFrame) -> "Evidence":
-        targets, issued = Spans.of(items, "target_time"), Spans.of(items, "time").start
+        targets, issued = Spans.of(items, "target_time"), numbers(items["time"])
         new = (items["series"].to_numpy(), targets.start, targets.local, issued)
         columns = map(np.concatenate, zip(self[:-1], new, strict=True))
         table = pl.DataFrame(dict(zip(self._fields, columns, strict=False))).drop_nans()
@@ -89,11 +89,11 @@ class Evidence(NamedTuple):
 
     def _lengths(self, dates: bool) -> Floats:
         """Per target: the longest that its period can be, going by the gaps up to it."""
-        gaps = pl.DataFrame({"series": self.series, "target": self.target}).select(
-            pl.first(), gap=pl.col("target").diff().over("series")
-        )
+        gaps = np.diff(self.target, prepend=np.nan)
+        gaps[np.diff(self.series, prepend=-1) != 0] = np.nan
+        table = pl.DataFrame({"series": self.series, "gap": gaps}, nan_to_null=True)
         quartile = pl.col("gap").rolling_quantile(0.25, "higher", _GAPS, min_samples=1)
-        usual = gaps.select(quartile.over("series").fill_null(np.inf)).to_series().to_numpy()
+        usual = table.select(quartile.over("series").fill_null(np.inf)).to_series().to_numpy()
         if not dates:  # Numbers may skip, as 202012 does to 202101.
             return np.where(usual == 1, usual, np.inf)
         uneven = (usual > 7 * DAY) | ((self.local != self.target) & (usual > 0.9 * DAY))

@@ -28,8 +28,10 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, frame: pl.DataFrame, role: str) -> Self:
-        absent = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
-        start, local, end = (numbers(frame.get_column(n, default=absent)) for n in COLUMNS[role])
+        start, local, end = (
+            numbers(frame[name]) if name in frame else np.full(frame.height, np.nan)
+            for name in COLUMNS[role]
+        )
         dates = frame.schema.get(role) == pl.Datetime
         return cls(start, np.where(np.isnan(local), start, local), end, dates)
 

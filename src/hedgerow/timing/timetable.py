@@ -15,7 +15,7 @@ from hedgerow.engine.revisions import Revisions
 from hedgerow.shapes import Floats, Integers
 from hedgerow.timing.delay import BY_CALENDAR, Delay
 from hedgerow.timing.periods import Evidence
-from hedgerow.timing.spans import DAY, Spans, as_dates, by_series, numbers
+from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series, numbers
 
 #: What an outcome waits for: one delay, its own `delay`, its `known`, or its target to be over.
 Wait = Delay | Literal["delay", "known", "target that starts", "target that ends"]
@@ -124,10 +124,10 @@ class Timetable:
     def _published(self, rows: pl.DataFrame, role: str, item: Integers) -> Integers:
         """A time as fine as the rounds' is known at an equal one. A coarser one must be over."""
         spans, evidence = Spans.of(rows, role), self._evidence.plus_times_of_day(rows)
-        equal, rounds = self.first_from(spans.start), Spans.of(self.items, "time")
+        equal, rounds = self.first_from(spans.start), self._rounds
         first = np.minimum(np.maximum(equal, self.clock[item] + 1), len(self.times) - 1)
         unwritten = DAY * (numbers(self.times)[first] < evidence.timed_from("time"))
-        round_length = np.fmax((rounds.end - rounds.start)[item], unwritten)
+        round_length = np.fmax((rounds.end - rounds.start)[self._round[item]], unwritten)
         length = np.where(np.isnan(spans.end), DAY * spans.at_midnight, spans.end - spans.start)
         coarser = length > _AS_LONG * round_length
         if not coarser.any():
@@ -159,9 +159,11 @@ class Timetable:
 
         Text gives offsets but no zone, so it is the series' own rounds that show its clock.
         """
-        rounds = Spans.of(self.items[self._first], "time")
-        owner, series, own = self.series[self._first], self.series[item], self._round[item]
+        rounds = self._rounds
         offset = rounds.local - rounds.start
+        if (offset == offset[0]).all():
+            return np.asarray(numbers(as_dates(start + offset[0]).dt.offset_by(span)) - offset[0])
+        owner, series, own = self.series[self._first], self.series[item], self._round[item]
 
         def latest(times: Floats, moments: Floats, side: Literal["left", "right"]) -> Integers:
             keys = np.maximum.accumulate(by_series(owner, times))
@@ -172,6 +174,11 @@ class Timetable:
         before = latest(rounds.local, moved, "left")
         after = np.append(np.where(np.diff(owner) == 0, rounds.start[1:], np.inf), np.inf)
         return np.asarray(np.minimum(moved - offset[before], after[before]))
+
+    @cached_property
+    def _rounds(self) -> Spans:
+        times = self.items.select(name for name in COLUMNS["time"] if name in self.items)
+        return Spans.of(times[self._first], "time")
 
     @cached_property
     def _evidence(self) -> Evidence:

@@ -42,6 +42,7 @@ _SHAPES = {
 _MONTH_SHAPES = [shape for shape, forms in _SHAPES.items() if not re.search("%[du]", forms[0])]
 #: How pandas writes a week.
 _DAY_RANGE = r"^(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)$"
+_PLAIN_DAY = "^[0-9]+[-/.][0-9]+[-/.][0-9]+$"
 #: How power markets write an hour.
 _SPAN = r"^(\d\S+ \d\d?:\d\d.*?) +[-\x{2013}] +(\d\S+ \d\d?:\d\d.*)$"
 #: Hours east of UTC. The American names are those of e-mail's standard, RFC 5322.
@@ -58,6 +59,11 @@ _NO_YEAR = (
     "which looks like a date without its year, so the times cannot be put in order. Write the "
     "year too, as in 2024-02-01 or 2024-W01."
 )
+_ENDS_IN_A_ZONE = re.compile(
+    rf"(?i)(:|\dT\d*)\d\d(\.\d+)? *([ap]m)? *({'|'.join(_ZONES)}|[+-]\d\d:?(\d\d)?)\s*$"
+)
+#: Most keys are names, which this tells from dates at a glance.
+_LIKE_A_DATE = re.compile(rf"(?i)\d\W+\d|{_MONTH}.*\d|\d.*{_MONTH}|\d{{4}}\W?[qhwm]\d|[qh]\d{{5}}")
 #: What kind of times a column holds is judged by this many of its cells.
 _SAMPLE = 200
 
@@ -101,10 +107,11 @@ def read_span(
     start, zone = read(column if placed is None else placed), options.time_zone
     if start.dtype != _INSTANT:
         return {role: start}
-    clock = local = read(column, wall_clock=True)
+    is_zoned = has_zone(column)
+    clock = local = read(column, wall_clock=True) if is_zoned or zone else start
     # A target's date may start any period, but a date of publication is that one day.
     end = _written_ends(column, clock, options.time_format, days=role != "target_time")
-    if zone is None or has_zone(column):
+    if zone is None or is_zoned:
         end = start + (end - clock)
     else:
         start = zones.to_utc(clock, zone) if placed is None else start
@@ -119,9 +126,12 @@ def _written_ends(
     column: pl.Series, starts: pl.Series, time_format: str | None, *, days: bool
 ) -> pl.Series:
     """By the local clock: when each cell that spells out a period, such as 2024-W05, is over."""
+    nothing = starts.clear(len(starts))
     if column.dtype.is_temporal():
-        return starts.clear(len(starts))
+        return nothing
     codes, cells = _distinct_cells(as_text(column))
+    if cells.str.contains(_PLAIN_DAY).all():
+        return nothing
     cells = cells.str.normalize("NFKC").str.strip_chars()
     if cells.str.contains(_SPAN).all():
         # The starts may be what settles day and month.
@@ -163,10 +173,14 @@ def names_an_end(name: str) -> bool:
 
 def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:
     """Whether most of a column's cells are dates, even if none settles its day and month."""
-    if column.dtype.is_nested():
+    if column.dtype.is_temporal() or column.dtype.is_nested():
+        return column.dtype in (pl.Date, pl.Datetime) and column.count() > 0
+    cells = _sample(column)
+    if time_format is None and (
+        cells.dtype.is_numeric() or not any(map(_LIKE_A_DATE.search, cells))
+    ):
         return False
-    days = likely_days(_sample(column), time_format)
-    return 2 * days.count() >= len(days) > 0
+    return 2 * likely_days(cells, time_format).count() >= len(cells) > 0
 
 
 def likely_days(column: pl.Series, time_format: str | None = None) -> pl.Series:
@@ -186,7 +200,8 @@ def has_zone(column: pl.Series) -> bool:
     """Whether a column's times say how they stand to UTC."""
     if column.dtype.is_temporal():
         return getattr(column.dtype, "time_zone", None) is not None
-    return _clock_parts(as_text(_sample(column)))["zone"].count() > 0
+    cells = as_text(_sample(column))
+    return any(map(_ENDS_IN_A_ZONE.search, cells))
 
 
 def _sample(column: pl.Series) -> pl.Series:

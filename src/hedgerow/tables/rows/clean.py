@@ -10,7 +10,7 @@ from hedgerow.losses import Loss
 from hedgerow.shapes import Flags
 from hedgerow.tables.cells.codes import Indexes, changes
 from hedgerow.tables.cells.numbers import as_text
-from hedgerow.tables.cells.times import read_span
+from hedgerow.tables.cells.times import parse_times, read_span
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.checks.values import check_forecasts, check_keys
 from hedgerow.tables.options import Options, spell
@@ -24,7 +24,7 @@ from hedgerow.tables.rows.forecasts import (
     check_quantiles,
     in_order,
 )
-from hedgerow.tables.rows.items import Items, find_items
+from hedgerow.tables.rows.items import Items, find_items, first_filled
 from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
 from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
 from hedgerow.tables.samples.summary import summarised
@@ -126,8 +126,9 @@ def _waits(items: Items, forecasts: ForecastList, options: Options) -> dict[str,
     """The columns that say when each item's outcome is known, if this table has any."""
     known, delay = items.roles.known, items.roles.delay_column
     if known is not None and known in items.frame:
-        span = read_span(items.frame[known], "known", options)
-        return {name: items.agreed(column.alias(known)) for name, column in span.items()}
+        times = parse_times(items.frame[known], time_format=options.time_format)
+        items.agreed(times)
+        return read_span(items.frame[known][first_filled(times, items.groups)], "known", options)
     if delay is not None:
         return {"delay": _delays(items.agreed(items.frame[delay]), items, forecasts)}
     return {}

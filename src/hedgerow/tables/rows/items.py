@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.codes import Codes, Groups, changes, constant, encode, group
+from hedgerow.tables.cells.codes import Codes, Groups, Indexes, changes, constant, encode, group
 from hedgerow.tables.cells.times import parse_times, read_span
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
@@ -124,12 +124,18 @@ def blanked(column: pl.Series, where: pl.Series) -> pl.Series:
     return column.zip_with(~where, column.clear(1))
 
 
-def agreed(column: pl.Series, groups: Groups, keys: pl.DataFrame, remedy: str) -> pl.Series:
-    """Per group: the one value that its rows hold. Rows that hold none have no say."""
+def first_filled(column: pl.Series, groups: Groups) -> Indexes:
+    """Per group: its first row that holds a value, or else its first row."""
     source = groups.first
     if column.has_nulls():
         source, filled = source.copy(), column.is_not_null().arg_true().to_numpy()[::-1]
         source[groups.label[filled]] = filled
+    return source
+
+
+def agreed(column: pl.Series, groups: Groups, keys: pl.DataFrame, remedy: str) -> pl.Series:
+    """Per group: the one value that its rows hold. Rows that hold none have no say."""
+    source = first_filled(column, groups)
     values = column.gather(source)
     if (differs := column != values.gather(groups.label)).any():
         second = differs.arg_true()[0]

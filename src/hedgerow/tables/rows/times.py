@@ -26,7 +26,7 @@ def with_dates(
     ours = _time_columns(frame, _forecast_keys(roles), roles)
     theirs = [] if outcomes is None else _time_columns(outcomes, dict(roles.joined), roles)
     columns = [*ours, *theirs]
-    kinds = {_kind(column, options) for column in columns} - {None}
+    kinds = {_kind(column, options) for column in columns if len(columns) > 1} - {None}
     if dates or len(kinds) > 1 or re.search(BY_CALENDAR, f"{roles.round or ''}{roles.delay or ''}"):
         frame = frame.with_columns(_dated(ours, options))
         outcomes = None if outcomes is None else outcomes.with_columns(_dated(theirs, options))
@@ -74,10 +74,10 @@ def _dated(columns: list[pl.Series], options: Options) -> list[pl.Series]:
 
 def _check_zones(columns: list[pl.Series], options: Options) -> None:
     """Times without a zone are compared as UTC, which is a guess beside times of another zone."""
-    bare = [c for c in columns if holds_dates(c, options.time_format) and not has_zone(c)]
-    for zoned in filter(has_zone, columns if bare else ()):
+    for zoned in filter(has_zone, columns):
+        bare = [c for c in columns if not has_zone(c) and holds_dates(c, options.time_format)]
         read = partial(parse_times, zoned, time_format=options.time_format)
-        if (read() != read(wall_clock=True)).any():
+        if bare and (read() != read(wall_clock=True)).any():
             raise InputError(
                 f"Times such as {zoned.drop_nulls()[0]} in {zoned.name!r} have a time zone, and "
                 f"times such as {bare[0].drop_nulls()[0]} in {bare[0].name!r} have none. Name "
