@@ -31,7 +31,12 @@ _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
 }
 _OUTPUT = ("output_type", "output_type_id")
 _FILES_AT_ONCE, _FILES_NAMED = 64, 3
-_SUMMARY = {"draws": pl.UInt32(), "low": pl.Float64(), "high": pl.Float64()}
+_SUMMARY = {
+    "draws": pl.UInt32(),
+    "low": pl.Float64(),
+    "high": pl.Float64(),
+    "quantiles": pl.Array(pl.Float64, len(SUMMARY_LEVELS)),
+}
 _Read = TypeVar("_Read")
 
 
@@ -99,15 +104,19 @@ def read_forecasts(
     hub: Hub, files: Sequence[Submission], notify: Notify, output_types: Collection[str] = ()
 ) -> Forecasts:
     """The forecasts in all the sound files, of these output types if any are given."""
-    faults, parts = dict[int, tuple[str, str]](), []
+    faults, parts = dict[int, tuple[str, str]](), list[_Compact]()
     for start in range(0, len(files), _FILES_AT_ONCE):
         read = in_parallel(partial(_read, hub, output_types), files[start : start + _FILES_AT_ONCE])
-        frames = dict(enumerate(read, start))
-        faults |= {at: fault for at, fault in frames.items() if isinstance(fault, tuple)}
-        if sound := {at: f for at, f in frames.items() if isinstance(f, pl.DataFrame)}:
-            parts.append(_Compact.of(sound, [*hub.task_ids, *_OUTPUT]))
+        alike = defaultdict[object, dict[int, pl.DataFrame]](dict)
+        for at, frames in enumerate(read, start):
+            if isinstance(frames, str):
+                faults[at] = "that cannot be read", frames
+                continue
+            for frame in frames:
+                alike[*frame.dtypes,][at] = frame
+        parts += [_Compact.of(frames, [*hub.task_ids, *_OUTPUT]) for frames in alike.values()]
     if not parts:
-        raise InputError(f"No file can be read. {files[0].path.name}: {', '.join(faults[0])}.")
+        raise InputError(f"No file can be read. {files[0].path.name}: {faults[0][1]}.")
     labels, rows, summaries = (pl.concat(each) for each in zip(*parts, strict=True))
     parts.clear()
     cells, rows = _split_cells(hub, labels, rows)
@@ -125,49 +134,53 @@ def read_forecasts(
 def read_paths(hub: Hub, file: Submission) -> pl.DataFrame:
     """A sound file's samples: a row for each task, with lists of `value` and of `path`."""
     draws = _load(hub, file.path).filter(output_type="sample")
-    path = pl.col("output_type_id").rank("dense").fill_null(0)
-    tasks = draws.with_columns(path=path).group_by(hub.task_ids).agg("value", "path")
+    tasks = _by_task(hub, draws.with_columns(path=pl.col("output_type_id").hash()), "path")
     return tasks.with_columns(map(hub.spelt, hub.task_ids))
 
 
 def _load(hub: Hub, path: Path) -> pl.DataFrame:
-    """A file with all the hub's columns, and its values as numbers."""
-    frame = _READERS[path.suffix.lower()](path.read_bytes()).rename(str.strip)
-    if missing := [name for name in ("value", *_OUTPUT, hub.round_id) if name not in frame]:
+    """A file's columns in the hub's order, with its values as numbers."""
+    frame = _READERS[path.suffix.lower()](path.read_bytes())
+    columns = {column.name.strip(): column for column in frame}
+    if missing := [name for name in ("value", *_OUTPUT, hub.round_id) if name not in columns]:
         raise InputError(f"it has no column {missing[0]!r}")
+    value = columns["value"]
+    value = value if value.dtype.is_numeric() else value.cast(pl.String).str.strip_chars()
+    columns["value"] = value.cast(pl.Float64, strict=False)
+    columns["output_type"] = columns["output_type"].cast(pl.String).str.strip_chars()
+    names = (*hub.task_ids, *_OUTPUT, "value")
+    absent = pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
+    frame = pl.DataFrame({name: columns.get(name, absent) for name in names})
+    if any(dtype.is_nested() or dtype == pl.Binary for dtype in frame.dtypes):
+        raise InputError("it has a column that is neither text, numbers nor dates")
     if frame["output_type"].has_nulls():
         frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     if frame.is_empty():
         raise InputError("it has no rows")
-    value, output_type = frame["value"], frame["output_type"].cast(pl.String)
-    if not value.dtype.is_numeric():
-        value, output_type = value.cast(pl.String).str.strip_chars(), output_type.str.strip_chars()
-    absent = {name: pl.lit(None, pl.String) for name in hub.task_ids if name not in frame}
-    return frame.with_columns(value.cast(pl.Float64, strict=False), output_type, **absent)
+    return frame
 
 
-def _read(
-    hub: Hub, output_types: Collection[str], file: Submission
-) -> pl.DataFrame | tuple[str, str]:
-    """A row for each of a file's cells, with its labels as categories, or what is wrong with it."""
-    labels = pl.col(*hub.task_ids, *_OUTPUT).cast(pl.String).cast(pl.Categorical)
+def _read(hub: Hub, output_types: Collection[str], file: Submission) -> list[pl.DataFrame] | str:
+    """A file's rows and a summary of its samples, or why it cannot be read."""
     try:
         frame = _load(hub, file.path)
         if output_types:
             frame = frame.filter(pl.col("output_type").is_in(output_types))
-        is_draw = frame["output_type"].eq_missing("sample")
-        rows = frame.filter(~is_draw).select(labels, "value")
-        if is_draw.any():
-            summaries = _summarised(hub, frame.filter(is_draw)).with_columns(labels)
-            rows = pl.concat([rows, summaries], how="diagonal")
+        if not (is_draw := frame["output_type"].eq_missing("sample")).any():
+            return [frame]
+        return [frame.filter(~is_draw), _summarised(hub, frame.filter(is_draw))]
     except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        return "that cannot be read", str(error).splitlines()[0][:80]
-    return rows
+        return str(error).splitlines()[0][:80]
+
+
+def _by_task(hub: Hub, draws: pl.DataFrame, *others: str) -> pl.DataFrame:
+    tasks = draws.group_by(key=draws.select(hub.task_ids).hash_rows(), maintain_order=True)
+    return tasks.agg(pl.col(hub.task_ids).first(), "value", *others).drop("key")
 
 
 def _summarised(hub: Hub, draws: pl.DataFrame) -> pl.DataFrame:
-    tasks = draws.group_by(hub.task_ids, maintain_order=True).agg(pl.col("value").fill_null(np.nan))
-    samples, value = Samples.of(tasks["value"]), pl.col("value").list
+    tasks = _by_task(hub, draws.with_columns(pl.col("value").fill_null(np.nan)))
+    value = pl.col("value").list
     return tasks.with_columns(
         output_type=pl.lit("sample"),
         output_type_id=pl.lit(NA),
@@ -175,12 +188,12 @@ def _summarised(hub: Hub, draws: pl.DataFrame) -> pl.DataFrame:
         draws=value.len(),
         low=value.min(),
         high=value.max(),
-        quantiles=samples.quantiles(),
+        quantiles=Samples.of(tasks["value"]).quantiles(),
     )
 
 
 class _Compact(NamedTuple):
-    """Some files, with each distinct set of labels kept once under a `key`."""
+    """Some files with columns of the same types. Each set of labels is kept once, under a `key`."""
 
     labels: pl.DataFrame
     rows: pl.DataFrame
@@ -188,15 +201,14 @@ class _Compact(NamedTuple):
 
     @classmethod
     def of(cls, frames: dict[int, pl.DataFrame], labels: list[str]) -> "_Compact":
-        schema = _SUMMARY | {"quantiles": pl.Array(pl.Float64, len(SUMMARY_LEVELS))}
-        samples = [f.drop_nulls("draws").select(*schema) for f in frames.values() if "draws" in f]
+        rows = pl.concat(frames.values())
         file = np.repeat(np.array(list(frames), np.uint32), [f.height for f in frames.values()])
-        rows = pl.concat((f.select(*labels, "value") for f in frames.values()), rechunk=True)
-        key = rows.select(pl.col(labels).to_physical()).hash_rows().alias("key")
+        key, sampled = rows.select(labels).hash_rows().alias("key"), "draws" in rows
+        distinct = rows.select(key, *labels)[key.arg_unique()]
         return cls(
-            rows.select(key, *labels)[key.arg_unique()],
-            rows.select(key, "value", file=file, sampled=pl.col("output_type") == "sample"),
-            pl.concat([pl.DataFrame(schema=schema), *samples]),
+            distinct.cast(dict.fromkeys(labels, pl.String)).cast({pl.String: pl.Categorical}),
+            rows.select(key, "value", file=file, sampled=sampled),
+            rows.select(*_SUMMARY) if sampled else pl.DataFrame(schema=_SUMMARY),
         )
 
 

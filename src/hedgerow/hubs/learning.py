@@ -202,8 +202,8 @@ class QuestionRun:
             missing=[],
             **cell,
         )
-        frame = self._long_table(self._keys.with_columns(known))
-        outcomes = self._keys[versions["task"]].hstack(versions.drop("task"))
+        frame = self._long_table(self._keys)
+        outcomes = self._keys.with_columns(known)[versions["task"]].hstack(versions.drop("task"))
         # A hub has checked its own names, and may leave a task id empty, unlike `prepare`.
         roles = resolve(frame, options, outcomes)
         return pack_rows(clean(frame, roles, options, outcomes), options)

@@ -22,7 +22,11 @@ class Samples(NamedTuple):
     def of(cls, lists: pl.Series) -> Self:
         """From a column that holds a list of draws in each row."""
         sizes = lists.list.len().to_numpy().astype(np.int64)
-        return cls(sizes, lists.list.sort().explode().to_numpy())
+        draws, starts = lists.explode().to_numpy(writable=True), offsets(sizes)[:-1]
+        for size in np.unique(sizes):  # Ten times as quick as sorting the lists one by one.
+            places = starts[sizes == size, None] + np.arange(size)
+            draws[places] = np.sort(draws[places], axis=1)
+        return cls(sizes, draws)
 
     def quantiles(self, levels: Sequence[float] = SUMMARY_LEVELS) -> Floats:
         """Samples x levels: the least draw that has that share of the draws at or below it."""

@@ -51,13 +51,14 @@ def take(entries: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     draws = draws.explode("path", "value")
     # Ordering whole paths by their means makes every item pick the same ones.
     rank = pl.col("value").mean().over("round", "expert", "path")
-    ordered = draws.select("entry", "path", "value", rank=rank).sort("entry", "rank", "path")
+    ranked = draws.with_columns(rank=rank).group_by("entry", maintain_order=True)
+    ordered = ranked.agg(pl.col("value").sort_by("rank", "path"))["value"].explode()
     sizes = entries["value"].list.len().to_numpy().astype(np.int64)
     wanted = wanted.filter(pl.col("count") > 0)
     entry, count = wanted["entry"].to_numpy(), wanted["count"].to_numpy()
     places = offsets(sizes)[entry].repeat(count) + _spread(sizes[entry], count)
     taken = pl.DataFrame({"row": np.arange(len(entry)).repeat(count)})
-    taken = taken.with_columns(pl.col("row").set_sorted(), ordered["value"].gather(places))
+    taken = taken.with_columns(pl.col("row").set_sorted(), ordered.gather(places))
     return wanted.with_columns(taken.group_by("row", maintain_order=True).agg("value")["value"])
 
 
