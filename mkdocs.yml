@@ -15,7 +15,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Your data: [tables.md, arrays.md, command-line.md, files.md]
+  - Your data: [tables.md, distributions.md, arrays.md, command-line.md, files.md]
   - Jobs: [state.md, streams.md, hubs.md, report.md, compare.md]
   - Other libraries: [nixtla.md, scikit-learn.md, river.md, sktime.md, spark.md]
   - Rules: [rules.md, auto.md, guarantees.md, extending.md]

@@ -25,11 +25,18 @@ def test_dated_snapshots_are_vintages_and_come_before_final_data(hub):
     assert hub.median() == expected()
 
 
-def test_a_file_named_after_its_last_date_is_no_vintage(hub):
+def test_a_file_named_after_its_last_date_is_out_a_step_later(hub):
     hub.configure(horizon=[1]).forecast()
     for day in ROUNDS:
         hub.observe([day], f"{day}.csv")
     assert hub.median() == expected(delay=2)
+
+
+def test_one_dated_file_is_final_data_and_late_vintages_are_pointed_out(hub):
+    hub.configure().forecast().observe(file=f"{LAST + WEEK}-hosp.csv")
+    assert hub.median() == expected()
+    assert hub.observe(file=f"{LAST + 2 * WEEK}-hosp.csv").median() == [pytest.approx(130)]
+    assert "6 rounds had few or no new outcomes" in hub.said
 
 
 def test_an_outcome_published_early_is_used_early(hub):

@@ -10,6 +10,7 @@ from hedgerow.cli.flags import RuleFlags
 from hedgerow.cli.hub import hub
 from hedgerow.cli.summary import show_notes, show_shares, verdict
 from hedgerow.cli.terminal import heading, say, show_table
+from hedgerow.hubs.backtest import ALL_HORIZONS
 from hedgerow.hubs.ensemble import Ensemble
 from hedgerow.hubs.learning import QuestionRun
 from hedgerow.tables.wording import counted
@@ -22,6 +23,7 @@ _MEASURES = {
     "mean": "squared error",
     "median": "absolute error",
 }
+_MOST_HORIZONS = 8
 _PARTS = {"dispersion": "spread", "overprediction": "over", "underprediction": "under"}
 
 
@@ -46,15 +48,15 @@ def summarise_hub(ensemble: Ensemble) -> None:
     if season.choices.backtest and ensemble.scores.is_empty():
         heading("No forecast among those chosen has an outcome yet, so there is nothing to score.")
     for run in ensemble.runs:
-        if season.choices.backtest:
-            question = run.question
-            _show_scores(
-                run,
-                ensemble.scores.filter(target=question.target, output_type=question.output_type),
-            )
-        else:
-            own = ensemble.weights.filter(pl.col("request").is_in(config.requests_of(run.question)))
-            _show_trust(run, own)
+        question = run.question
+        if not season.choices.backtest:
+            is_own = pl.col("request").is_in(config.requests_of(question))
+            _show_trust(run, ensemble.weights.filter(is_own))
+            continue
+        scores = ensemble.scores.filter(target=question.target, output_type=question.output_type)
+        if scores.height:
+            _show_scores(run, scores)
+            _show_rivals(run, scores)
 
 
 def _show_trust(run: QuestionRun, weights: pl.DataFrame) -> None:
@@ -65,8 +67,6 @@ def _show_trust(run: QuestionRun, weights: pl.DataFrame) -> None:
 
 
 def _show_scores(run: QuestionRun, scores: pl.DataFrame) -> None:
-    if scores.is_empty():
-        return
     measure, ours = _MEASURES[run.question.output_type], scores.filter(kind="combined")
     heading(f"{run.question}: the combination" + ", on a log scale" * run.on_log_scale)
     given = [column.name for column in ours if column.count()]
@@ -82,17 +82,22 @@ def _show_scores(run: QuestionRun, scores: pl.DataFrame) -> None:
     show_table(header, ours.select(*titles, *percent).rows())
     if "relative_skill" in given:
         say(f"  Relative skill is 1 for {run.season.models.baseline}, and lower is better.")
-    say()
+
+
+def _show_rivals(run: QuestionRun, scores: pl.DataFrame) -> None:
+    """Both scores in a row are of the same forecasts."""
     rivals = scores.filter(~pl.col("kind").is_in(["combined", "model"]))
+    if rivals["horizon"].n_unique() > _MOST_HORIZONS:
+        rivals = rivals.filter(horizon=ALL_HORIZONS)
     rivals = rivals.sort(
         pl.col("name").cast(pl.Enum(rivals["name"].unique(maintain_order=True))),
         maintain_order=True,
     )
     name = pl.when(pl.col("name").is_first_distinct()).then("name")
+    rows = rivals.select(name, "horizon", "forecasts", "loss", "combined_loss").rows()
+    measure = _MEASURES[run.question.output_type]
+    say()
     show_table(
         ("against", "horizon", "shared forecasts", f"its {measure}", "combined", ""),
-        [
-            (*row, verdict(row[-1], row[-2]))
-            for row in rivals.select(name, "horizon", "forecasts", "loss", "combined_loss").rows()
-        ],
+        [(*row, verdict(row[-1], row[-2])) for row in rows],
     )

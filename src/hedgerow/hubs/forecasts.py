@@ -18,6 +18,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
+from hedgerow.files.limits import check_bytes
 from hedgerow.hubs.config import Hub
 from hedgerow.hubs.faults import find_faults, with_requests
 from hedgerow.hubs.schema import NA
@@ -140,6 +141,7 @@ def read_paths(hub: Hub, file: Submission) -> pl.DataFrame:
 
 def _load(hub: Hub, path: Path) -> pl.DataFrame:
     """A file's columns in the hub's order, with its values as numbers."""
+    check_bytes(path.stat().st_size)
     frame = _READERS[path.suffix.lower()](path.read_bytes())
     columns = {column.name.strip(): column for column in frame}
     if missing := [name for name in ("value", *_OUTPUT, hub.round_id) if name not in columns]:

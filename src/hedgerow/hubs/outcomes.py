@@ -10,12 +10,14 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.hubs import calendar
-from hedgerow.hubs.config import Hub, Question
+from hedgerow.hubs.config import Hub, Question, as_date
 from hedgerow.hubs.schema import NA
 from hedgerow.hubs.targets import TargetData
 from hedgerow.tables.wording import listing
 
 _OUTCOME = pl.col("outcome")
+#: The first round comes before the first vintage, and the last after the last.
+_USUALLY_OUTSIDE = 3
 
 
 class TaskOutcomes(NamedTuple):
@@ -138,6 +140,14 @@ class Matcher:
                 f"{source.name} has one version of each outcome, and rounds before its as_of "
                 "learnt nothing from it. To use revised values, add --target-columns as_of="
             )
+        else:
+            days = self.tasks.select(as_date(self.hub.round_id).unique()).to_series()
+            first, last = source.table["as_of"].min(), source.table["as_of"].max()
+            if (outside := len(days) - days.is_between(first, last).sum()) > _USUALLY_OUTSIDE:
+                self.notify(
+                    f"The vintages in {source.name} run from {first!s} to {last!s}, so "
+                    f"{outside} rounds had few or no new outcomes to learn from."
+                )
         matched = self.tasks[found.drop_nulls("outcome")["task"].unique()]
         for name in self.hub.series:
             lacking = sorted(set(self.tasks[name].unique()) - set(matched[name].unique()))

@@ -62,6 +62,8 @@ class _Reader:
     def __init__(self, hub: Hub, mapping: Mapping[str, str], notify: Notify) -> None:
         self.hub, self.mapping, self.notify = hub, mapping, notify
         self.headers = set[str]()
+        units = {request.question.time_unit for request in hub.requests}
+        self.step = next((f"1{unit}" for unit in ("mo", "w") if unit in units), "1d")
 
     def read(
         self, places: Sequence[Path], is_standard: bool, besides: Sequence[Path] = ()
@@ -94,15 +96,13 @@ class _Reader:
         table = columns.tidy()
         dates = table.drop_nulls("outcome").get_column("observed_on", default=pl.Series([None]))
         newest = dates.cast(pl.Date).to_frame().max().item()
-        # A file that is named after the last date in it does not say when it was published.
-        day = (
-            None
-            if is_standard
-            else _date_in(path.relative_to(root if path != root else path.parent))
-        )
-        if "as_of" not in table and day and newest and day > newest:
-            table = table.with_columns(as_of=day)
         table = table.with_columns(newest=pl.lit(newest, pl.Date))
+        day = _date_in(path.relative_to(root.parent))
+        if day and newest and day >= newest and not (is_standard or "as_of" in table):
+            # A file that is named after the last date in it is taken to be out a step later.
+            table = table.with_columns(
+                named=pl.lit(day).dt.offset_by(self.step if day == newest else "0d")
+            )
         remedy = columns.flag(as_of=next(iter(columns.spare), "COLUMN"))
         guess = columns.flag() if columns.is_guessed else None
         return TargetData(path.name, [path], table, guess, remedy)
@@ -112,6 +112,12 @@ def _stacked(parts: list[TargetData], name: str) -> TargetData:
     last = parts[-1]
     name = name or last.name + f" and {len(parts) - 1} more" * (len(parts) > 1)
     table = pl.concat((part.table for part in parts), how="diagonal")
+    if "named" in table:  # Files with dates in their names are vintages, if there are several.
+        table = (
+            table.rename({"named": "as_of"})
+            if table["named"].n_unique() > 1
+            else table.drop("named")
+        )
     return TargetData(name, [part.paths[0] for part in parts], table, last.guess, last.remedy)
 
 
