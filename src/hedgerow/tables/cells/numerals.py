@@ -34,6 +34,11 @@ def as_written_dates(column: pl.Series) -> pl.Series:
     return _from_day_numbers(numbers) if fits else column
 
 
+def are_mostly_days(cells: pl.Series) -> bool:
+    """Whether at least half are written like 20240131."""
+    return 2 * cells.str.contains(f"^{_YEAR}{_MONTH}{_DAY}$").sum() >= len(cells) > 0
+
+
 def read_numerals(numbers: pl.Series) -> pl.Series:
     """Numbers, unless they are a spreadsheet's days with fractions that no counter would have."""
     if numbers.dtype.is_integer():

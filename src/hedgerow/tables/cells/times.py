@@ -9,7 +9,12 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.tables.cells import zones
 from hedgerow.tables.cells.numbers import ABSENT, as_text
-from hedgerow.tables.cells.numerals import lacks_its_year, read_numerals, with_year_last
+from hedgerow.tables.cells.numerals import (
+    are_mostly_days,
+    lacks_its_year,
+    read_numerals,
+    with_year_last,
+)
 from hedgerow.tables.options import Options
 from hedgerow.timing.spans import COLUMNS
 
@@ -180,11 +185,19 @@ def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:
         cells.dtype.is_numeric() or not any(map(_LIKE_A_DATE.search, cells))
     ):
         return False
-    return 2 * likely_days(cells, time_format).count() >= len(cells) > 0
+    return 2 * _likely_days(cells, time_format).count() >= len(cells) > 0
 
 
-def likely_days(column: pl.Series, time_format: str | None = None) -> pl.Series:
-    """The local day of each cell that reads as a date. Unlike `parse_times`, it never refuses."""
+def days_in(column: pl.Series, time_format: str | None = None) -> pl.Series | None:
+    """If a column seems to hold dates, even as 20240131, the local day of each cell that is one."""
+    if holds_dates(column, time_format):
+        return _likely_days(column, time_format)
+    if column.dtype.is_nested() or not are_mostly_days(as_text(_sample(column))):
+        return None
+    return as_text(column).str.to_date("%Y%m%d", strict=False)
+
+
+def _likely_days(column: pl.Series, time_format: str | None) -> pl.Series:
     nothing = pl.repeat(None, len(column), dtype=pl.Date, eager=True).alias(column.name)
     with suppress(InputError):
         times = parse_times(column, time_format=time_format, wall_clock=True)

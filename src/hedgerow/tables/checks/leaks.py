@@ -9,7 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Codes, arrange, encode, run_numbers
-from hedgerow.tables.cells.times import holds_dates, likely_days, names_an_end
+from hedgerow.tables.cells.times import days_in, names_an_end
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.outcomes import by_position
@@ -124,14 +124,14 @@ def _refuse_rows_out_of_step(frame: pl.DataFrame, roles: Roles, options: Options
 
 def _days(frame: pl.DataFrame, names: Iterable[str], options: Options) -> Iterator[pl.Series]:
     for name in names:
-        if holds_dates(frame[name], options.time_format):
-            yield likely_days(frame[name], options.time_format)
+        if (days := days_in(frame[name], options.time_format)) is not None:
+            yield days
 
 
 def _refuse_dated_keys(keys: pl.DataFrame, roles: Roles) -> None:
     for name in (*roles.item, *roles.series):
-        if not keys[name].dtype.is_numeric() and holds_dates(keys[name]):
-            example = keys[name].filter(likely_days(keys[name]).is_not_null())[0]
+        if (days := days_in(keys[name])) is not None:
+            example = keys[name].filter(days.is_not_null())[0]
             raise _may_be_targets(name, f"holds dates, such as {quoted(example)}")
 
 
