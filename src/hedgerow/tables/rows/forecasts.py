@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.engine.probabilities import SUM_TOLERANCE
 from hedgerow.errors import InputError
-from hedgerow.shapes import Flags, Floats
+from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, run_numbers
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import spell
@@ -72,9 +72,8 @@ def _clash(said: Said, items: Items, first: int, second: int) -> InputError:
 def check_quantiles(forecasts: ForecastList, given: Flags, roles: Roles, notes: list[str]) -> None:
     """`given` says which levels each item has."""
     starts = forecasts.starts
-    entry = run_numbers(starts)
     expected = given.sum(axis=1)[forecasts.item[starts]]
-    if partial := np.count_nonzero(np.bincount(entry) < expected):
+    if partial := np.count_nonzero(_lengths(starts) < expected):
         notes.append(
             f"{counted(partial, 'forecast')} gave only some of the levels. Each level combines "
             "the experts who gave it, and the combined quantiles are sorted."
@@ -86,7 +85,7 @@ def check_quantiles(forecasts: ForecastList, given: Flags, roles: Roles, notes: 
             f"Every forecast falls as its level rises, in {listing(roles.experts)}. If P90 is what "
             f"is exceeded 9 times in 10, say {spell('columns', '{expert}_P{exceedance}')}."
         )
-    if crossing := len(np.unique(entry[1:][falls])):
+    if crossing := len(np.unique(run_numbers(starts)[1:][falls])):
         notes.append(
             f"{counted(crossing, 'forecast')} had crossing quantiles. They are used as given, and "
             "the combined quantiles are sorted."
@@ -98,12 +97,12 @@ def as_distributions(
 ) -> ForecastList:
     """Give every forecast all the classes, summing to 1. `given` says which each item has."""
     starts, classes = forecasts.starts, given.shape[1]
-    entry, item, expert = run_numbers(starts), forecasts.item[starts], forecasts.expert[starts]
-    check_cells(len(item) * classes, len(entry))
+    item, expert = forecasts.item[starts], forecasts.expert[starts]
+    check_cells(len(item) * classes, len(starts))
     chances = np.zeros((len(item), classes))
-    chances[entry, forecasts.column] = forecasts.value
+    chances[run_numbers(starts), forecasts.column] = forecasts.value
     total = chances.sum(axis=1)
-    complete = np.bincount(entry) == given.sum(axis=1)[item]
+    complete = _lengths(starts) == given.sum(axis=1)[item]
     whole = (complete & (total > 0)) | (total >= _WHOLE)
     if (odd := whole & ((total < _LEAST_TOTAL) | (total > _MOST_TOTAL))).any():
         first = odd.argmax()
@@ -114,12 +113,18 @@ def as_distributions(
             "and correct the probabilities to sum to about 1."
         )
     _note_totals(total, whole, notes)
+    chances = chances[whole]
+    chances /= total[whole, None]
     return ForecastList(
         item[whole].repeat(classes),
         expert[whole].repeat(classes),
-        np.tile(np.arange(classes, dtype=np.int32), np.count_nonzero(whole)),
-        (chances[whole] / total[whole, None]).ravel(),
+        np.tile(np.arange(classes, dtype=np.int32), len(chances)),
+        chances.ravel(),
     )
+
+
+def _lengths(starts: Flags) -> Integers:
+    return np.diff(np.flatnonzero(starts), append=len(starts))
 
 
 def _note_totals(total: Floats, whole: Flags, notes: list[str]) -> None:
