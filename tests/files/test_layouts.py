@@ -1,6 +1,8 @@
 """The same forecasts in the layouts that people have, from Python and from the command."""
 
 import inspect
+import re
+import shlex
 from dataclasses import fields
 from pathlib import Path
 
@@ -99,6 +101,18 @@ def test_the_command_shows_quantiles_side_by_side(capsys):
     text = "time,expert,0.1,0.9,outcome\n1,a,8,15,\n1,b,10,21,\n"
     assert main(["combine", saved(text), "--rule", "mean", "--pending"]) == 0
     assert capsys.readouterr().out == "time,combined_0.1,combined_0.9,outcome\n1,9.0,18.0,\n"
+
+
+def test_the_manuals_gallery(capsys):
+    page = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
+    for name, text in re.findall(r'```csv title="(.+)"\n([^`]+)', page):
+        saved(text, name)
+    firsts = []
+    for command in re.findall(r"```sh\nhedgerow (.+)", page):
+        assert main([*shlex.split(command), "--rule", "mlpol", "-o", "-"]) == 0, command
+        firsts.append(pl.read_csv(capsys.readouterr().out.encode())[0].select("^combined.*$")[0, 0])
+    away = (1 / 4 + 1 / 2.9 / (1 / 2.5 + 1 / 3.8 + 1 / 2.9)) / 2
+    assert firsts == pytest.approx([15, 15, 9, away, 10, 2.3, 0.5, 15, 1005.25])
 
 
 def test_dollars_settle_their_thousands():

@@ -47,6 +47,8 @@ RESAVED = {
     "total and footnote": CLEAN + "Total,,36.5,11.5,36\n\nSource: head office\n",
     "footnotes with commas": CLEAN
     + "Source: ERP, 2024\n1) Some figures, maybe all, were revised, twice, or more, since\n",
+    "notes": CLEAN
+    + "\nNotes:\n(1) Less VAT, and duty\n© 2024 Acme, Inc.\nMade 2024-03-01, 10:00\n",
     "comments": "# by: x, y, z, u, v, w\n"
     + CLEAN.replace("2024-01-02", "# moved, 2024\n2024-01-02"),
     "merged cells": "day,store,Models,,sales\n,,naïve,gbm,\n" + BODY,

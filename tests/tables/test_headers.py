@@ -40,6 +40,7 @@ def assert_as_long(result, headers):
     [
         ("{}-lo-80", "{}", "{}-hi-80"),
         ("{}-lo-80", "{}-median", "{}-hi-80"),
+        ("{}-lo-80", "{}_mean", "{}-hi-80"),
         ("{}_ql0.1", "{}_ql0.5", "{}_ql0.9"),
         ("{}-ql0.1", "{}", "{}-ql0.9"),
         ("{}-q-10", "{}-q-50", "{}-q-90"),
@@ -88,6 +89,16 @@ def test_a_model_counts_once_beside_its_median_and_its_parameters():
     result = combine(BASE.with_columns(**others))
     assert_frame_equal(result.table, combine(BASE).table)
     assert all(repr(name) in result.notes[0] for name in others)
+
+
+def test_darts_parameters_are_no_experts():
+    frame = BASE.rename({"a": "a_mu"}).with_columns(a_sigma=1.0)
+    assert combine(frame).table["combined"].equals(combine(BASE).table["combined"])
+
+
+def test_bounds_of_no_stated_level_are_no_experts():
+    with pytest.raises(InputError, match="'a_lower', 'a_upper' seem to be quantiles"):
+        combine(BASE.with_columns(a_lower=pl.col("a") - 1, a_upper=pl.col("a") + 1))
 
 
 def test_a_loss_at_one_level_takes_that_levels_columns():

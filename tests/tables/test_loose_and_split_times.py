@@ -22,6 +22,7 @@ MONTHS = pl.Series([calendar.month_name[(step + 9) % 12 + 1] for step in range(1
         {"x": "Q" + (STEP % 4 + 1).cast(pl.String), "jahr": 2023.0 + STEP // 4},
         {"year": 2023 + (STEP + 9) // 12, "month": (STEP + 9) % 12 + 1},
         {"year": 2023 + (STEP + 9) // 12, "name": MONTHS},
+        {"Jahr": 2023 + (STEP + 9) // 12, "Monat": (STEP + 9) % 12 + 1},
         {"year": 2025 + (STEP + 47) // 53, "epiweek": (STEP + 47) % 53 + 1},
         {"year": pl.lit(2024), "month": 9 + STEP // 6, "day": 5 + STEP % 6 * 2},
     ],
@@ -37,7 +38,9 @@ def test_a_time_in_several_columns_orders_the_rounds_and_comes_back_as_written(p
     assert apart.predict(frame[-1:].drop("outcome")).columns == [*names, "combined"]
 
 
-@pytest.mark.parametrize("hour", [STEP % 24, STEP % 24 + 1, (STEP % 24).cast(pl.String) + ":00"])
+@pytest.mark.parametrize(
+    "hour", [STEP % 24, STEP % 24 + 1, (STEP % 24 + 1).cast(pl.String) + ":00"]
+)
 def test_a_days_hours_stay_in_its_round(hour):
     frame = wide(72)
     whole = frame.with_columns(time=datetime(2024, 1, 1) + pl.duration(hours=STEP))
@@ -60,7 +63,7 @@ def test_a_quarter_in_two_columns_is_a_target_that_lasts_the_quarter():
     ("parts", "message"),
     [
         ({"year": 2024, "quarter": STEP + 1}, "'quarter', row 5, reads 5"),
-        ({"year": 2024, "n": STEP + 1}, "name each column for its unit"),
+        ({"day": 20, "n": STEP + 1}, "name each column for its unit"),
         ({"date": pl.date(2024, 1, 1), "hour": STEP * 24 // 11}, "--first-hour"),
     ],
 )
@@ -131,9 +134,21 @@ def test_hours_stay_items_beside_experts_who_skip_most_of_them():
 def test_experts_who_never_meet_are_refused_without_a_round():
     frame = log().with_columns(target_time=pl.col("monday").dt.offset_by("7d")).drop("monday")
     for table, options in ((frame, {}), (frame.drop("target_time"), {"delay": 1})):
-        with pytest.raises(InputError, match=r"combined alone.*--round"):
+        with pytest.raises(InputError, match=r"not be combined.*--round"):
             combine(table, **options)
         assert combine(table, latest=False, **options).table.height == frame.height
+
+
+@pytest.mark.parametrize(("options", "remedy"), [({}, "--round"), ({"round": "1w"}, "from Monday")])
+def test_teams_that_date_a_round_on_sunday_never_meet_those_of_monday(options, remedy):
+    long = wide().with_columns(d="a").unpivot(index=["time", "outcome"], variable_name="expert")
+    sunday = pl.date(2025, 1, 5) + pl.duration(weeks=STEP)
+    long = long.with_columns(
+        time=sunday + pl.duration(days=pl.col("expert").is_in(["a", "b"]).cast(int)),
+        target_time=sunday + pl.duration(days=6),
+    )
+    with pytest.raises(InputError, match=remedy):
+        combine(long, forecast="value", **options)
 
 
 def test_a_question_that_stays_open_must_say_when_it_closes():

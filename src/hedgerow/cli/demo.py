@@ -35,7 +35,7 @@ def demo(
     terminal.say(_STORY)
     terminal.say("$ hedgerow demo --data demo.csv", style="dim")
     terminal.say("$ hedgerow combine demo.csv --time month --outcome co2", style="dim")
-    table = TableFlags(time="month", outcome="co2")
+    table = TableFlags(time=["month"], outcome="co2")
     return combine(DEMO_FILE, table=table, output=output, report=report)
 
 

@@ -39,8 +39,8 @@ class TableFlags:
     ] = None
     """A second table with the outcomes, joined on shared key columns or else by position."""
 
-    time: Column = None
-    """When a forecast was issued. Without it, each row is a round. Or several: year,month."""
+    time: Columns = None
+    """When a forecast was issued, such as date or year,month. Without it, each row is a round."""
     expert: Column = None
     """Who forecast, in a long table. Without it, each other column is an expert."""
     forecast: Column = None
@@ -51,7 +51,7 @@ class TableFlags:
     """Separate problems, each with its own weights."""
     item: Columns = None
     """Forecasts of one round that share weights."""
-    target_time: Column = None
+    target_time: Columns = None
     """The time being forecast."""
     level: Column = None
     """The quantile level."""

@@ -45,7 +45,7 @@ def load(files: Sequence[Path], flags: TableFlags) -> Inputs:
     frame, outcomes, options, notes = loading.load(
         files,
         flags.outcomes or (),
-        Options(**given | _lists(flags)),
+        Options.of(given | _lists(flags)),
         sheets=flags.sheet or (),
         outcomes_sheets=flags.outcomes_sheet or (),
         encoding=flags.encoding,

@@ -151,7 +151,7 @@ def _ends_with_footer(body: pl.DataFrame) -> bool:
     """A labelled total, or a remark, which the separator may have cut into several cells."""
     if body.height < 2 or not (cells := filled(last := body.row(-1))):
         return False
-    above = body[: max(body.height // 2, 1)]
+    above = body[: max(body.height // 4, 1)]
     label = next(column for column in body if column[-1] is not None)
     among_figures = _holds_figures(above[label.name])
     if _TOTAL.fullmatch(cells[0]):
@@ -159,10 +159,11 @@ def _ends_with_footer(body: pl.DataFrame) -> bool:
         return among_figures or (lacks_key and (label == cells[0]).sum() == 1)
     if body.width == 1 or last[0] is None or all_absent(cells[:1]) or (label == cells[0]).sum() > 1:
         return False
-    is_prose = re.search(r"[^\W\d]{2}(:( |$)| .*[^\W\d]{2})", cells[0]) is not None
+    words = r"[ :]" if among_figures else r"[^\W\d]{2}(:( |$)| .*[^\W\d]{2})"
+    is_prose = re.search(words, cells[0]) is not None
     if has_figure(cells[:1]) and not re.fullmatch(r"\(?\d\W? \D+ \D+", cells[0]):
         return False
-    if len(cells) == 1 and among_figures:
+    if among_figures and len(cells) == 1:
         return True
     # A row of data has figures, or codes for none, where the other rows have them.
     wanted = [

@@ -123,7 +123,9 @@ def spell(option: str, value: object = ...) -> str:
     flag = "--" + option.replace("_", "-")
     if value is ...:
         return f"{option}= ({flag})"
+    if value is False:
+        return f"{option}=False (--no-{flag[2:]})"
     if not isinstance(value, str):
         return f"{option}={value} ({flag} {value})"
-    word = f'"{value}"' if " " in value or not value else value
+    word = f'"{value}"' if not value or {*value} & {*" {|"} else value
     return f'{option}="{value}" ({flag} {word})'

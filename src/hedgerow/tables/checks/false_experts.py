@@ -23,9 +23,8 @@ _CALENDAR = re.compile(
     r"date|timestamp|year|yr|quarter|qtr|month|mth|week|wk|day|hour|period|round|step"
     r"|(.*_)?horizon|lead_time"
 )
-_LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?|lower|upper)(\D*)", re.IGNORECASE)
-#: Any two levels that bound an interval will do for these.
-_BOUNDS = {"lower": 0.25, "upper": 0.75}
+_LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?)(\D*)")
+_BOUND = re.compile(r"(.*[\W_]|)(lower|upper|lwr|upr|lo|hi)([\W_\d].*|)", re.IGNORECASE)
 #: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
 _ENOUGH_ROWS = 5
 #: With fewer rows, an expert can still count 1, 2, 3 if the outcomes are of that size.
@@ -63,24 +62,28 @@ def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> N
         return
     stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
     for at, (name, meaning) in enumerate(roles.forecasts.items()):
-        if meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
-            level = _BOUNDS.get(parts[2].lower()) or read_level(parts[2])
-            stems[parts[1], parts[3]][level] = at
+        if meaning.expert == name and (parts := _BOUND.fullmatch(name)):
+            stems["bounds", parts[1] + parts[3]][0.25 if parts[2][0] in "lL" else 0.75] = at
+        elif meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
+            stems["levels", parts[1] + parts[3]][read_level(parts[2])] = at
     ordered = {}
     for stem, places in stems.items():
         if are_symmetric(places):
             steps = np.diff(values[:, [places[level] for level in sorted(places)]])
             if (steps > 0).any() and not (steps < 0).any():
                 ordered[stem] = [roles.experts[at] for at in places.values()]
-    # One model may well have been run at two settings, such as ses_0.1 and ses_0.9.
-    for (before, after), names in ordered.items():
-        if len(ordered) > 1 or plain(before + after) in ("", "q", "p"):
-            raise InputError(
-                f"The columns {listing(names)} seem to be quantiles, and not experts. If so, say "
-                f"whose with {spell('expert')}, or with levels in their headers, give a pattern "
-                f"such as {spell('columns', '{expert}_{level}')}. If they are experts, say "
-                f"{spell('columns', '{expert}')}."
-            )
+    for (kind, rest), names in ordered.items():
+        remedy = f"describe their headers with {spell('columns')}, such as {{expert}}_{{level}}"
+        if kind == "bounds":
+            remedy = "put the interval's coverage in their headers, as in ets-lo-80 and ets-hi-80"
+        elif plain(rest) in ("", "q", "p"):
+            remedy = f"name the column that says whose with {spell('expert')}"
+        elif len(ordered) == 1:  # One model may well be run at two settings: ses_0.1 and ses_0.9.
+            continue
+        raise InputError(
+            f"The columns {listing(names)} seem to be quantiles, and not experts. If so, {remedy}. "
+            f"Or list the real experts with {spell('experts')}."
+        )
 
 
 def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:

@@ -4,47 +4,55 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.codes import changes, constant, encode, group
+from hedgerow.tables.cells.codes import Indexes, changes, constant, encode, group
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.wording import place
 
-#: Experts never meet if there are fewer forecasts than this for each item, on average.
+#: Experts are alone if there are fewer forecasts than this for each item, on average.
 _ALONE = 1.1
-#: They take turns if this share of the items follows another expert's forecast of the same thing.
+#: They take turns if this share of the items follows other experts' forecasts of the same thing.
 _TURNS = 0.25
 
 
 def refuse_experts_who_never_meet(rows: Rows, options: Options) -> None:
     roles, forecasts = rows.roles, rows.forecasts
-    if (
-        roles.round is not None
-        or options.latest is False
-        or rows.items["time"].dtype != pl.Datetime
-    ):
+    has_rounds, is_dated = roles.round is not None, rows.items["time"].dtype == pl.Datetime
+    if not is_dated or options.latest is False or (has_rounds and not options.latest):
         return
     first = changes(forecasts.item)
-    if np.count_nonzero(forecasts.starts) >= _ALONE * np.count_nonzero(first):
-        return
-    item = forecasts.item[first]
-    # Without a target, only its outcome shows that a thing is the same.
-    log = rows.items[item].select(
-        "time",
-        same="target_time" if roles.target_time else "outcome",
-        thing=pl.Series(_things(rows)[item]),
-        expert=pl.Series(forecasts.expert[first]),
-        item=pl.Series(item),
-    )
-    log = log.sort("thing", *["same"] * bool(roles.target_time), "time")
-    thing, same, expert = (pl.col(n) == pl.col(n).shift() for n in ("thing", "same", "expert"))
-    turns = log.with_columns(before=pl.col("item").shift()).filter(thing, same, ~expert)
-    if turns.height >= _TURNS * log.height:
+    items = np.count_nonzero(first)
+    pairs = _successive(rows, forecasts.item[first])
+    leaders = np.zeros(rows.items.height, np.int32)
+    leaders[forecasts.item[first]] = forecasts.expert[first]
+    if np.count_nonzero(leaders[pairs["item"]] != leaders[pairs["before"]]) < _TURNS * items:
+        return  # Items whose first experts are the same have met.
+    starts = forecasts.starts
+    said = pl.DataFrame({"item": forecasts.item[starts], "expert": forecasts.expert[starts]})
+    met = pairs.join(said, "item").join(said.rename({"item": "before"}), ["before", "expert"])
+    turns = pairs.join(met, "item", "anti", maintain_order="left")
+    alone = said.height < _ALONE * items and not has_rounds
+    if turns.height >= _TURNS * items and (alone or turns.height >= max(0.9 * pairs.height, 2)):
         one, other = (place(rows.keys, roles.keys, turns[name][0]) for name in ("before", "item"))
+        remedy = f"Gather them with {spell('round', '1w')} or another length."
+        if has_rounds:
+            remedy = "Rounds follow the calendar, with weeks from Monday. Date each round alike."
         raise InputError(
-            f"The experts forecast the same things at different times, as for {one} and {other}, "
-            f"so each would be combined alone. Gather them with {spell('round', '1w')} or another "
-            "length. If each time is a round of its own, say latest=False (--no-latest)."
+            f"The experts forecast the same things in different rounds ({one}, and {other}), so "
+            f"they would not be combined. {remedy} If that is meant, say {spell('latest', False)}."
         )
+
+
+def _successive(rows: Rows, item: Indexes) -> pl.DataFrame:
+    """Each of these items that forecasts the same thing as an earlier one, and that one."""
+    # Without a target, only its outcome shows that a thing is the same.
+    same = "target_time" if rows.roles.target_time else "outcome"
+    log = rows.items[item].select(
+        "time", same, thing=pl.Series(_things(rows)[item]), item=pl.Series(item)
+    )
+    log = log.sort("thing", *[same] * bool(rows.roles.target_time), "time")
+    follows = [pl.col(name) == pl.col(name).shift() for name in ("thing", same)]
+    return log.with_columns(before=pl.col("item").shift()).filter(follows).select("before", "item")
 
 
 def refuse_open_questions(rows: Rows, options: Options) -> None:

@@ -46,7 +46,7 @@ def latest_forecasts(
         raise InputError(
             f"The experts do not share their times, so {roles.time!r} cannot match the outcomes. "
             f"Match them by {spell('target_time')} or {spell('item')}. If each time is an item of "
-            f"its own, say latest=False (--no-latest)."
+            f"its own, say {spell('latest', False)}."
         )
     time, round_ = _times(frame, roles, options)
     item = _items(frame, round_, roles, options)

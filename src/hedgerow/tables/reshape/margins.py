@@ -1,6 +1,7 @@
 """What pandas and spreadsheets add at a table's edges: an index, and a row of totals."""
 
 from contextlib import suppress
+from functools import partial
 from math import isclose
 
 import polars as pl
@@ -13,7 +14,7 @@ from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import is_index
 
 #: A total may be the sum of figures that were rounded after it was taken.
-_ROUNDING = 2e-3
+_ROUNDING = 5e-3
 #: With fewer figures above them, small whole numbers add up by chance.
 _ENOUGH_FIGURES = 6
 
@@ -36,7 +37,7 @@ def without_totals(given: TableInput) -> TableInput:
         return given
     outcomes = given.outcomes
     if outcomes is not None and outcomes.height == given.frame.height:
-        outcomes = outcomes[:-1] if _sums_up(outcomes[:, -1], given.options) else outcomes
+        outcomes = outcomes[:-1] if _summed(outcomes[:, -1], given.options) else outcomes
     shorter = given._replace(frame=given.frame[:-1], outcomes=outcomes)
     return shorter.noting("Skipped the last row, which holds the totals of those above it.")
 
@@ -44,31 +45,28 @@ def without_totals(given: TableInput) -> TableInput:
 def _ends_in_totals(frame: pl.DataFrame, options: Options) -> bool:
     if frame.height < 3:
         return False
-    sums = 0
+    figures = []
     for column in frame:
         if column[-1:].has_nulls() or is_index(column.name):
             continue
-        if _sums_up(column, options):
-            sums += 1
+        if (count := _summed(column, options)) is not None:
+            figures += [count] * (count > 1)
         elif not _is_label(column):
             return False
-    return sums > 1 and sums * (frame.height - 1) >= _ENOUGH_FIGURES
+    return len(figures) > 1 and sum(figures) >= _ENOUGH_FIGURES
 
 
-def _sums_up(column: pl.Series, options: Options) -> bool:
-    if column.dtype.is_numeric() or column.dtype == pl.String:
-        with suppress(InputError):
-            # The last cell alone is cheap to read, and rules out a column of names or dates.
-            total, above = (
-                parse_numbers(cells, decimal=options.decimal, missing=options.missing_codes)
-                for cells in (column[-1:], column[:-1])
-            )
-            last = total[0] or 0
-            # A last row that merely resembles one large figure above it is no total.
-            exceeds_each = (above.abs() < abs(last) * (1 - 2 * _ROUNDING)).all()
-            tolerance = _ROUNDING if exceeds_each else 1e-9
-            return (above != 0).sum() > 1 and isclose(last, above.sum(), rel_tol=tolerance)
-    return False
+def _summed(column: pl.Series, options: Options) -> int | None:
+    """If the last cell is the sum of those above it: how many of them are not 0."""
+    read = partial(parse_numbers, decimal=options.decimal, missing=options.missing_codes)
+    with suppress(InputError):
+        # The last cell is cheap to read, and rules out a column of names or dates.
+        last, above = read(column[-1:])[0] or 0, read(column[:-1])
+        # A last row that merely resembles one large figure above it is no total.
+        exceeds_each = (above.abs() < abs(last) * (1 - 2 * _ROUNDING)).all()
+        if isclose(last, above.sum(), rel_tol=_ROUNDING if exceeds_each else 1e-9):
+            return int((above != 0).sum())
+    return None
 
 
 def _is_label(column: pl.Series) -> bool:

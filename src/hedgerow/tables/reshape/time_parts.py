@@ -41,6 +41,8 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 def with_times_joined(given: TableInput) -> TableInput:
     """Add the whole time as a column that is named after its parts, such as year,quarter."""
+    timing = ("target_time", "known", "as_of", "round", "delay")
+    only_orders = not any(getattr(given.options, role) or given.column(role) for role in timing)
     for role in ("time", "target_time"):
         name, headers = getattr(given.options, role), Headers(given.frame.columns)
         if name is None or "," not in name or headers.find(name):
@@ -53,10 +55,10 @@ def with_times_joined(given: TableInput) -> TableInput:
         name = ",".join(asked if ours is None else ours.columns)
         options = replace(options, **{role: name})  # type: ignore[arg-type]
         if ours is not None:
-            time, options = _joined(ours, options)
+            time, options = _joined(ours, options, only_orders)
             frame = frame.with_columns(time.alias(name))
         if outcomes is not None and theirs is not None:
-            time, options = _joined(theirs, options)
+            time, options = _joined(theirs, options, only_orders)
             keys = {*map(plain, (*several(options.series), *several(options.item)))}
             spent = [part for part in theirs.columns if plain(part) not in keys]
             outcomes = outcomes.drop(spent).with_columns(time.alias(name))
@@ -71,11 +73,16 @@ def _parts(table: pl.DataFrame | None, asked: list[str]) -> pl.DataFrame | None:
     return table[found] if len({*found}) == len(asked) else None
 
 
-def _joined(parts: pl.DataFrame, options: Options) -> tuple[pl.Series, Options]:
-    """Per row: its time, as text that spells out a period, or as a date with its time of day."""
+def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[pl.Series, Options]:
+    """Per row: its time, as text that spells out a period, or as a date with its time of day.
+
+    A time that `only_orders` the rounds needs no unit for the part after its year.
+    """
     groups, units = group(*map(encode, parts)), [_unit(column, options) for column in parts]
     if sorted(units) == ["", "date"]:
         units = [unit or "hour" for unit in units]
+    if sorted(units) == ["", "year"] and only_orders:
+        units = [unit or "week" for unit in units]
     if sorted(units) not in map(sorted, _FORMS):
         raise InputError(
             f"The columns {listing(parts.columns)} make no time. Give a year with a quarter, month "
@@ -90,7 +97,9 @@ def _joined(parts: pl.DataFrame, options: Options) -> tuple[pl.Series, Options]:
         cells["date"] = (year + "-" + month + "-" + day).alias(",".join(parts.columns))
     time = _days(cells["date"], groups.label, options)
     if "clock" in cells:
-        time = time.dt.to_string("%F ") + as_text(cells["clock"])
+        # An hour that ends at 24:00 belongs to the day that it ends.
+        clock = as_text(cells["clock"]).str.replace(r"^24:00(:00)?$", "23:59:59")
+        time = time.dt.to_string("%F ") + clock
     if "hour" in cells:
         options = _with_first_hour(counts["hour"], options)
         # The 25th hour of the day on which the clocks go back stays last, and within that day.

@@ -6,13 +6,15 @@ from collections.abc import Collection, Sequence
 
 from hedgerow.tables.roles.patterns import MEDIAN, Meaning, match
 
-#: These mean quantiles wherever they stand: Nixtla's intervals, neuralforecast's and TimeGPT's.
-_CERTAIN = (
+#: Nixtla's intervals, R's, and the same spelt out.
+INTERVALS = (
     "{expert}_lo_{lower}",
     "{expert}_hi_{upper}",
-    "{expert}_ql{level}",
-    "{expert}-q-{level}",
+    "{expert}_lower_{lower}",
+    "{expert}_upper_{upper}",
 )
+#: These mean quantiles wherever they stand. The others are neuralforecast's and TimeGPT's.
+_CERTAIN = (*INTERVALS, "{expert}_ql{level}", "{expert}-q-{level}")
 #: darts', and those written by hand. Their levels must tell them from quarters and lags.
 _LIKELY = ("{expert}_q{level}", "{expert}_p{level}", "{expert}_q_{level}")
 #: AutoGluon's, where a column names the expert. There the others need no expert either.
@@ -25,7 +27,7 @@ _COMPANIONS = {
     "{expert}-{unused:mu|std|lambda|weight|total_count|probs}-*": "{expert}",
     "{expert}_{unused:sigma|b|beta}": "{expert}_mu",
     "{expert}_{level:mean|median}": "",
-    "{level:mean|median}": "",
+    "{level:mean|median|point|point forecast}": "",
 }
 
 

@@ -80,4 +80,5 @@ def scored(meanings: dict[str, Meaning], options: Options, *, points: bool) -> d
 def _say_more_than_names(meanings: dict[str, Meaning], columns: Sequence[str]) -> bool:
     """Where each expert has one column, all at one level, the headers serve as their names."""
     experts = {meanings[name].expert if name in meanings else name for name in columns}
-    return len(experts) < len(columns) or len({each.level for each in meanings.values()}) > 1
+    levels, unused = {m.level for m in meanings.values()}, any(m.unused for m in meanings.values())
+    return len(experts) < len(columns) or len(levels) > 1 or unused

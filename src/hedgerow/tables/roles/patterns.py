@@ -103,9 +103,8 @@ def read_level(text: str) -> float:
 
 
 def _meaning(parts: dict[str, str], pattern: str) -> Meaning:
-    level = None
-    if (word := parts.get("level", "mean").lower()) != "mean":
-        level = MEDIAN if word == "median" else read_level(word)
+    word = parts.get("level", "").lower()
+    level = read_level(word) if re.fullmatch(_NUMBER, word) else {"median": MEDIAN}.get(word)
     if "exceedance" in parts:
         level = round(1 - read_level(parts["exceedance"]), 12)
     for side, sign in (("lower", -1), ("upper", 1)):

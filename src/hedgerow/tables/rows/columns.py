@@ -14,6 +14,7 @@ from hedgerow.losses.thresholds import Thresholds
 from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values
 from hedgerow.tables.cells.numbers import as_text, parse_numbers
 from hedgerow.tables.options import Options, spell
+from hedgerow.tables.roles.conventions import INTERVALS
 from hedgerow.tables.roles.patterns import MEDIAN, Meaning, match
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS
@@ -122,9 +123,7 @@ def _of_headers(frame: pl.DataFrame, roles: Roles) -> Columns:
         typed = numbers if is_numbered and not numbers.has_nulls() else labels
         return Columns(None, tuple(labels), typed)
     levels = sorted({meaning.level for meaning in meanings.values() if meaning.level})
-    if not levels or match(meanings, "{expert}-lo-{lower}") | match(
-        meanings, "{expert}-hi-{upper}"
-    ):
+    if not levels or any(match(meanings, each.replace("{expert}_", "*")) for each in INTERVALS):
         return Columns(tuple(levels) or None)
     names = {meanings[name].level: _as_combined(name, meanings[name]) for name in sorted(meanings)}
     return Columns(tuple(levels), None, pl.Series([names[level] for level in levels]))
