@@ -124,15 +124,16 @@ def combine_table(
     # A stream has no use for polars, so it is imported only here.
     from hedgerow.files.loading import load_any
     from hedgerow.sample_results import result_of
+    from hedgerow.store.daily.run import feeding, remembered_decimal
     from hedgerow.tables.prepared import prepare
 
+    if state is not None:
+        options = replace(options, decimal=decimal or remembered_decimal(state))
     frame, outcomes, options, notes = load_any(frame, outcomes, options, sheet, encoding)
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)
         result = result_of(prepare(frame, options, outcomes, pooled=rule.pools), rule, threads)
     else:
-        from hedgerow.store.table.runs import feeding
-
         with feeding(state, frame, outcomes, options, rule, threads) as result:
             pass
     result.prepared = replace(result.prepared, notes=(*notes, *result.notes))

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from hedgerow.store.daily.run import opened
 from hedgerow.store.database import Database
 from hedgerow.store.log import Log
-from hedgerow.store.table import runs
 from hedgerow.stream.log import StreamLog
 
 
@@ -14,5 +14,5 @@ from hedgerow.stream.log import StreamLog
 def open_log(path: Path) -> Iterator[Log]:
     with closing(Database(path)) as database, database.transaction(write=False):
         is_stream = database.kind == "stream"
-    with closing(StreamLog(Path(path))) if is_stream else runs.opened(path) as log:
+    with closing(StreamLog(Path(path))) if is_stream else opened(path) as log:
         yield log

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -18,9 +19,9 @@ from tests.store.feeds import assert_same, backtest, feed, feed_all, history
 resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
 AB = {"a": 1, "b": 3}
 
-# Feeds six days, and kills itself at a chosen statement. SQLite's cache is kept so small that
+# A process that kills itself at a chosen statement. SQLite's cache is kept so small that
 # half-written pages reach the file.
-DAILY = """
+WATCHED = """
 import os, signal, sqlite3, sys
 from tests.store.feeds import feed_all, history
 
@@ -40,8 +41,8 @@ def watched(*arguments, **options):
     return connection
 
 sqlite3.connect = watched
-feed_all(path, *history(days=6, revised=0.3), rule="mlpol")
 """
+DAILY = WATCHED + 'feed_all(path, *history(days=6, revised=0.3), rule="mlpol")'
 
 
 def python(code, *arguments):
@@ -58,6 +59,18 @@ def test_daily_runs_survive_kills_and_take_turns(state):
     with python(DAILY, state, "never", -1) as one, python(DAILY, state, "never", -1) as other:
         assert (one.wait(), other.wait()) == (0, 0)
     assert_same(contents.read(state).table, whole)
+
+
+def test_a_kill_while_a_state_takes_a_zone_leaves_it_as_it_was(state):
+    shutil.copy(Path(__file__).with_name("fixtures") / "autumn-1.db", state)
+    before = state.read_bytes()
+    code = "import hedgerow; hedgerow.combine_table(state=path, time_zone='Europe/Paris')"
+    with python(WATCHED + code, state, "UPDATE early", 1) as child:
+        assert child.wait() == -signal.SIGKILL
+    assert Path(f"{state}-journal").exists()
+    with closing(sqlite3.connect(state)) as file:
+        assert file.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert state.read_bytes() == before
 
 
 def serve(combiner, keys, acknowledge=lambda: None):

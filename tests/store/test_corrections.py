@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
+from hedgerow.engine.program import Program
 from tests.store import contents
 from tests.store.feeds import assert_same, backtest, feed, feed_all, history
 
@@ -204,6 +205,19 @@ def test_a_later_release_relearns_from_the_record_and_keeps_what_was_issued(stat
     assert_same(
         last.history.table.filter(pl.col("time") < 7).drop("outcome"), before.drop("outcome")
     )
+
+
+def test_adjustments_of_an_earlier_release_stay_beside_the_new(state, monkeypatch):
+    def feed_day(number):
+        return hr.combine_table(day(number, 1.0), time="day", outcome="y", state=state)
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Program, "adjustments", lambda _, notes: {"gone": np.full((1, 1), 7.0)})
+        feed_day(1)
+    today = feed_day(2)
+    both = today.history.adjustments
+    assert both["gone"].to_list() == [7, None]
+    assert both.drop("gone").tail(1).equals(today.adjustments)
 
 
 def test_checkpoints_thin_out_and_stay_near_recent_revisions(run, state):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.store.table import record
+from hedgerow.store import segments
 from tests.store.feeds import KEYS, assert_same, backtest, feed, feed_all, history
 
 
@@ -42,7 +42,7 @@ def test_late_and_revised_outcomes(rule, revised, state):
 
 
 def test_the_first_run_brings_a_history_with_its_vintages(state, monkeypatch):
-    monkeypatch.setattr(record, "SEGMENT_SIZE", 30)
+    monkeypatch.setattr(segments, "SEGMENT_SIZE", 30)
     forecasts, outcomes = history(1, days=20, revised=0.3)
     dated = outcomes.with_columns(known=pl.col("as_of").min().over(KEYS))
     hr.combine_table(
@@ -203,8 +203,8 @@ def test_a_day_reads_no_more_as_history_grows(state, monkeypatch):
     outcomes = pl.concat(
         [outcomes, outcomes.filter(series="a", time=0).with_columns(series=pl.lit("z"))]
     )
-    reads, read = [], record.from_bytes
-    monkeypatch.setattr(record, "from_bytes", lambda data: reads.append(day) or read(data))
+    reads, read = [], segments.from_bytes
+    monkeypatch.setattr(segments, "from_bytes", lambda data: reads.append(day) or read(data))
     for day in range(16):
         feed(state, forecasts, outcomes, day, rule="mlpol")
     assert reads.count(15) == reads.count(5) > 0

@@ -1,12 +1,14 @@
 """Files of the first format, from scripts/make_state_fixtures.py. Every release must open them."""
 
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import hedgerow as hr
+from tests.store import contents
 
 #: What the files were fed, and then day 4's outcome and day 5's forecasts.
 FORECASTS = [[10, 20], [11, 19], [12, 21], [10, 18], [9, 17]]
@@ -34,6 +36,23 @@ def test_a_tables_state(copy):
     assert result.pending["combined"].item() == expected("auto")
     assert result.history.table["outcome"].to_list() == OUTCOMES
     assert result.history.table["combined"][0] == 15
+
+
+def test_a_repeated_hour_that_was_keyed_a_minute_later(copy):
+    """Its runs: noon on the 26th with its outcome, five hours of the 27th, an early outcome."""
+    state = Path(copy("autumn-1.db"))
+    before = contents.read(state).history
+    assert before.table["time"].dt.strftime("%R")[3:5].to_list() == ["02:00", "02:01"]
+    hours = [datetime(2024, 10, 27, hour) for hour in (1, 2, 2)]
+    outcomes = pl.DataFrame({"time": hours, "outcome": [11.0, 13.0, 14.0]})
+    today = pl.DataFrame({"time": datetime(2024, 10, 28, 12), "low": 9, "high": 17})
+    after = hr.combine_table(
+        today, outcomes=outcomes, state=state, time_zone="Europe/Paris"
+    ).history
+    assert after.table["outcome"].to_list() == [12, None, 11, 13, 14, None, 15]
+    assert after.adjustments[before.adjustments.columns].head(6).equals(before.adjustments)
+    contents.undo(state)
+    assert contents.read(state).table.equals(before.table)
 
 
 def test_a_services_state(copy):

@@ -35,7 +35,7 @@ def feed(combiner, seed, rounds=40):
 def rewrite(path, change):
     header, arrays = npz.unpack(path.read_bytes())
     change(header, arrays)
-    path.write_bytes(npz.pack(header, arrays))
+    path.write_bytes(npz.pack(arrays, header))
 
 
 @pytest.fixture

@@ -12,8 +12,7 @@ from hedgerow.cli.inputs import load
 from hedgerow.cli.running import CombineRun
 from hedgerow.cli.state_summary import summarise_run
 from hedgerow.results import Result
-from hedgerow.store.table.results import RunResult
-from hedgerow.store.table.runs import feeding
+from hedgerow.store.daily.run import RunResult, feeding, remembered_decimal
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ def resuming(
 ) -> Iterator[CombineRun]:
     """The state changes only if the block succeeds."""
     rule = method.resolve() if method.rule or method.param else None
+    flags = replace(flags, decimal=flags.decimal or remembered_decimal(state))
     frame: pl.DataFrame | None
     outcomes: pl.DataFrame | None
     if flags.outcomes and not files:

@@ -8,8 +8,8 @@ import polars as pl
 from hedgerow.cli import summary
 from hedgerow.cli.terminal import heading, say
 from hedgerow.results import Result
+from hedgerow.store.daily.run import RunResult
 from hedgerow.store.recipes import describe, spelt
-from hedgerow.store.table.results import RunResult
 
 
 def summarise_run(result: RunResult, notes: Sequence[str], path: Path) -> None:

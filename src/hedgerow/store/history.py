@@ -1,6 +1,6 @@
 """The results of a state file, which always show the forecasts as they were issued."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +21,20 @@ class Issued(NamedTuple):
     adjustments: dict[str, Floats] | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class LoggedTable(Prepared):
+    sentence: str
+
+    @property
+    def timing(self) -> str:
+        return self.sentence
+
+
 class LoggedResult(Result):
     """A backtest of a whole log, overwritten with what was really issued."""
 
     def __init__(
-        self, prepared: Prepared, rule: Rule, issued: Issued, threads: int | None = None
+        self, rule: Rule, prepared: Prepared, issued: Issued, threads: int | None = None
     ) -> None:
         super().__init__(prepared, rule, threads)
         trace, adjustments = self.trace, issued.adjustments

@@ -9,8 +9,8 @@ import numpy as np
 from hedgerow.engine.fields import Fields
 
 
-def pack(header: dict[str, Any], arrays: Fields) -> bytes:
-    file, text = io.BytesIO(), np.frombuffer(json.dumps(header).encode(), np.uint8)
+def pack(arrays: Fields, header: dict[str, Any] | None = None) -> bytes:
+    file, text = io.BytesIO(), np.frombuffer(json.dumps(header or {}).encode(), np.uint8)
     np.savez(file, allow_pickle=False, header=text, **arrays)
     return file.getvalue()
 

@@ -34,10 +34,10 @@ def to_bytes(saved: Snapshot) -> bytes:
         "notes": saved.notes,
     }
     if saved.progress is None:
-        return pack(header, {})
+        return pack({}, header)
     parts = saved.progress._asdict()
     arrays = parts.pop("arrays")
-    return pack(header | {"progress": {k: names.encode(v) for k, v in parts.items()}}, arrays)
+    return pack(arrays, header | {"progress": {k: names.encode(v) for k, v in parts.items()}})
 
 
 def from_bytes(contents: bytes, rule: Any, loss: Any) -> Snapshot:

@@ -13,13 +13,12 @@ from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Revise
 from hedgerow.rules import Rule
 from hedgerow.shapes import offsets
-from hedgerow.store.history import Issued, LoggedResult
+from hedgerow.store.history import Issued, LoggedResult, LoggedTable
 from hedgerow.stream.learner import SeriesStandings
 from hedgerow.stream.values import Block, Kind
 from hedgerow.tables.frames import unchanged
 from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options
-from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 
@@ -41,8 +40,10 @@ class StreamResult(LoggedResult):
         self._items = items = _items(events, issues, kind)
         panel, item, issued = _packed(items, issues, blocks, kind.loss.columns)
         layout, options = _layout(items, item, kind), Options(loss=kind.loss)
-        prepared = Prepared(panel, None, kind.loss, layout, options, (), unchanged)
-        super().__init__(prepared, rule, issued)
+        prepared = LoggedTable(
+            panel, None, kind.loss, layout, options, (), unchanged, sentence=_TIMING
+        )
+        super().__init__(rule, prepared, issued)
 
     @cached_property
     def table(self) -> pl.DataFrame:

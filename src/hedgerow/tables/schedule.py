@@ -35,6 +35,11 @@ class Scheduled(NamedTuple):
     due: Integers
     revisions: Revisions | None
 
+    @classmethod
+    def of(cls, timetable: Timetable) -> "Scheduled":
+        """All of a timetable's items, by their latest outcomes."""
+        return cls(timetable.order, timetable.clock, timetable.due[timetable.order], None)
+
 
 def wait_of(roles: Roles) -> Wait:
     """The first of these that the user gave decides."""
@@ -90,6 +95,10 @@ def _check_times(items: pl.DataFrame, rows: Rows) -> None:
         comparable(time, items[role].alias(getattr(roles, role)))
     if rows.vintages is not None:
         comparable(time, rows.vintages["as_of"].alias(str(roles.as_of)))
+    check_delays(items, roles)
+
+
+def check_delays(items: pl.DataFrame, roles: Roles) -> None:
     delays = items["delay"].unique() if roles.delay_column else [roles.delay or NEXT_ROUND]
     for delay in map(str, delays):
         _check_span(Delay.parse(delay).span, items)

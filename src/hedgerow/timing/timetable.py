@@ -48,6 +48,8 @@ class Timetable:
     @cached_property
     def due(self) -> Integers:
         """Per item: the first clock that may use its outcome, or AFTERWARDS, or NEVER."""
+        if self.items.is_empty():
+            return self.clock
         due = self.over
         if "arrival" in self.items:
             arrival, cap = (self.first_from(numbers(self.items[n])) for n in ("arrival", "cap"))
@@ -63,7 +65,7 @@ class Timetable:
             case "delay":
                 return self._each_delay_later()
             case "known":
-                return self._published(self.items, "known", np.arange(len(self.clock)))
+                return self.first_from(self._known(self.items, "known", np.arange(len(self.clock))))
             case _:
                 return self.first_from(self._targets_over())
 
@@ -84,10 +86,20 @@ class Timetable:
         clock[np.isnan(moments)] = NEVER
         return clock
 
-    def revisions(self, vintages: pl.DataFrame, order: Integers) -> Revisions:
-        """What each round saw of the values (item, as_of, outcome), for items taken in `order`."""
-        item = vintages["item"].to_numpy()
-        clock = np.maximum(self._published(vintages, "as_of", item), self.due[item])
+    def published(self, vintages: pl.DataFrame) -> Floats:
+        """Per value (item, as_of): the moment from which a round may see it."""
+        return self._known(vintages, "as_of", vintages["item"].to_numpy())
+
+    def revisions(
+        self, vintages: pl.DataFrame, order: Integers, since: float = -np.inf
+    ) -> Revisions:
+        """What each round saw of the values (item, as_of, outcome), for items taken in `order`.
+
+        If only the rounds from `since` on matter, what was published by then was always there.
+        """
+        item, published = vintages["item"].to_numpy(), self.published(vintages)
+        clock = self.first_from(np.where(published <= since, -np.inf, published))
+        clock = np.maximum(clock, self.due[item])
         seen = vintages.select(place=np.argsort(order)[item], clock=clock, outcome="outcome")
         # Of the values published between two rounds, only the last was ever seen.
         seen = seen.filter(clock != NEVER).unique(["place", "clock"], keep="last")
@@ -121,7 +133,7 @@ class Timetable:
         spans = written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
         return np.where(rounds > 0, self._rounds_later(rounds), self._span_later(spans))
 
-    def _published(self, rows: pl.DataFrame, role: str, item: Integers) -> Integers:
+    def _known(self, rows: pl.DataFrame, role: str, item: Integers) -> Floats:
         """A time as fine as the rounds' is known at an equal one. A coarser one must be over."""
         spans, evidence = Spans.of(rows, role), self._evidence.plus_times_of_day(rows)
         equal, rounds = self.first_from(spans.start), self._rounds
@@ -131,9 +143,9 @@ class Timetable:
         length = np.where(np.isnan(spans.end), DAY * spans.at_midnight, spans.end - spans.start)
         coarser = length > _AS_LONG * round_length
         if not coarser.any():
-            return equal
+            return spans.start
         ends = self._ends(spans, item, evidence.timed_from(role))
-        return np.where(coarser, self.first_from(ends), equal)
+        return np.where(coarser, ends, spans.start)
 
     def _targets_over(self) -> Floats:
         targets = Spans.of(self.items, "target_time")

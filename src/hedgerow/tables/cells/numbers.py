@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 import polars as pl
@@ -196,3 +197,11 @@ def _doubt(columns: Sequence[pl.Series], pattern: str) -> InputError:
         f"{_first_cell(column, _tidy(column).str.contains(pattern))}, which could be thousands or "
         "a fraction. Say which mark starts the decimals: --decimal . or --decimal ,"
     )
+
+
+def shown_decimal_mark(columns: Sequence[pl.Series]) -> str | None:
+    """The mark by which a cell such as 1,234 would be read beside these, if they settle it."""
+    if any(column.str.contains(r",\d|\.\d{3}\.\d{3}$").any() for column in columns):
+        with suppress(InputError):
+            return decimal_mark([*columns, pl.Series(["1,234"])])
+    return None

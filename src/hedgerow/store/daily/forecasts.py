@@ -1,4 +1,4 @@
-"""Setting a run's rows beside the record: which repeat it, which contradict it, which are new."""
+"""Setting a run's rows beside the log: which repeat it, which contradict it, which are new."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.store.table.batch import Batch, among, marked, written
-from hedgerow.store.table.catalogue import Catalogue
-from hedgerow.store.table.delivery import Delivery
-from hedgerow.store.table.progress import Marks
-from hedgerow.store.table.record import Record
-from hedgerow.store.table.settings import Settings
+from hedgerow.rounds.batch import Batch, among, marked, written
+from hedgerow.store.daily.catalogue import Catalogue
+from hedgerow.store.daily.checkpoint import Position
+from hedgerow.store.daily.reading import RunInput
+from hedgerow.store.daily.settings import Settings
+from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.matching import look_up
 from hedgerow.tables.rows.clean import Rows
@@ -26,30 +26,32 @@ _REMEDY = (
 )
 
 
-class Intake(NamedTuple):
+class MatchedForecasts(NamedTuple):
     items: pl.DataFrame
     """One for each of the rows' items. Those that nobody has forecast have negative ids."""
     new: pl.DataFrame
     """The items to be issued, by id."""
-    forecasts: pl.DataFrame
-    """Theirs."""
+    values: pl.DataFrame
+    """Their forecasts."""
 
 
-def take_in(delivery: Delivery, record: Record, catalogue: Catalogue, marks: Marks) -> Intake:
-    rows, settings, run = delivery.rows, delivery.settings, record.run + 1
+def match_forecasts(
+    given: RunInput, segments: Segments, catalogue: Catalogue, position: Position
+) -> MatchedForecasts:
+    rows, settings, run = given.rows, given.settings, segments.run + 1
     if rows is None:
-        return Intake(Batch().items, Batch().items, Batch().forecasts)
+        return MatchedForecasts(Batch().items, Batch().items, Batch().forecasts)
     retired = pl.Series(rows.names, dtype=pl.String).is_in(catalogue.retired).arg_true().to_list()
     said = pl.DataFrame(rows.forecasts._asdict()).filter(~pl.col("expert").is_in(retired))
     forecast = np.bincount(said["item"].to_numpy(), minlength=rows.items.height) > 0
-    items = _as_stored(rows, delivery).with_columns(
+    items = _as_logged(rows, given).with_columns(
         series=_series(rows, forecast, catalogue, run), forecast=forecast
     )
-    stored = record.read(_near(items, record), ("items", "forecasts"))
+    stored = segments.read(segments.near(items), ("items", "forecasts"))
     items = _matched(items, stored.items, settings)
     repeated = items["id"].is_not_null().gather(said["item"])
     _check_repeats(said.filter(repeated), items, stored, rows, catalogue)
-    new = _numbered(items, record.next_id, marks.padded(catalogue.series.height), rows)
+    new = _numbered(items, segments.next_id, position.padded(catalogue.series.height), rows)
     ids = (
         items["id"]
         .scatter(new["place"], new["id"])
@@ -60,24 +62,21 @@ def take_in(delivery: Delivery, record: Record, catalogue: Catalogue, marks: Mar
     forecasts = said.select(
         id=ids.gather(said["item"]), expert=codes[said["expert"]], column="column", value="value"
     )
-    return Intake(items.with_columns(ids), new.drop("place", "forecast"), forecasts)
+    return MatchedForecasts(items.with_columns(ids), new.drop("place", "forecast"), forecasts)
 
 
-def _as_stored(rows: Rows, delivery: Delivery) -> pl.DataFrame:
-    settings, table, roles = delivery.settings, rows.items, delivery.settings.roles
-
-    def numbers(name: str) -> pl.Series | pl.Expr:
-        if name not in table:
-            return pl.lit(None, pl.Float64).alias(name)
-        return settings.numbers(table[name].alias(getattr(roles, name, name))).alias(name)
-
-    time, instant = numbers("time"), numbers("instant")
-    items = pl.DataFrame({"time": time, "instant": instant, "given": rows.given}).with_columns(
+def _as_logged(rows: Rows, given: RunInput) -> pl.DataFrame:
+    settings, table = given.settings, rows.items
+    items = pl.DataFrame(settings.spans(table, "time"))
+    items = items.with_columns(target_time=pl.lit(None, pl.Float64)).with_columns(
         *marked([*rows.keys, *rows.kept]),
-        *map(numbers, ("local_time", "time_end", "target_time", "local_target", "target_end")),
-        # With nothing said, an outcome is known when it arrives.
-        known=numbers("known") if "known" in table and not delivery.known_beside else time,
+        *settings.spans(table, "target_time"),
+        instant=settings.numbers(table["instant"]),
+        given=rows.given,
     )
+    # With nothing said, an outcome is known when it arrives.
+    known = [] if given.known_beside else settings.spans(table, "known")
+    items = items.with_columns(known or pl.col("time").alias("known"))
     return items.with_columns(table["delay"]) if "delay" in table else items
 
 
@@ -90,13 +89,8 @@ def _series(rows: Rows, forecast: np.ndarray, catalogue: Catalogue, run: int) ->
     return catalogue.number_series(keys, np.bincount(local, forecast) > 0, run).take(local)
 
 
-def _near(items: pl.DataFrame, record: Record) -> list[int]:
-    instants = items["instant"]
-    return record.segments("last_instant >= ? AND +first <= ?", instants.min(), instants.max())
-
-
 def _matched(items: pl.DataFrame, stored: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """The items with the id, segment and turn of those that the record has, and otherwise null."""
+    """The items with the id, segment and turn of those that the log has, and otherwise null."""
 
     def keys(frame: pl.DataFrame) -> pl.DataFrame:
         times = ["instant", *["target_time"] * bool(settings.roles.target_time)]
@@ -129,16 +123,16 @@ def _check_repeats(
         raise InputError(f"{says}, but said {row['before']} when that round was issued. {_REMEDY}")
 
 
-def _numbered(items: pl.DataFrame, first_id: int, marks: Marks, rows: Rows) -> pl.DataFrame:
+def _numbered(items: pl.DataFrame, first_id: int, position: Position, rows: Rows) -> pl.DataFrame:
     new = items.with_row_index("place").filter("forecast", pl.col("id").is_null())
     series = new["series"].to_numpy()
-    for late in new["place"].filter(new["time"].to_numpy() <= marks.last[series]).head(1):
+    for late in new["place"].filter(new["time"].to_numpy() <= position.last[series]).head(1):
         raise InputError(
             f"The forecasts for {_where(rows, late)} are new, but their series has already been "
             f"issued up to that time or beyond. {_REMEDY}"
         )
     later = pl.col("time").rank("dense").over("series").cast(pl.Int64) - 1
-    new = new.with_columns(turn=later + marks.turns[series]).sort("time", maintain_order=True)
+    new = new.with_columns(turn=later + position.turns[series]).sort("time", maintain_order=True)
     return new.with_columns(id=first_id + pl.int_range(pl.len()))
 
 

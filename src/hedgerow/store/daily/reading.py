@@ -3,32 +3,49 @@
 import hashlib
 from collections.abc import Container
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.store.table.catalogue import Catalogue
-from hedgerow.store.table.record import Record
-from hedgerow.store.table.settings import ROLES, Settings, contradiction, role_of
+from hedgerow.rounds.batch import written
+from hedgerow.store.daily.log import DailyLog
+from hedgerow.store.daily.settings import READING, ROLES, Settings, contradiction, role_of
+from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.checks.lookalikes import refuse_lookalikes
 from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.options import Options, several, spell
+from hedgerow.tables.reshape import TableInput, tidy
+from hedgerow.tables.reshape.cutoffs import last_before
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.rows.outcomes import Reading, by_position, maybe_the_outcome
 from hedgerow.tables.rows.times import aligned_outcomes
-from hedgerow.tables.schedule import schedule
 from hedgerow.tables.wording import listing
 
 #: The roles whose columns a table need not have on a day with no outcomes.
 ABOUT_OUTCOMES = ("outcome", "known", "as_of")
+_ABOUT_FORECASTS: Any = dict.fromkeys(
+    (
+        "expert",
+        "experts",
+        "forecast",
+        "columns",
+        "odds",
+        "level",
+        "category",
+        "pool",
+        "keep",
+        "delay",
+    )
+)
 
 
-class Outcomes(NamedTuple):
+class OutcomeTable(NamedTuple):
     """A table of outcomes with keys, which may be those of items in any run."""
 
     table: pl.DataFrame
@@ -40,10 +57,10 @@ class Outcomes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Delivery:
+class RunInput:
     settings: Settings
     rows: Rows | None
-    outcomes: Outcomes | None = None
+    outcomes: OutcomeTable | None = None
     joined: bool = False
     """Whether `rows` already have these `outcomes`, as in a first run."""
     known_beside: bool = False
@@ -51,16 +68,24 @@ class Delivery:
     digest: str = ""
     """The same whenever the same outcomes are fed in the same company."""
     notes: tuple[str, ...] = ()
+    table: pl.DataFrame | None = None
+    """The frame that `rows` were read from, in a later run."""
+
+    @property
+    def roles(self) -> Roles:
+        """The remembered roles, with the columns that this run left unused or joined by."""
+        assert self.rows is not None
+        joined = (self.outcomes.reading.roles if self.outcomes else self.rows.roles).joined
+        return replace(self.settings.roles, joined=joined, unused=self.rows.roles.unused)
 
 
-def read_later(
-    table: pl.DataFrame | None,
-    beside: pl.DataFrame | None,
-    settings: Settings,
-    record: Record,
-    catalogue: Catalogue,
-) -> Delivery:
+def read_later(table: pl.DataFrame | None, beside: pl.DataFrame | None, log: DailyLog) -> RunInput:
+    settings, segments, catalogue = log.settings, log.segments, log.catalogue
     table, beside = (None if each is None or each.is_empty() else each for each in (table, beside))
+    frame = pl.DataFrame() if table is None else table
+    frame, beside, options, notes = tidy(TableInput(frame, beside, settings.options))
+    table, reading = None if table is None else frame, {n: vars(options)[n] for n in READING}
+    settings = replace(settings, options=replace(settings.options, **reading))
     if table is not None and beside is None and _only_outcomes(table, settings):
         table, beside = None, table
     outcomes = None if beside is None else _keyed(beside, settings)
@@ -71,21 +96,22 @@ def read_later(
             raise InputError("The table has no rows.")
         if aligned is not None:
             raise InputError(f"Give the outcomes their keys: {listing(settings.roles.keys)}.")
-        return Delivery(settings, None, outcomes, digest=digest_of(None, beside, joined))
-    table = _respelt(table, settings, catalogue.names)
+        return RunInput(settings, None, outcomes, digest=digest_of(None, beside, joined))
+    table = _respelt(_with_cutoffs(table, settings, segments), settings, catalogue.names)
     rows = _clean(table, aligned, settings)
     refuse_lookalikes(table, rows, settings.options, catalogue.spellings)
     refuse_unnamed_series(rows, catalogue.spellings)
-    _check_timing(rows, replace(settings.roles, joined=joined.joined, unused=rows.roles.unused))
     outcomes, digest = outcomes if aligned is None else None, digest_of(rows, beside, joined)
     if beside is None and rows.roles.outcome is None:
-        _check_not_renamed(rows.roles, settings, catalogue.names, record)
+        _check_not_renamed(rows.roles, settings, catalogue.names, segments)
     settings = replace(settings, others=other_columns(rows.roles, table.columns))
-    return Delivery(settings, rows, outcomes, digest=digest, notes=rows.notes)
+    return RunInput(
+        settings, rows, outcomes, digest=digest, notes=(*notes, *rows.notes), table=table
+    )
 
 
 def _check_not_renamed(
-    roles: Roles, settings: Settings, experts: list[str], record: Record
+    roles: Roles, settings: Settings, experts: list[str], segments: Segments
 ) -> None:
     """In a table with no outcomes, a new column may be them under another name.
 
@@ -98,7 +124,7 @@ def _check_not_renamed(
     spare = (*columns, *roles.unused, *roles.ignored)
     new = [name for name in spare if plain(models.get(name, name)) not in seen]
     if new and (
-        outcome in settings.others or roles.experts == (new[0],) or not record.has_outcomes
+        outcome in settings.others or roles.experts == (new[0],) or not segments.has_outcomes
     ):
         raise maybe_the_outcome(new[0], outcome)
 
@@ -108,16 +134,25 @@ def other_columns(roles: Roles, columns: Container[str]) -> tuple[str, ...]:
     return tuple(filter(columns.__contains__, (str(roles.outcome), *roles.unused, *roles.ignored)))
 
 
-def _check_timing(rows: Rows, roles: Roles) -> None:
-    """Raise what a backtest would about delays and likely leaks. Targets were checked at first."""
-    if len(rows.forecasts.value) and roles.known is None and not roles.goes_by_target:
-        schedule(replace(rows, roles=roles))
+def _with_cutoffs(table: pl.DataFrame, settings: Settings, segments: Segments) -> pl.DataFrame:
+    """Nixtla's forecasts do not say when they were issued, but the log's targets show it."""
+    roles, headers = settings.roles, Headers(table.columns)
+    time, target = str(roles.time), str(roles.target_time)
+    keys = [name for name in map(headers.find, (*roles.series, target)) if name]
+    if not roles.nixtla or headers.find(time) or len(keys) != 2:
+        return table
+    time_format = settings.options.time_format
+    first = settings.numbers(parse_times(table[keys[1]], time_format=time_format)).min()
+    before = "SELECT coalesce(max(last_target), ?1) FROM segments WHERE last_target < ?1"
+    items = segments.read(segments.where(f"last_target >= ({before})", first), ["items"]).items
+    cutoffs = last_before(table[keys], written(items, [target]).to_series(), time_format)
+    return table if cutoffs.has_nulls() else table.with_columns(cutoffs.alias(time))
 
 
 def _only_outcomes(table: pl.DataFrame, settings: Settings) -> bool:
     roles, headers = settings.roles, Headers(table.columns)
     if roles.long:
-        return headers.find(str(roles.forecast)) is None
+        return headers.find(str(roles.forecast or roles.expert)) is None
     spoken_for = (*roles.columns, *several(settings.options.ignore))
     return {*table.columns} <= {*map(headers.find, spoken_for)}
 
@@ -186,19 +221,19 @@ def _wanting(options: Options, table: pl.DataFrame, roles: Roles) -> Options:
     return replace(options, experts=chosen, ignore=ignored if chosen else [*ignored, *names])
 
 
-def _keyed(table: pl.DataFrame, settings: Settings) -> Outcomes:
+def _keyed(table: pl.DataFrame, settings: Settings) -> OutcomeTable:
     roles = settings.roles
-    wanted = set(roles.columns) - {roles.outcome, roles.as_of, roles.known} | set(roles.keys)
-    skeleton = pl.DataFrame(schema=sorted(wanted))
+    # The forecasts that they are for may lie in the log, so a table of their keys stands in.
+    skeleton = pl.DataFrame(schema=sorted({*roles.keys, *roles.shown_keys}))
     options = _present(settings.options, table, skeleton)
     ignored = [name for name in several(options.ignore) if Headers(table.columns).find(name)]
-    options = replace(options, experts=None, ignore=ignored, keep=None)
+    options = replace(options, ignore=ignored, **_ABOUT_FORECASTS)
     reading = Reading(resolve(skeleton, options, table), options, settings.columns, settings.loss)
     for role in ("known", "as_of"):
         if getattr(roles, role) is None and (found := getattr(reading.roles, role)):
             raise contradiction(role, None, found)
     _check_dated(reading.roles, settings)
-    return Outcomes.of(table, reading, settings.dates)
+    return OutcomeTable.of(table, reading, settings.dates)
 
 
 def _check_dated(roles: Roles, settings: Settings) -> None:

@@ -1,53 +1,54 @@
 """Reading a first run as any table is read, and settling what the file will remember."""
 
 import difflib
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import polars as pl
 
 from hedgerow import rules
 from hedgerow.errors import InputError
-from hedgerow.store.table.delivery import (
+from hedgerow.store.daily.notation import decimal_of, time_format_of
+from hedgerow.store.daily.reading import (
     ABOUT_OUTCOMES,
-    Delivery,
-    Outcomes,
+    OutcomeTable,
+    RunInput,
     digest_of,
     other_columns,
 )
-from hedgerow.store.table.settings import ON_ARRIVAL, Settings
-from hedgerow.tables.cells.numbers import as_text
-from hedgerow.tables.cells.times import parse_times
+from hedgerow.store.daily.settings import Settings
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.prepared import refuse_likely_mistakes
+from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.outcomes import Reading, by_position, no_outcome
-from hedgerow.tables.schedule import describe, schedule
+from hedgerow.tables.schedule import schedule
 from hedgerow.tables.wording import listing
 
-_DAY_AND_MONTH = re.compile(r"\d\d?([-/])\d\d?\1(\d{4}|\d\d)( \d\d?:\d\d)?(:\d\d)?")
 _LATER = "If outcomes only come in later runs, add an empty column for them to this table."
 
 
 def read_first(
     table: pl.DataFrame | None, beside: pl.DataFrame | None, options: Options, rule: Any
-) -> Delivery:
+) -> RunInput:
     if table is None or table.is_empty():
         raise InputError("The table has no rows, and a state must begin with forecasts.")
-    notes: list[str] = []
+    table, beside, options, found = tidy(TableInput(table, beside, options))
+    notes = [*found]
+    options = replace(options, decimal=options.decimal or decimal_of(options, table, beside))
     columns = table.columns
     if beside is None:
         table = _with_room_for_outcomes(table, options, notes)
     roles = resolve(table, options, beside)
     if roles.outcome is None and _holds_no_outcomes(table, roles, options):
-        return read_first(table, beside, replace(options, outcome="outcome"), rule)
+        options = replace(options, outcome="outcome")
+        table = _with_room_for_outcomes(table, options, notes)
+        roles = resolve(table, options, beside)
     _check_first(roles, table)
     rows, rule = clean(table, roles, options, beside), rules.resolve(rule or "auto")
     if not len(rows.forecasts.value):
@@ -58,16 +59,17 @@ def read_first(
         _check_not_misnamed(rows, table, options)
     refuse_likely_mistakes(table, rows, options)
     schedule(rows, pooled=rule.pools)
-    timing = f"{describe(roles)} {ON_ARRIVAL}"
     rule.check(rows.loss)
     dates = rows.items.schema["time"] == pl.Datetime
-    remembered = replace(options, time_format=options.time_format or _settled_format(rows))
+    remembered = replace(options, time_format=options.time_format or time_format_of(rows))
     others = other_columns(roles, columns)
-    settings = Settings(rule, rows.loss, remembered, roles, rows.columns, dates, timing, others)
+    settings = Settings(rule, rows.loss, remembered, roles, rows.columns, dates, others)
     settings = Settings.from_bytes(settings.to_bytes(), rule, rows.loss)
     reading = Reading(roles, options, rows.columns, rows.loss)
-    outcomes = None if beside is None or by_position(roles) else Outcomes.of(beside, reading, dates)
-    return Delivery(
+    outcomes = (
+        None if beside is None or by_position(roles) else OutcomeTable.of(beside, reading, dates)
+    )
+    return RunInput(
         settings,
         rows,
         outcomes,
@@ -141,17 +143,3 @@ def _check_not_misnamed(rows: Rows, table: pl.DataFrame, options: Options) -> No
             f"There is no {name!r} for {spell('outcome')}. Choose from: {listing(empty or spare)}. "
             f"{_LATER}"
         )
-
-
-def _settled_format(rows: Rows) -> str | None:
-    """Whether day or month comes first, if these times show it. One day's may not."""
-    cells = as_text(rows.keys[str(rows.roles.time)].drop_nulls().unique(maintain_order=True))
-    if not (shape := _DAY_AND_MONTH.fullmatch(cells[0])):
-        return None
-    mark, year, clock, seconds = shape.groups()
-    rest = "%Y" if len(year) == 4 else "%y"
-    rest += (" %H:%M" if clock else "") + (":%S" if seconds else "")
-    read, times = partial(cells.str.to_datetime, time_unit="us", strict=False), parse_times(cells)
-    forms = [mark.join([*order, rest]) for order in (("%d", "%m"), ("%m", "%d"))]
-    forms = [form for form in forms if read(form).equals(times)]
-    return forms[0] if len(forms) == 1 else None

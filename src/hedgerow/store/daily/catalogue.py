@@ -1,16 +1,19 @@
-"""The numbers by which the record knows series, pools and experts."""
+"""The numbers by which the log knows series, pools and experts."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from hedgerow.engine.panel import Standings
 from hedgerow.errors import InputError
+from hedgerow.rounds.batch import WRITTEN, marked, written
 from hedgerow.shapes import Integers
 from hedgerow.store.database import Database
-from hedgerow.store.table.batch import WRITTEN, from_bytes, marked, stacked, to_bytes, written
+from hedgerow.store.frames import from_bytes, stacked, to_bytes
 from hedgerow.tables.cells.codes import constant, encode, group
 from hedgerow.tables.cells.matching import look_up
+from hedgerow.tables.layout import beside
 from hedgerow.tables.options import several
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import listing, place
@@ -62,6 +65,22 @@ class Catalogue:
         """The names met so far, by the column that holds them."""
         experts = dict.fromkeys(several(self._roles.expert), self.experts["name"])
         return written(self.series, self._roles.series).to_dict() | experts
+
+    def in_key_order(self, items: pl.DataFrame) -> pl.DataFrame:
+        return items.sort(pl.Series(self.rank[items["series"].to_numpy()]), "time", "id")
+
+    def named(self, standings: Standings) -> pl.DataFrame:
+        """The engine's standings by name, with the weight shared among those not retired."""
+        rank = pl.Series(self.rank[standings.series])
+        table = pl.DataFrame(vars(standings), nan_to_null=True).sort(rank, "expert")
+        table = table.filter(pl.col("expert").is_in([*self.active.values()]))
+        weight, total = pl.col("weight"), pl.col("weight").sum().over("series")
+        if self.retired:
+            shares = pl.when(total != 0).then(weight / total).otherwise(1 / pl.len().over("series"))
+            table = table.with_columns(shares.alias("weight"))
+        keys = written(self.series[table["series"]], self._roles.series)
+        names = self.experts["name"].gather(table["expert"]).alias("expert")
+        return beside(*keys, names, *table.select("weight", "regret", "certificate"))
 
     def number_series(self, keys: pl.DataFrame, wanted: np.ndarray, run: int) -> Integers:
         """The numbers of series with these keys and pools. A new one is -1 unless `wanted`."""

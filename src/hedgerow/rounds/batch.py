@@ -1,24 +1,25 @@
-"""Items and what is known about them, in the columns that the file keeps."""
+"""The events of many rounds at once, as frames that refer to items by `id`."""
 
-import io
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
-from hedgerow.shapes import Integers
-from hedgerow.tables.cells.numbers import as_text
+from hedgerow.shapes import Floats, Integers
 
 #: Marks the user's own columns, which may have any name.
 WRITTEN = "written/"
-#: What a run says about an outcome.
-VALUES = ("outcome", "known", "as_of")
-#: The times of an item that say when its outcome may be used.
-TIMES = ("time", "local_time", "target_time", "local_target", "target_end", "known", "time_end")
+#: Marks what moved a forecast besides the weights.
+ADJUSTMENT = "adjustment/"
+#: When an outcome is known. A time may have a local clock and an end beside it.
+KNOWN = cs.by_name("known", "local_known", "known_end", require_all=False)
+#: All that a run says about an outcome.
+VALUES = KNOWN | cs.by_name("outcome", "as_of", "local_as_of", "as_of_end", require_all=False)
 
 _ID = {"id": pl.Int64}
-_TIMES = dict.fromkeys((*TIMES, "instant"), pl.Float64)
+_TIMES = dict.fromkeys(("time", "instant", "target_time", "known"), pl.Float64)
 _ARRIVAL = dict.fromkeys(("outcome", "known", "as_of", "arrival", "cap"), pl.Float64)
 _WHO = {"expert": pl.Int32, "column": pl.Int32}
 EMPTY = {
@@ -35,7 +36,12 @@ EMPTY = {
 
 
 class Batch(NamedTuple):
-    """Frames that refer to items by `id`. docs/format.md describes their columns."""
+    """docs/format.md describes the columns.
+
+    Issuing a round adds its `items` and `forecasts`, and the engine answers with `issued`,
+    `weights` and `notes`. Whatever else is said of an item is a further column of `items`. A row of
+    `outcomes` is an outcome, or a revision if its item already has one.
+    """
 
     items: pl.DataFrame = EMPTY["items"]
     forecasts: pl.DataFrame = EMPTY["forecasts"]
@@ -48,7 +54,7 @@ class Batch(NamedTuple):
         return Batch(*(each.filter(among(ids)) for each in self))
 
     def plus(self, other: "Batch") -> "Batch":
-        return Batch(*map(stacked, zip(self, other, strict=True)))
+        return Batch(*map(_joined, zip(self, other, strict=True)))
 
     def judged(self) -> pl.DataFrame:
         """The items, each with its latest outcome and with when one first arrived."""
@@ -56,8 +62,8 @@ class Batch(NamedTuple):
         usable = self.outcomes.drop_nulls(["outcome", "known"])
         first = usable.sort("run").unique("id", keep="first").select("id", "arrival", "cap")
         return (
-            self.items.drop("known", "outcome", strict=False)
-            .join(latest.select("id", "outcome", "known"), "id", "left", maintain_order="left")
+            self.items.drop(KNOWN, "outcome", strict=False)
+            .join(latest.select("id", "outcome", KNOWN), "id", "left", maintain_order="left")
             .join(first, "id", "left", maintain_order="left")
         )
 
@@ -81,29 +87,14 @@ def marked(columns: Iterable[pl.Series]) -> list[pl.Series]:
     return [column.alias(WRITTEN + column.name) for column in columns]
 
 
-def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """One frame of all the rows. A column whose type changed between runs becomes text."""
-    frames = list(frames)
-    frames = [frame for frame in frames if frame.height] or frames[-1:]
-    types: dict[str, set[pl.DataType]] = {}
-    for column in (column for frame in frames for column in frame if column.count()):
-        types.setdefault(column.name, set()).add(column.dtype)
-
-    def fitted(column: pl.Series) -> pl.Series:
-        kinds = types.get(column.name, {column.dtype})
-        if len(kinds) > 1 and not all(kind.is_numeric() for kind in kinds):
-            return as_text(column)
-        return column if column.count() else column.cast(next(iter(kinds)))
-
-    return pl.concat([pl.DataFrame([*map(fitted, f)]) for f in frames], how="diagonal_relaxed")
+def cells(frame: pl.DataFrame, name: str, ids: pl.Series, width: int) -> Floats:
+    """The rows of an array column for these ids, with NaN where it is null."""
+    if ids.is_empty():
+        return np.empty((0, width))
+    return frame[name].gather(places(ids, frame["id"])).to_numpy(writable=True)
 
 
-def to_bytes(frame: pl.DataFrame) -> bytes:
-    file, coded = io.BytesIO(), (pl.Categorical, pl.Enum, pl.Object)
-    plain = pl.DataFrame([as_text(each) if each.dtype in coded else each for each in frame])
-    plain.write_ipc(file, compression="zstd", compat_level=pl.CompatLevel.oldest())
-    return file.getvalue()
-
-
-def from_bytes(data: bytes) -> pl.DataFrame:
-    return pl.read_ipc(io.BytesIO(data))
+def _joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(
+        [each for each in frames if each.height] or frames[-1:], how="diagonal_relaxed"
+    )

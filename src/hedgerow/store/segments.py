@@ -1,21 +1,29 @@
-"""What was fed and what was issued, in segments that each hold a stretch of one run's rounds."""
+"""Events that come in bulk, as Arrow frames. A segment holds a stretch of one run's rounds."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from hedgerow.rounds.batch import EMPTY, Batch, places
 from hedgerow.store.database import Database, sealed
-from hedgerow.store.table.batch import EMPTY, Batch, from_bytes, places, stacked, to_bytes
+from hedgerow.store.frames import from_bytes, stacked, to_bytes
 
 #: A long history is cut, between rounds, into segments of about this many forecasts.
 SEGMENT_SIZE = 1 << 16
+_BOUNDS = {
+    "first": pl.min("time"),
+    "last": pl.max("time"),
+    "last_instant": pl.max("instant"),
+    "first_target": pl.min("target_time"),
+    "last_target": pl.max("target_time"),
+}
 
 
-class Record:
+class Segments:
     def __init__(self, database: Database) -> None:
         self.database = database
 
@@ -55,9 +63,35 @@ class Record:
         for table in ("runs", "segments", "parts", "early"):
             self.database.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
 
-    def segments(self, where: str = "1", *parameters: Any) -> list[int]:
-        query = f"SELECT segment FROM segments WHERE {where}"
+    def where(self, condition: str = "1", *parameters: Any) -> list[int]:
+        query = f"SELECT segment FROM segments WHERE {condition}"
         return sorted(row[0] for row in self.database.execute(query, parameters))
+
+    def near(self, keys: pl.DataFrame) -> list[int]:
+        """The segments that may have items with these keys. Without a time, that is all of them."""
+        for name, condition in (
+            ("instant", "last_instant >= ? AND +first <= ?"),
+            ("target_time", "last_target >= ? AND first_target <= ?"),
+        ):
+            if name in keys:
+                return self.where(condition, keys[name].min(), keys[name].max())
+        return self.where()
+
+    def latest(self, rounds: int) -> list[int]:
+        """Those that hold at least the last so many rounds."""
+        lasts = "SELECT DISTINCT last FROM segments ORDER BY last DESC LIMIT ?"
+        return self.where(f"last >= (SELECT min(last) FROM ({lasts}))", rounds)
+
+    def changed(self, run: int, done: float, until: float) -> list[int]:
+        """Those with outcomes after `run`, or with rounds after it or `done` and up to `until`."""
+        later = self.where("(run > ? OR last > ?) AND +first <= ?", run, done, until)
+        answered = "SELECT segment FROM parts WHERE run > ? AND kind = 'outcomes'"
+        return sorted({*later, *self.where(f"+run <= ? AND segment IN ({answered})", run, run)})
+
+    def sizes_beyond(self, run: int, done: float) -> Iterable[tuple[float, int]]:
+        """The last time and the count of forecasts in each segment after `run` or `done`."""
+        query = "SELECT last, size FROM segments WHERE run > ? OR last > ?"
+        return self.database.execute(query, (run, done))
 
     def read(self, segments: Collection[int], kinds: Iterable[str]) -> Batch:
         return Batch(**{kind: self._read(kind, segments) for kind in kinds})
@@ -75,17 +109,12 @@ class Record:
         latest = self.database.value("SELECT max(segment) FROM segments") or 0
         items = items.with_columns(before=before, size=sizes)
         items = items.with_columns(segment=latest + 1 + stretch)
-        time, target = pl.col("time"), pl.col("target_time")
         spans = items.group_by("segment").agg(
             run=pl.lit(self.run),
             first_id=pl.col("id").min(),
             items=pl.len(),
-            size=pl.col("size").sum(),
-            first=time.min(),
-            last=time.max(),
-            last_instant=pl.col("instant").max(),
-            first_target=target.min(),
-            last_target=target.max(),
+            size=pl.sum("size"),
+            **_BOUNDS,
         )
         insert = f"INSERT INTO segments VALUES ({', '.join('?' * spans.width)})"
         self.database.connection.executemany(insert, spans.rows())
@@ -99,12 +128,12 @@ class Record:
         for segment, rows in _by_segment(frame, items):
             self._insert(kind, segment, self.run, rows)
 
-    def add_early(self, outcomes: pl.DataFrame) -> None:
+    def add_spare(self, outcomes: pl.DataFrame) -> None:
         """Store outcomes under their keys, for items that are yet to come."""
         row = self.run, *_ranges(outcomes), *sealed(to_bytes(outcomes))
         self.database.execute("INSERT INTO early VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
-    def early(self, near: pl.DataFrame) -> Iterable[pl.DataFrame]:
+    def spare(self, near: pl.DataFrame) -> Iterable[pl.DataFrame]:
         """Those among them whose times may be those of `near`, oldest first."""
         query = (
             "SELECT crc, data FROM early WHERE last_instant >= ? AND first_instant <= ? "
@@ -124,6 +153,33 @@ class Record:
 
     def forget_notes(self) -> None:
         self.database.execute("DELETE FROM parts WHERE kind = 'notes'")
+
+    def rewrite(
+        self, frames: Callable[[pl.DataFrame], pl.DataFrame], settings: Callable[[bytes], bytes]
+    ) -> None:
+        """Change the times in every frame that has any, and the settings of every run."""
+        for row, data in self._rows("runs", "settings"):
+            self._update("runs", row, ("crc", "settings"), sealed(settings(data)))
+        for row, data in self._rows("parts", "data", "kind IN ('items', 'outcomes')"):
+            frame = frames(from_bytes(data))
+            self._update("parts", row, ("crc", "data"), sealed(to_bytes(frame)))
+            if "segment" in frame:
+                self._update(
+                    "segments", frame["segment"][0], _BOUNDS, frame.select(**_BOUNDS).row(0)
+                )
+        for row, data in self._rows("early", "data"):
+            frame = frames(from_bytes(data))
+            columns = "first_instant", "last_instant", "first_target", "last_target", "crc", "data"
+            self._update("early", row, columns, (*_ranges(frame), *sealed(to_bytes(frame))))
+
+    def _rows(self, table: str, column: str, condition: str = "1") -> Iterable[tuple[int, bytes]]:
+        rows = self.database.execute(f"SELECT rowid FROM {table} WHERE {condition}").fetchall()
+        query = f"SELECT crc, {column} FROM {table} WHERE rowid = ?"
+        return ((row, next(self.database.blobs(query, row))) for (row,) in rows)
+
+    def _update(self, table: str, row: int, columns: Iterable[str], values: Iterable[Any]) -> None:
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        self.database.execute(f"UPDATE {table} SET {changes} WHERE rowid = ?", (*values, row))
 
     def _insert(self, kind: str, segment: int, run: int, frame: pl.DataFrame) -> None:
         row = kind, segment, run, *sealed(to_bytes(frame))

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterable
 
 import polars as pl
+import polars.selectors as cs
 
-from hedgerow.store.table.batch import VALUES, WRITTEN, stacked
-from hedgerow.store.table.delivery import Outcomes
-from hedgerow.store.table.record import Record
-from hedgerow.store.table.settings import Settings
+from hedgerow.rounds.batch import KNOWN, VALUES, WRITTEN
+from hedgerow.store.daily.reading import OutcomeTable
+from hedgerow.store.daily.settings import Settings
+from hedgerow.store.frames import stacked
+from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.matching import look_up, shared_codes
-from hedgerow.tables.cells.times import parse_times
+from hedgerow.tables.cells.times import read_span
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.outcomes import parsed_keys, read_outcomes
 
@@ -19,12 +21,12 @@ _UNSAID = -math.inf
 
 
 def key_columns(roles: Roles) -> dict[str, str]:
-    """Each key, with the column in which stored items have it."""
+    """Each key, with the column in which logged items have it."""
     times = {roles.time: "instant", roles.target_time: "target_time"}
     return {key: times.get(key, WRITTEN + key) for key in roles.keys}
 
 
-def as_stored(outcomes: Outcomes, settings: Settings) -> pl.DataFrame:
+def as_logged(outcomes: OutcomeTable, settings: Settings) -> pl.DataFrame:
     """A table's outcomes under the keys that it has. Any that it contradicts are left out."""
     table, reading = outcomes
     roles, names = reading.roles, key_columns(settings.roles)
@@ -34,16 +36,12 @@ def as_stored(outcomes: Outcomes, settings: Settings) -> pl.DataFrame:
         for (key, _), column in zip(roles.joined, parsed, strict=True)
     ]
 
-    def times(name: str | None) -> pl.Series | float:
-        if name is None or name not in table:
-            return _UNSAID
-        return settings.numbers(parse_times(table[name], time_format=reading.options.time_format))
-
-    values = pl.DataFrame(keys).with_columns(
-        outcome=read_outcomes(table[str(roles.outcome)], reading),
-        known=times(roles.known),
-        as_of=times(roles.as_of),
-    )
+    outcome = read_outcomes(table[str(roles.outcome)], reading)
+    values = pl.DataFrame(keys).with_columns(outcome=outcome, known=_UNSAID, as_of=_UNSAID)
+    for role in ("known", "as_of"):
+        if (name := getattr(roles, role)) in table.columns:
+            span = pl.DataFrame(read_span(table[name], role, reading.options))
+            values = values.with_columns(settings.spans(span, role))
     values = values.drop_nulls("outcome" if roles.as_of is None else "as_of")
     return values.unique(maintain_order=True).unique(
         [*_keys(values), "as_of"], keep="none", maintain_order=True
@@ -56,26 +54,30 @@ def unmatched(values: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     return values.filter(look_up(values.select(_keys(values)), items.select(_keys(values))) < 0)
 
 
-def not_yet_kept(values: pl.DataFrame, record: Record) -> pl.DataFrame:
+def not_yet_kept(values: pl.DataFrame, segments: Segments) -> pl.DataFrame:
     if values.is_empty():
         return values
-    kept = [each for each in record.early(values) if {*each.columns} == {*values.columns}]
+    keys = _keys(values)
+    kept = [each for each in segments.spare(values) if {*_keys(each)} == {*keys}]
     if not kept:
         return values
-    latest = stacked(kept).unique([*_keys(values), "as_of"], keep="last").select(values.columns)
-    return values.filter(look_up(values, latest) < 0)
+    latest, said = (
+        stacked(kept).unique([*keys, "as_of"], keep="last"),
+        ("outcome", "known", "as_of"),
+    )
+    return values.filter(look_up(values.select(*keys, *said), latest.select(*keys, *said)) < 0)
 
 
-def claimed(new: pl.DataFrame, record: Record) -> Iterable[pl.DataFrame]:
+def claimed(new: pl.DataFrame, segments: Segments) -> Iterable[pl.DataFrame]:
     """The kept outcomes of items that are about to be issued, oldest first."""
-    for values in record.early(new) if new.height else ():
+    for values in segments.spare(new) if new.height else ():
         keys = _keys(values)
         ours, theirs = shared_codes(new.select(keys), values.select(keys))
-        asked = new.select("id", key=ours, usual="known")
-        known = pl.when(pl.col("known") == _UNSAID).then("usual").otherwise("known")
-        found = asked.join(values.with_columns(key=theirs), "key")
-        yield found.with_columns(known=known).select("id", *VALUES)
+        found = new.select("id", key=ours).join(values.with_columns(key=theirs), "key")
+        is_said = pl.col("known").ne_missing(_UNSAID)
+        usual = found.filter(~is_said).drop(KNOWN).join(new.select("id", KNOWN), "id")
+        yield stacked([found.filter(is_said), usual]).select("id", VALUES)
 
 
 def _keys(values: pl.DataFrame) -> list[str]:
-    return [name for name in values.columns if name not in VALUES]
+    return list(cs.expand_selector(values, ~VALUES))

@@ -1,0 +1,1 @@
+"""Daily runs: tables that go on from a state file. `run` is the place to start."""

@@ -1,0 +1,91 @@
+"""A checkpoint of daily runs: the engine's state, and where in the log it stands."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from hedgerow.engine import fields
+from hedgerow.engine.checkpoint import Checkpoint
+from hedgerow.engine.program import Program
+from hedgerow.rounds.batch import Batch
+from hedgerow.shapes import Flags, Floats, Integers
+from hedgerow.store.frames import from_bytes, to_bytes
+from hedgerow.timing.periods import Evidence
+
+
+class Position(NamedTuple):
+    """How far each series has come."""
+
+    turns: Integers = np.empty(0, dtype=np.int64)
+    """Its rounds so far."""
+    last: Floats = np.empty(0)
+    """The time of the latest."""
+    evidence: Evidence = Evidence()
+
+    def padded(self, count: int) -> "Position":
+        new = count - len(self.turns)
+        turns, last = np.pad(self.turns, (0, new)), np.append(self.last, np.full(new, -np.inf))
+        return Position(turns, last, self.evidence)
+
+    def after(self, items: pl.DataFrame, evidence: Evidence) -> "Position":
+        turns, last, series = self.turns.copy(), self.last.copy(), items["series"].to_numpy()
+        np.maximum.at(turns, series, items["turn"].to_numpy() + 1)
+        np.maximum.at(last, series, items["time"].to_numpy())
+        return Position(turns, last, evidence)
+
+    def lies_before(self, items: pl.DataFrame) -> Flags:
+        return np.asarray(items["turn"].to_numpy() >= self.turns[items["series"].to_numpy()])
+
+    def frontier(self, pools: Integers) -> Floats:
+        """Per series: the time of the latest round in its pool."""
+        latest = np.full(pools.max(initial=0) + 1, -np.inf)
+        np.maximum.at(latest, pools[: len(self.last)], self.last)
+        return latest[pools]
+
+
+class Extent(NamedTuple):
+    """A checkpoint takes in what was fed up to `run`, and has issued every round up to `until`."""
+
+    run: int = 0
+    until: float = math.inf
+    published: float = -math.inf
+    """By when all its outcomes had been published. No earlier round may be issued from it."""
+    faithful: bool = True
+    """Whether it issued what the log holds. After a revision its regrets are of a replay."""
+
+
+@dataclass(frozen=True)
+class DailyCheckpoint:
+    extent: Extent = field(default_factory=Extent)
+    arrays: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, extent: Extent, position: Position, engine: Checkpoint, unlearnt: Batch) -> Self:
+        arrays = fields.to_fields(engine)
+        arrays |= {"position/turns": position.turns, "position/last": position.last}
+        arrays |= {f"evidence/{name}": each for name, each in position.evidence._asdict().items()}
+        for kind, frame in unlearnt._asdict().items():
+            arrays[f"unlearnt/{kind}"] = np.frombuffer(to_bytes(frame), np.uint8)
+        return cls(extent, arrays)
+
+    @property
+    def position(self) -> Position:
+        return Position(**self._folder("position/"), evidence=Evidence(**self._folder("evidence/")))
+
+    @cached_property
+    def unlearnt(self) -> Batch:
+        """The issued items whose outcomes have come, but whose turn to be learnt has not."""
+        stored = self._folder("unlearnt/")
+        return Batch(**{kind: from_bytes(data.tobytes()) for kind, data in stored.items()})
+
+    def engine(self, program: Program) -> Checkpoint:
+        if not self.arrays:
+            return Checkpoint.empty(program)
+        return fields.from_fields(program, self.arrays)
+
+    def _folder(self, prefix: str) -> dict[str, Any]:
+        return {k.removeprefix(prefix): v for k, v in self.arrays.items() if k.startswith(prefix)}

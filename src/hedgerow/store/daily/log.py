@@ -1,0 +1,264 @@
+"""The log of daily runs: issuing its new rounds, and keeping its checkpoints up to date."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.engine import fields
+from hedgerow.engine.backtest import Resumption, Trace, backtest
+from hedgerow.engine.panel import NEVER
+from hedgerow.engine.program import Program, program_for
+from hedgerow.results import Result
+from hedgerow.rounds.batch import ADJUSTMENT, WRITTEN, Batch, among, cells, places
+from hedgerow.rounds.replay import replay
+from hedgerow.shapes import Floats, Integers
+from hedgerow.store import npz
+from hedgerow.store.daily import panels
+from hedgerow.store.daily.catalogue import Catalogue
+from hedgerow.store.daily.checkpoint import DailyCheckpoint, Extent, Position
+from hedgerow.store.daily.settings import Settings
+from hedgerow.store.history import LoggedResult
+from hedgerow.store.log import SPACING, Log, SavedCheckpoint, agree
+from hedgerow.store.segments import Segments
+from hedgerow.tables.frames import Restore, unchanged
+from hedgerow.tables.schedule import Scheduled
+from hedgerow.timing.timetable import Timetable
+
+#: The most forecasts that a replay holds in memory at once, unless one time has more.
+STAGE_SIZE = 1 << 22
+
+
+class Stage(NamedTuple):
+    """The engine's run over a batch."""
+
+    batch: Batch
+    items: pl.DataFrame
+    """In the panel's order, with `due`, and `fresh` if the checkpoint had not issued them."""
+    places: Integers
+    """Per row of the batch's forecasts: its place in the panel's blocks."""
+    trace: Trace
+    published: float
+    """By when all the batch's outcomes had been published."""
+
+
+class DailyLog(Log):
+    """Use it inside one transaction."""
+
+    def __init__(self, segments: Segments, settings: Settings, threads: int | None = None) -> None:
+        self.database, self.segments, self.settings = segments.database, segments, settings
+        self.catalogue, self.threads = Catalogue(self.database, settings.roles), threads
+        self._head, self._first_new = DailyCheckpoint(), math.inf
+        self._loaded: tuple[SavedCheckpoint, DailyCheckpoint] | None = None
+
+    @cached_property
+    def program(self) -> Program:
+        return program_for(self.settings.rule, self.settings.loss)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"2-{fields.fingerprint(self.program)}"
+
+    def position(self) -> Position:
+        """At the end of the log. Checkpoints that were undone, or are outdated, are rebuilt."""
+        replay(self)
+        return self._position(self._head)
+
+    def frontier(self, position: Position) -> Floats:
+        """Per series: the latest round whose forecast a change to the series could have altered."""
+        pools = self.catalogue.pools
+        return position.frontier(pools if self.program.pools else np.arange(len(pools)))
+
+    def issue(self, new: pl.DataFrame, revised: pl.DataFrame) -> None:
+        """Issue the latest run's `new` items, replaying whatever they or the `revised` precede."""
+        times, series = new["time"].to_numpy(), new["series"].to_numpy()
+
+        def precedes(saved: SavedCheckpoint) -> bool:
+            checkpoint = self._load(saved)
+            position = self._position(checkpoint)
+            return bool(
+                checkpoint.extent.published <= self._first_new
+                and (self.frontier(position)[series] < times).all()
+                and position.lies_before(revised).all()
+            )
+
+        self._first_new = times.min(initial=math.inf)
+        replay(self, precedes)
+        self._first_new = math.inf
+
+    def run_from(self, checkpoint: SavedCheckpoint | None) -> None:
+        if checkpoint is None:
+            self.segments.forget_notes()
+        head = self._load(checkpoint) if checkpoint else DailyCheckpoint()
+        if self.settings.roles.as_of is not None and self._first_new < math.inf:
+            self._issue_by_vintage(head)
+        is_current = head.extent.run == self.segments.run and head.extent.until == math.inf
+        for until in () if is_current else self._stops(head.extent):
+            head = self._step(head, until)
+            self.keep(int(head.position.turns.sum()), head.extent._asdict(), npz.pack(head.arrays))
+        self._head = head
+
+    def describe(self) -> list[str]:
+        at, summary = self.segments.latest_run()
+        last_run = f"The last run, number {self.segments.run}, was at {at}. {summary}"
+        return [*self.settings.describe(), last_run]
+
+    def history(self, restore: Restore = unchanged) -> Result:
+        batch = self.segments.read(self.segments.where(), panels.SHOWN)
+        items = self.catalogue.in_key_order(batch.judged())
+        in_turn = items.with_columns(pl.col("series").rle_id().cast(int))
+        scheduled = Scheduled.of(self.settings.timetable(in_turn))
+        shown = panels.as_issued(items, batch, scheduled, self.settings, self.catalogue, restore)
+        return LoggedResult(self.settings.rule, *shown, self.threads)
+
+    def standings(self) -> pl.DataFrame:
+        replay(self)
+        standings = self._run(self._head, self._head.unlearnt).trace.standings
+        if not self._head.extent.faithful:
+            unknown = np.full(len(standings.weight), np.nan)
+            standings = replace(standings, regret=unknown, certificate=unknown)
+        return self.catalogue.named(standings)
+
+    def retire(self, name: str) -> str:
+        self.catalogue.retire(name, self.segments.run + 1)
+        self.segments.begin_run(f"Retired {name!r}.", self.settings.to_bytes())
+        self.catalogue.save()
+        replay(self)
+        return f"Retired {name!r}. Later runs leave out its forecasts."
+
+    def undo(self) -> str:
+        """The next use of the file replays from the checkpoints that are left."""
+        run, (at, summary) = self.segments.run, self.segments.latest_run()
+        self.catalogue.undo(run)
+        self.catalogue.save()
+        self.segments.undo_run()
+        for checkpoint in self.checkpoints():
+            if checkpoint.about["run"] == run:
+                self.forget(checkpoint)
+        return f"Undid run {run}, of {at}: {summary}"
+
+    def _load(self, saved: SavedCheckpoint) -> DailyCheckpoint:
+        if not (self._loaded and self._loaded[0] == saved):
+            _, arrays = npz.unpack(self.load(saved))
+            self._loaded = saved, DailyCheckpoint(Extent(**saved.about), arrays)
+        return self._loaded[1]
+
+    def _position(self, checkpoint: DailyCheckpoint) -> Position:
+        return checkpoint.position.padded(self.catalogue.series.height)
+
+    def _stops(self, extent: Extent) -> list[float]:
+        """Times that thin out into the past, so that the next revision has a checkpoint near it."""
+        spans = sorted(self.segments.sizes_beyond(extent.run, extent.until), reverse=True)
+        stops, after, gap = {math.inf}, 0, 0
+        for last, size in spans:
+            if gap and last < spans[0][0] and gap + size > min(SPACING * after, STAGE_SIZE):
+                stops.add(last)
+                after, gap = after + gap, 0
+            gap += size
+        return sorted(stops)
+
+    def _window(self, base: DailyCheckpoint, until: float) -> Batch:
+        """What `base` has not issued, up to `until`, and the outcomes that it has not learnt."""
+        run, kinds = base.extent.run, ("items", "forecasts", "outcomes", "issued", "notes")
+        batch = self.segments.read(self.segments.changed(run, base.extent.until, until), kinds)
+        items = batch.items.select(name for name in batch.items.columns if WRITTEN not in name)
+        arrived = among(batch.outcomes.filter(pl.col("run") > run)["id"])
+        fresh = pl.Series(self._position(base).lies_before(items))
+        wanted = items.filter(pl.when(fresh).then(pl.col("time") <= until).otherwise(arrived))
+        return base.unlearnt.plus(batch._replace(items=items).only(wanted["id"]))
+
+    def _issue_by_vintage(self, base: DailyCheckpoint) -> None:
+        """If some outcomes were published after the first new round, each sees its own vintage."""
+        batch = self._window(base, math.inf)
+        items, timetable = self._timetable(base, batch)
+        if self._published(batch, items, timetable) > self._first_new:
+            self._record_issue(self._run(base, batch, by_vintage=True))
+
+    def _timetable(self, base: DailyCheckpoint, batch: Batch) -> tuple[pl.DataFrame, Timetable]:
+        items, position = batch.judged().sort("series", "time", "id"), self._position(base)
+        items = items.with_columns(fresh=position.lies_before(items), pool=0)
+        return items, self.settings.timetable(items, position, self.frontier(position))
+
+    def _vintages(self, batch: Batch, items: pl.DataFrame) -> pl.DataFrame:
+        outcomes = self.settings.with_times(batch.outcomes.sort("as_of", "run"))
+        return outcomes.with_columns(item=places(outcomes["id"], items["id"]))
+
+    def _published(self, batch: Batch, items: pl.DataFrame, timetable: Timetable) -> float:
+        if self.settings.roles.as_of is None or batch.outcomes.is_empty():
+            return -math.inf
+        return float(timetable.published(self._vintages(batch, items)).max())
+
+    def _run(self, base: DailyCheckpoint, batch: Batch, *, by_vintage: bool = False) -> Stage:
+        program, catalogue, revisions = self.program, self.catalogue, None
+        items, timetable = self._timetable(base, batch)
+        published, scheduled = self._published(batch, items, timetable), Scheduled.of(timetable)
+        if by_vintage:
+            vintages = self._vintages(batch, items)
+            revisions = timetable.revisions(vintages, scheduled.item, since=self._first_new)
+        panel, codes, filled = panels.packed(
+            items, batch.forecasts, scheduled, self.settings, catalogue.names
+        )
+        items = items[scheduled.item].with_columns(due=scheduled.due)
+        rounds, done = items[panel.item_start[:-1]], items.filter(~pl.col("fresh"))["id"]
+        panel = replace(
+            panel,
+            names=catalogue.names,
+            roster=codes[panel.roster],
+            series=rounds["series"].to_numpy(writable=True),
+            pool=catalogue.pools,
+        )
+        notes = cells(batch.notes, "notes", done, program.notes * panel.columns)
+        resume = Resumption(
+            base.engine(program),
+            ~rounds["fresh"].to_numpy(),
+            cells(batch.issued, "combined", done, panel.columns),
+            notes.reshape(-1, program.notes, panel.columns).transpose(1, 0, 2),
+            catalogue.rank,
+        )
+        trace = backtest(
+            program.rule,
+            program.loss,
+            panel,
+            revisions=revisions,
+            resume=resume,
+            threads=self.threads,
+        )
+        return Stage(batch, items, filled, trace, published)
+
+    def _step(self, base: DailyCheckpoint, until: float) -> DailyCheckpoint:
+        stage = self._run(base, self._window(base, until))
+        batch, items, _, trace, published = stage
+        issued = self._record_issue(stage)
+        as_issued = cells(issued, "combined", items["id"], trace.predictions.shape[1])
+        faithful = base.extent.faithful and agree(trace.predictions, as_issued)
+        extent = Extent(self.segments.run, until, max(base.extent.published, published), faithful)
+
+        width = trace.notes.shape[0] * trace.notes.shape[2]
+        notes = items.select("id", notes=pl.Series(trace.notes.swapaxes(0, 1).reshape(-1, width)))
+        self.segments.replace_notes(
+            notes.filter(items["fresh"], ~among(batch.outcomes["id"])), items
+        )
+        waits = pl.col("outcome").is_not_null() & (pl.col("due") != NEVER)
+        unlearnt = items.filter(waits, ~trace.learnt)["id"]
+        carried = batch._replace(issued=issued, notes=notes).only(unlearnt)
+
+        position, with_times = self._position(base), self.settings.with_times
+        evidence = position.evidence.plus(with_times(items))
+        evidence = evidence.plus_times_of_day(with_times(batch.outcomes)).recent()
+        return DailyCheckpoint.of(
+            extent, position.after(items, evidence), trace.checkpoint, carried
+        )
+
+    def _record_issue(self, stage: Stage) -> pl.DataFrame:
+        """Log the items that were issued for the first time. Returns all, as first issued."""
+        batch, items, filled, trace, _ = stage
+        first_time = ~among(batch.issued["id"])
+        numbers = {ADJUSTMENT + name: each for name, each in trace.adjustments.items()}
+        issued = pl.DataFrame({"id": items["id"], "combined": trace.predictions, **numbers})
+        weights = batch.forecasts.drop("value").with_columns(weight=trace.weights[filled])
+        self.segments.add("issued", issued := issued.filter(first_time), items)
+        self.segments.add("weights", weights.filter(first_time), items)
+        return batch.plus(Batch(issued=issued)).issued

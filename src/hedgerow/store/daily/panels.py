@@ -1,0 +1,148 @@
+"""Logged items as the tables' rows and the engine's panel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hedgerow.engine.panel import AFTERWARDS, Panel
+from hedgerow.rounds.batch import ADJUSTMENT, WRITTEN, Batch, cells, places, written
+from hedgerow.shapes import Integers
+from hedgerow.store.daily.catalogue import Catalogue
+from hedgerow.store.daily.settings import Settings
+from hedgerow.store.history import Issued, LoggedTable
+from hedgerow.store.segments import Segments
+from hedgerow.tables.cells.codes import encode
+from hedgerow.tables.cells.zones import in_zone
+from hedgerow.tables.frames import Restore
+from hedgerow.tables.layout import TableLayout
+from hedgerow.tables.packing import pack
+from hedgerow.tables.prepared import Prepared
+from hedgerow.tables.rows.clean import Rows
+from hedgerow.tables.rows.forecasts import ForecastList
+from hedgerow.tables.schedule import Scheduled
+from hedgerow.timing.spans import Spans
+
+#: The frames that a result needs.
+SHOWN = ("items", "forecasts", "outcomes", "issued", "weights")
+
+
+class Packed(NamedTuple):
+    panel: Panel
+    """Its experts and series are only those that it holds."""
+    codes: Integers
+    """Per expert of the panel: its number in the catalogue."""
+    position: Integers
+    """Per row of the forecasts: its place in the panel's blocks."""
+
+
+def packed(
+    items: pl.DataFrame,
+    forecasts: pl.DataFrame,
+    scheduled: Scheduled,
+    settings: Settings,
+    names: Sequence[str],
+) -> Packed:
+    """`items` have an outcome and a pool, and `names` is per number in the catalogue."""
+    if forecasts.is_empty():
+        none, zero, count = np.empty(0, np.int64), np.zeros(1, np.int64), settings.columns.count
+        empty = Panel([], none, none, none, zero, zero, none, np.empty(0), np.empty(0), none, count)
+        return Packed(empty, none, none)
+    # Rosters go by name, as a backtest's do. Packing row numbers shows where each value goes.
+    rank = encode(pl.Series(names)).values
+    item, expert = places(forecasts["id"], items["id"]), rank[forecasts["expert"].to_numpy()]
+    numbered = ForecastList(
+        item.astype(np.int32),
+        expert,
+        forecasts["column"].to_numpy(),
+        np.arange(len(item), dtype=float),
+    )
+    by_name = tuple(names[code] for code in np.argsort(rank))
+    roles = replace(settings.roles, expert=None, experts=tuple(names), nixtla=False)
+    nothing, loss, columns = pl.DataFrame(), settings.loss, settings.columns
+    given = np.empty((0, 0), bool)
+    rows = Rows(roles, loss, columns, by_name, nothing, nothing, items, given, numbered, None, ())
+    panel = pack(rows, scheduled)
+    filled, position = np.flatnonzero(~np.isnan(panel.forecasts)), np.empty(len(item), np.int64)
+    position[panel.forecasts[filled].astype(np.int64)] = filled
+    panel.forecasts[position] = forecasts["value"].to_numpy()
+    numbers = {name: code for code, name in enumerate(names)}
+    return Packed(panel, np.array([numbers[str(name)] for name in panel.names]), position)
+
+
+def of_run(
+    items: pl.DataFrame,
+    segments: Segments,
+    settings: Settings,
+    catalogue: Catalogue,
+    restore: Restore,
+) -> tuple[Prepared, Issued]:
+    """These items, in their order. Any that nobody forecast bring their own outcome."""
+    batch = segments.read(items["segment"].drop_nulls().unique().to_list(), SHOWN[1:])
+    batch = batch._replace(items=items).only(items["id"])
+    judged = batch.judged()
+    if "outcome" in items:
+        judged = judged.with_columns(pl.col("outcome").fill_null(items["outcome"]))
+    item = np.flatnonzero(items["id"] >= 0)
+    clock = np.unique(items["time"].to_numpy()[item], return_inverse=True)[1]
+    scheduled = Scheduled(item, clock, np.full(len(item), AFTERWARDS), None)
+    return as_issued(judged, batch, scheduled, settings, catalogue, restore)
+
+
+def as_issued(
+    items: pl.DataFrame,
+    batch: Batch,
+    scheduled: Scheduled,
+    settings: Settings,
+    catalogue: Catalogue,
+    restore: Restore,
+) -> tuple[Prepared, Issued]:
+    """Judged items as a table that has been prepared, and what the batch issued for them."""
+    items = items.with_columns(pool=np.append(catalogue.pools, 0)[items["series"].to_numpy()])
+    forecasts = batch.forecasts.join(batch.weights, ["id", "expert", "column"])
+    panel, _, filled = packed(items, forecasts, scheduled, settings, catalogue.names)
+    weights, ids = np.zeros(len(panel.forecasts)), items["id"].gather(scheduled.item)
+    weights[filled] = forecasts["weight"].to_numpy()
+    adjustments = {
+        name.removeprefix(ADJUSTMENT): cells(batch.issued, name, ids, panel.columns)
+        for name in batch.issued.columns
+        if name.startswith(ADJUSTMENT)
+    }
+    issued = Issued(cells(batch.issued, "combined", ids, panel.columns), weights, adjustments)
+    roles = settings.roles
+    if not roles.long:
+        roles = replace(roles, experts=(*map(str, panel.names),))
+    rows = items.select("outcome", row="id", time=settings.times(items["time"]))
+    columns, given = _users_columns(items, settings), items["given"].to_numpy()
+    layout = TableLayout(roles, settings.columns, columns, rows, given, scheduled.item)
+    table = panel, None, settings.loss, layout, settings.options, (), restore
+    return LoggedTable(*table, sentence=settings.timing), issued
+
+
+def _users_columns(items: pl.DataFrame, settings: Settings) -> dict[str, pl.Series]:
+    """As they were written, unless runs wrote their times in different ways."""
+    names = [name.removeprefix(WRITTEN) for name in items.columns if name.startswith(WRITTEN)]
+    columns, roles = written(items, names).to_dict(), settings.roles
+    for name, role in (roles.time, "time"), (roles.target_time, "target_time"):
+        if name and items["segment"].drop_nulls().n_unique() > 1 and _is_mixed(columns[name]):
+            columns[name] = _parsed(items, role, settings).alias(name)
+    return columns
+
+
+def _is_mixed(times: pl.Series) -> bool:
+    if times.dtype != pl.String:
+        return False
+    shapes = times.drop_nulls().unique().str.replace_all(r"\d+", "0")
+    return shapes.str.replace_all(r"\p{L}{3,}", "a").n_unique() > 1
+
+
+def _parsed(items: pl.DataFrame, role: str, settings: Settings) -> pl.Series:
+    times = settings.times(items["instant" if role == "time" else role])
+    if not settings.dates:
+        return times.cast(pl.Int64) if (times % 1 == 0).all() else times
+    spans, zone = Spans.of(items, role), settings.options.time_zone
+    if zone or (np.abs(spans.local - spans.start) > 0).any():
+        return in_zone(times, zone or "UTC")
+    return times.dt.date() if (times.dt.truncate("1d") == times).all() else times

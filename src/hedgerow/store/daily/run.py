@@ -1,0 +1,200 @@
+"""One daily run: read its tables, log what is new in them, and issue the new rounds."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from hedgerow.analysis.scores import Scorecard
+from hedgerow.errors import InputError
+from hedgerow.results import Result
+from hedgerow.rounds.batch import among
+from hedgerow.store.daily import panels
+from hedgerow.store.daily.first_run import read_first
+from hedgerow.store.daily.forecasts import MatchedForecasts, match_forecasts
+from hedgerow.store.daily.leaks import refuse_leaks_across_runs
+from hedgerow.store.daily.log import DailyLog
+from hedgerow.store.daily.notation import decimal_of
+from hedgerow.store.daily.outcomes import MatchedOutcomes, match_outcomes
+from hedgerow.store.daily.reading import RunInput, read_later
+from hedgerow.store.daily.settings import Settings, remembered_options
+from hedgerow.store.daily.zones import adopt_zone
+from hedgerow.store.database import Database
+from hedgerow.store.frames import stacked
+from hedgerow.store.history import Issued
+from hedgerow.store.segments import Segments
+from hedgerow.tables.frames import (
+    Restore,
+    check_same_order,
+    outcomes_to_polars,
+    restorer,
+    to_polars,
+)
+from hedgerow.tables.options import Options
+from hedgerow.tables.prepared import Prepared
+from hedgerow.tables.rows.outcomes import by_position
+from hedgerow.tables.wording import counted, listing
+
+
+class RunResult(Result):
+    """One run's rows. Its scores, standings and history are the whole file's, read on first use."""
+
+    def __init__(self, prepared: Prepared, issued: Issued, summary: str, log: DailyLog) -> None:
+        self.prepared, self.rule, self._restore = prepared, log.settings.rule, prepared.restore
+        self.trace = issued  # type: ignore[assignment]
+        self.scorecard = Scorecard(
+            prepared.panel, prepared.loss, issued.predictions, prepared.levels
+        )
+        #: What the run added to the state.
+        self.summary = summary
+        self._open: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
+
+    @cached_property
+    def history(self) -> Result:
+        """Everything that the file has issued."""
+        with self._open() as log:
+            return log.history(lambda table, written=(): self.prepared.restore(table))
+
+    @cached_property
+    def scores(self) -> Any:
+        return self._restore(self.history.polars.scores)
+
+    @cached_property
+    def standings(self) -> Any:
+        with self._open() as log:
+            return self._restore(log.standings())
+
+    @property
+    def plot(self) -> Any:
+        return self.history.plot
+
+    def report(self, path: str | PathLike[str], title: str | None = None) -> None:
+        self.history.report(path, title)
+
+    def predict(self, frame: Any) -> Any:
+        return self.history.predict(frame)
+
+    def _repr_html_(self) -> None:
+        """Showing a run in a notebook should not read the whole file."""
+
+
+@contextmanager
+def feeding(
+    path: str | PathLike[str],
+    frame: Any,
+    outcomes: Any,
+    options: Options,
+    rule: Any = None,
+    threads: int | None = None,
+) -> Iterator[RunResult]:
+    """One run. It becomes part of the state only if the block succeeds."""
+    options.refuse_distributions("with a stored state")
+    table = None if frame is None else to_polars(frame)
+    beside = None if outcomes is None else outcomes_to_polars(outcomes)
+    # A first run is read before the file is made, so that a mistake leaves none behind.
+    first = None if Path(path).exists() else read_first(table, beside, options, rule)
+    with closing(Database(path, "table")) as database, database.transaction():
+        segments = Segments(database)
+        if stored := segments.settings():
+            before = Settings.from_bytes(stored, rule, options.loss)
+            # What these tables show overrules the remembered mark, though not a new one.
+            if options.decimal in (None, before.options.decimal):
+                options = replace(options, decimal=decimal_of(before.options, table, beside))
+            log = DailyLog(segments, before.given(options), threads)
+            if log.settings.options.time_zone != before.options.time_zone:
+                adopt_zone(log)
+            given = read_later(table, beside, log)
+            log.settings = given.settings
+        else:
+            given = first or read_first(table, beside, options, rule)
+            log = DailyLog(segments, given.settings, threads)
+        if given.rows and not given.outcomes and by_position(given.rows.roles):
+            check_same_order(frame, outcomes)
+        result = _run(given, log, _restorer(outcomes if frame is None else frame, table, given))
+        try:
+            yield result
+        finally:
+            result._open = partial(opened, database.path, log.settings.rule, log.settings.loss)
+
+
+@contextmanager
+def opened(path: str | PathLike[str], rule: Any = None, loss: Any = None) -> Iterator[DailyLog]:
+    """The log, inside a transaction."""
+    with closing(Database(path)) as database, database.transaction(write=os.access(path, os.W_OK)):
+        segments = Segments(database)
+        if not (stored := segments.settings()):
+            raise InputError(f"{path} holds no state yet.")
+        yield DailyLog(segments, Settings.from_bytes(stored, rule, loss))
+
+
+def remembered_decimal(path: str | PathLike[str]) -> str | None:
+    """For whoever reads a run's files, and would otherwise have to guess or to ask."""
+    if not Path(path).exists():
+        return None
+    with closing(Database(path, "table")) as database, database.transaction():
+        stored = Segments(database).settings()
+    return remembered_options(stored).get("decimal") if stored else None
+
+
+def _run(given: RunInput, log: DailyLog, restore: Restore) -> RunResult:
+    segments, catalogue, position = log.segments, log.catalogue, log.position()
+    notes = [*given.notes, *_notes_on_experts(given, log)]
+    forecasts = match_forecasts(given, segments, catalogue, position)
+    outcomes = match_outcomes(given, forecasts, log, log.frontier(position), notes)
+    summary, new = "Nothing was new.", forecasts.new
+    if new.height or outcomes.news.height or outcomes.spare:
+        if new.height and segments.run:
+            refuse_leaks_across_runs(given, new, outcomes.news, log, position)
+        summary = _summary(forecasts, outcomes)
+        segments.begin_run(summary, log.settings.to_bytes(), given.digest)
+        catalogue.save()
+        new = segments.add_items(new, forecasts.values) if new.height else new
+        owners = stacked([new, outcomes.items.filter(~among(new["id"]))])
+        segments.add("outcomes", outcomes.news, owners.select("id", "segment"))
+        for spare in outcomes.spare:
+            segments.add_spare(spare)
+        log.issue(new, outcomes.revised)
+
+    # It shows its own rows, or if it brought only outcomes, the items that they belong to.
+    if given.rows is None:
+        items = catalogue.in_key_order(
+            outcomes.items if outcomes.items.height else segments.no_items()
+        )
+    else:
+        segment = pl.col("id").replace_strict(new["id"], new["segment"], default=pl.col("segment"))
+        items = forecasts.items.with_columns(given.rows.items["outcome"], segment=segment)
+    prepared, issued = panels.of_run(items, segments, log.settings, catalogue, restore)
+    return RunResult(replace(prepared, notes=(*notes,)), issued, summary, log)
+
+
+def _notes_on_experts(given: RunInput, log: DailyLog) -> Iterator[str]:
+    names, catalogue = set(given.rows.names if given.rows else ()), log.catalogue
+    if retired := sorted(names.intersection(catalogue.retired)):
+        yield f"Left out the retired {listing(retired)}."
+    if catalogue.names and (new := sorted(names.difference(catalogue.names))):
+        yield f"New among the experts: {listing(new)}."
+
+
+def _summary(forecasts: MatchedForecasts, outcomes: MatchedOutcomes) -> str:
+    rounds, revised = forecasts.new.select("series", "turn").n_unique(), outcomes.revised.height
+    first = outcomes.news["id"].n_unique() - revised
+    return (
+        f"Issued {counted(rounds, 'round')}, and took in {counted(first, 'outcome')} and "
+        f"{counted(revised, 'revision')}."
+    )
+
+
+def _restorer(frame: Any, table: pl.DataFrame | None, given: RunInput) -> Restore:
+    """Only the columns that came from this run's frame can be given its types."""
+    restore, ours = restorer(frame), table.columns if given.rows and table is not None else ()
+
+    def restored(table: pl.DataFrame, written: Collection[str] = ()) -> Any:
+        return restore(table, [name for name in written if name in ours])
+
+    return restored

@@ -1,1 +1,0 @@
-"""State for daily runs over tables."""
