@@ -162,7 +162,10 @@ def compare(
     from hedgerow.tables.compare.ranking import rank
     from hedgerow.tables.prepared import prepare
 
-    frame, outcomes, settled, _ = load_any(frame, outcomes, Options.of(options), sheet, encoding)
+    frame, outcomes, settled, notes = load_any(
+        frame, outcomes, Options.of(options), sheet, encoding
+    )
     prepared = prepare(frame, settled, outcomes)
+    prepared = replace(prepared, notes=(*notes, *prepared.notes))
     ranking = rank(prepared, contenders(prepared, rules, switches, threads))
     return replace(ranking, table=prepared.restore(ranking.table))

@@ -130,6 +130,11 @@ def test_percentages_may_stand_beside_shares_and_events(outcome):
     assert combined(saved(f"a,b,outcome\n2%,4%,{outcome}\n")) == pytest.approx([0.03])
 
 
+def test_percentages_may_be_the_chances_of_numbered_classes():
+    result = combine(saved("time,a_7,a_9,outcome\n1,30%,70%,9\n"), columns="{expert}_{category}")
+    assert result.table.row(0) == pytest.approx(("1", 0.3, 0.7, "9"))
+
+
 def test_the_outcomes_one_column_of_dates_joins_the_targets():
     frame = pl.read_csv(CLEAN.encode()).with_columns(target_time="time")
     frame = frame.with_columns(time=pl.col("time").str.to_date().dt.offset_by("-1d"))

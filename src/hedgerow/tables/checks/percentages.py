@@ -14,20 +14,26 @@ from hedgerow.tables.options import Options
 _SAMPLE = 1000
 
 
-def refuse_mixed_percentages(columns: Sequence[pl.Series], options: Options) -> None:
-    """12% is read as 0.12, so it may stand beside 0.13, or an outcome of 0 or 1, but not 13."""
-    text = [column for column in columns if column.dtype == pl.String]
-    marked = {column.name: column for column in text if column.str.ends_with("%").any()}
-    if not marked:
+def refuse_mixed_percentages(
+    forecasts: Sequence[pl.Series], outcome: pl.Series | None, options: Options
+) -> None:
+    """12% is read as 0.12, so it may stand beside 0.13, but not 13.
+
+    `outcome` is None where the forecasts are probabilities of its values.
+    """
+    columns = [*forecasts] if outcome is None else [*forecasts, outcome]
+    marked = [column.dtype == pl.String and column.str.ends_with("%").any() for column in columns]
+    if not any(marked):
         return
-    usual = max(_size(column, options) for column in marked.values())
-    for column in columns:
-        if marked.get(column.name) is not column and _size(column, options) > 10 * usual > 0:
-            raise InputError(
-                f"Column {next(iter(marked))!r} holds percentages, which are read as shares of 1, "
-                f"but {column.name!r} holds numbers about 100 times as large. Give every column a "
-                "% sign, or none."
-            )
+    sizes = np.array([_size(column, options) for column in columns])
+    are_chances, usual = outcome is None or not sizes[-1], sizes[marked].max()
+    too_large = (sizes > max(10 * usual, are_chances)) & (usual > 0)
+    if too_large.any():
+        raise InputError(
+            f"Column {columns[marked.index(True)].name!r} holds percentages, which are read as "
+            f"shares of 1, but {columns[too_large.argmax()].name!r} holds far larger numbers. Give "
+            "every column a % sign, or none."
+        )
 
 
 def _size(column: pl.Series, options: Options) -> float:

@@ -18,8 +18,8 @@ from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.items import blanked, round_spans
 
-#: The first rounds, with about this many rows, show whether the experts share their times.
-_EARLY_ROWS = 100_000
+#: The first rounds, with about this many forecasts, show whether the experts share their times.
+_EARLY_CELLS = 100_000
 
 
 def with_latest_settled(given: TableInput) -> TableInput:
@@ -73,7 +73,8 @@ def _are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | No
     if roles.target_time is not None:
         return True
     time, round_ = _times(frame, roles, options)
-    early = round_.values <= np.searchsorted(np.bincount(round_.values).cumsum(), _EARLY_ROWS)
+    cells = np.bincount(round_.values).cumsum() * len(roles.forecasts)
+    early = round_.values <= np.searchsorted(cells, _EARLY_CELLS)
     frame, round_ = frame.filter(early), Codes(round_.values[early], round_.size)
     keys = pl.DataFrame({"item": _items(frame, round_, roles, options).values, "time": time[early]})
     keys = keys.with_columns(outcome=frame[roles.outcome] if roles.outcome else None)

@@ -51,7 +51,8 @@ def find_outcomes(
         return Found(pl.select(outcome=pl.repeat(None, items.table.height, dtype=pl.Float64)))
     written = (items.frame if table is None else table)[roles.outcome]
     forecasts = [items.frame[name] for name in roles.forecasts]
-    refuse_mixed_percentages([*forecasts, written], reading.options)
+    are_chances = reading.columns.classes is not None or roles.threshold is not None
+    refuse_mixed_percentages(forecasts, None if are_chances else written, reading.options)
     for here, there in roles.joined:
         if plain(there) not in (plain(here), "time", "target_time"):
             notes.append(f"Matched the outcomes' {there!r} to the forecasts' {here!r}.")
