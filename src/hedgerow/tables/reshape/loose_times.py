@@ -49,6 +49,8 @@ def latest_forecasts(
             f"its own, say {spell('latest', False)}."
         )
     time, round_ = _times(frame, roles, options)
+    if time.max() + 1 == round_.size:  # Each round has one time.
+        return frame
     item = _items(frame, round_, roles, options)
     last = _greatest(time, item)
     if (time == last).all():
