@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 from hedgerow.cli import main
@@ -78,6 +79,9 @@ def test_pandas_columns_of_two_levels_and_a_saved_index(expected):
     frame = pd.read_csv(saved(CLEAN), index_col="time")
     levels = pd.MultiIndex.from_tuples([("f", "a"), ("f", "b"), ("outcome", "")])
     assert combined(frame.set_axis(levels, axis=1)) == expected
+    frame.set_axis(levels, axis=1).to_parquet("in.parquet")
+    assert combined("in.parquet") == expected
+    assert combined(frame.set_axis(pd.to_datetime(frame.index)).T) == expected
     frame.set_axis([1, 5, 8]).to_parquet("in.parquet")
     assert combined("in.parquet") == expected
 
@@ -165,3 +169,83 @@ def test_every_option_is_in_the_signature_and_its_help():
 def test_a_misspelt_option_names_the_nearest(function):
     with pytest.raises(TypeError, match="Did you mean 'target_time'"):
         function(saved(CLEAN), taget_time="time")
+
+
+#: Per layout: its options, and the file of each day. The last has no outcome.
+DAYS = {
+    "quantiles": (
+        {"experts": ["a", "b"]},
+        "time,a_q10,a_q90,b_q10,b_q90,c_q10,c_q90,outcome",
+        ["1,8,15,10,21,0,9,11", "2,7,15,11,25,0,9,12", "3,8,14,10,23,0,9,"],
+    ),
+    "levels in a long table": (
+        {"expert": "who"},
+        "time,who,0.1,0.9,outcome",
+        ["1,a,8,15,9\n1,b,10,21,9", "2,a,7,15,\n2,b,11,25,"],
+    ),
+    "odds": (
+        {"columns": "{expert}{category}", "odds": True},
+        "time,AxH,AxD,AxA,ByH,ByD,ByA,outcome",
+        ["1,2,4,4,5,2.5,2.5,H\n2,2,4,4,5,2.5,2.5,A", "3,2,4,4,3,3,3,D", "4,2,4,4,5,2.5,2.5,"],
+    ),
+    "quarters": (
+        {"time": ["year", "quarter"], "keep": "note"},
+        "year,quarter,note,a,b,outcome",
+        ["2023,4,x,2,3,2.1", "2024,1,y,2,4,2.2", "2024,2,z,2,3,"],
+    ),
+    "hours": (
+        {"time": ["date", "hour"], "round": "1d"},
+        "date,hour,a,b,outcome",
+        ["2024-01-01,1,2,3,2\n2024-01-01,24,2,4,2.5", "2024-01-02,2,2,5,\n2024-01-02,24,1,5,"],
+    ),
+    "a log": (
+        {"round": "1w"},
+        "time,expert,forecast,outcome",
+        [
+            "2025-01-06,a,9,11\n2025-01-07,b,20,11\n2025-01-08,a,10,11",
+            "2025-01-13,a,7,13\n2025-01-14,a,12,13",
+            "2025-01-20,b,20,\n2025-01-22,a,12,",
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("repeats_options", [False, True])
+@pytest.mark.parametrize("layout", DAYS)
+def test_daily_runs_read_a_layout_as_a_backtest_does(layout, repeats_options):
+    options, header, days = DAYS[layout]
+    tables = [
+        combine(
+            saved(f"{header}\n{day}\n"),
+            state="s.db",
+            **options if repeats_options or not at else {},
+        ).table
+        for at, day in enumerate(days)
+    ]
+    assert_frame_equal(
+        pl.concat(tables), combine(saved("\n".join([header, *days])), **options).table
+    )
+
+
+def test_a_state_takes_dates_across_the_header_and_outcomes_by_their_parts(expected):
+    across = {"state": "s.db", "expert": "model"}
+    combine(saved("model,2024-01-01,2024-01-02\na,10,12\nb,20,19\noutcome,11,12\n"), **across)
+    assert combined(saved("model,2024-01-03\na,11\nb,21\n"), **across) == expected[2:]
+    parts = {"state": "parts.db", "time": "year,month", "outcome": "sold"}
+    combine(saved("year,month,a,b,sold\n2023,12,10,20,\n"), **parts)
+    combine(None, outcomes=saved("year,month,sold\n2023,12,11\n"), state="parts.db")
+    assert combined(saved("year,month,a,b\n2024,1,12,19\n"), state="parts.db") == expected[1:2]
+
+
+def test_a_state_takes_outcomes_whose_dates_have_another_name(expected):
+    header, options = "time,target_time,a,b\n", {"state": "s.db", "outcome": "sold"}
+    combine(saved(header + "2024-01-01,2024-01-02,10,20\n"), **options)
+    truth = saved("day,sold\n2024-01-02,11\n", "y.csv")
+    later = saved(header + "2024-01-03,2024-01-04,12,19\n")
+    assert combined(later, outcomes=truth, state="s.db") == expected[1:2]
+
+
+def test_a_state_takes_nixtlas_forecasts_as_they_are(expected):
+    combine(saved("unique_id,cutoff,ds,a,b,y\nx,0,1,10,20,11\n"), state="s.db")
+    table = combine(saved("unique_id,ds,a,b\nx,2,12,19\n"), state="s.db").table
+    assert table["cutoff", "combined"].rows() == [("1", expected[1])]

@@ -25,6 +25,7 @@ from hedgerow.tables.cells.numbers import (
     refuse_possible_thousands,
     refuse_unsettled_points,
 )
+from hedgerow.tables.roles.headers import merged_names
 
 STANDARD_STREAM = Path("-")
 _CHUNK_BYTES = 32 * 2**20
@@ -118,7 +119,7 @@ def _parse(
     notify: Notify,
 ) -> Table:
     if data.startswith(b"PAR1"):
-        return Table(_collect(pl.scan_parquet(io.BytesIO(data))))
+        return Table(_with_merged_names(_collect(pl.scan_parquet(io.BytesIO(data)))))
     if data.startswith(b"ARROW1"):
         return Table(_collect(pl.scan_ipc(io.BytesIO(data))))
     if data.startswith(b"\xff\xff\xff\xff"):
@@ -164,3 +165,10 @@ def _strict_json(data: bytes) -> bytes:
 def _collect(table: pl.LazyFrame) -> pl.DataFrame:
     limits.check_shape(table.select(pl.len()).collect().item(), len(table.collect_schema()))
     return table.collect()
+
+
+def _with_merged_names(frame: pl.DataFrame) -> pl.DataFrame:
+    """pandas saves a header of several levels as tuples, such as ('arima', 'q10')."""
+    tuples = [name for name in frame.columns if re.fullmatch(r"\('[^']*'(, '[^']*')+\)", name)]
+    levels = zip(*(re.findall(r"'([^']*)'", name) for name in tuples), strict=False)
+    return frame.rename(dict(zip(tuples, merged_names([*levels]), strict=True)))

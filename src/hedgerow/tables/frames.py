@@ -86,10 +86,15 @@ def _flattened(frame: Any) -> Any:
     if frame.columns.nlevels > 1:
         levels = (frame.columns.get_level_values(at) for at in range(frame.columns.nlevels))
         frame = frame.set_axis(merged_names([[*map(str, level)] for level in levels]), axis=1)
-    if frame.index.name is None and isinstance(
-        frame.index, pandas.DatetimeIndex | pandas.PeriodIndex
-    ):
+    dated = pandas.DatetimeIndex | pandas.PeriodIndex
+    if frame.index.name is None and isinstance(frame.index, dated):
         frame = frame.rename_axis("time")
+    if (
+        frame.index.name is None
+        and frame.index.inferred_type == "string"
+        and isinstance(frame.columns, dated)
+    ):
+        frame = frame.rename_axis("expert")
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return (frame.reset_index(named) if named else frame).rename(columns=str)
 

@@ -26,7 +26,7 @@ from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.experts import read_numbers
-from hedgerow.tables.rows.outcomes import Reading, by_position, no_outcome
+from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, no_outcome
 from hedgerow.tables.schedule import schedule
 from hedgerow.tables.wording import listing
 
@@ -65,7 +65,7 @@ def read_first(
     others = other_columns(roles, columns)
     settings = Settings(rule, rows.loss, remembered, roles, rows.columns, dates, others)
     settings = Settings.from_bytes(settings.to_bytes(), rule, rows.loss)
-    reading = Reading(roles, options, rows.columns, rows.loss)
+    reading = OutcomeFormat(roles, options, rows.columns, rows.loss)
     outcomes = (
         None if beside is None or by_position(roles) else OutcomeTable.of(beside, reading, dates)
     )

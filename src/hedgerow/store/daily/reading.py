@@ -19,11 +19,12 @@ from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.reshape.cutoffs import last_before
+from hedgerow.tables.roles.forecasts import meanings_of
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.experts import models_of
-from hedgerow.tables.rows.outcomes import Reading, by_position, maybe_the_outcome
+from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, maybe_the_outcome
 from hedgerow.tables.rows.times import aligned_outcomes
 from hedgerow.tables.wording import listing
 
@@ -49,10 +50,10 @@ class OutcomeTable(NamedTuple):
     """A table of outcomes with keys, which may be those of items in any run."""
 
     table: pl.DataFrame
-    reading: Reading
+    reading: OutcomeFormat
 
     @classmethod
-    def of(cls, table: pl.DataFrame, reading: Reading, dates: bool) -> Self:
+    def of(cls, table: pl.DataFrame, reading: OutcomeFormat, dates: bool) -> Self:
         return cls(aligned_outcomes(table, reading.roles, reading.options, dates=dates), reading)
 
 
@@ -210,7 +211,9 @@ def _wanting(options: Options, table: pl.DataFrame, roles: Roles) -> Options:
     if options.experts is None and options.ignore is None:
         return options
     names = as_text(table[str(roles.expert)]).drop_nulls().unique().to_list() if roles.long else []
-    names += [name.split("-lo-")[0] for name in table.columns] if roles.nixtla else []
+    if not roles.long:
+        meanings = meanings_of(table.columns, options, long=False, nixtla=roles.nixtla)
+        names = [str(meaning.expert) for meaning in meanings.values()]
     headers = Headers(dict.fromkeys([*names, *table.columns]))
     chosen, ignored = (
         [name for name in several(given) if headers.find(name)]
@@ -228,7 +231,9 @@ def _keyed(table: pl.DataFrame, settings: Settings) -> OutcomeTable:
     options = _present(settings.options, table, skeleton)
     ignored = [name for name in several(options.ignore) if Headers(table.columns).find(name)]
     options = replace(options, ignore=ignored, **_ABOUT_FORECASTS)
-    reading = Reading(resolve(skeleton, options, table), options, settings.columns, settings.loss)
+    reading = OutcomeFormat(
+        resolve(skeleton, options, table), options, settings.columns, settings.loss
+    )
     for role in ("known", "as_of"):
         if getattr(roles, role) is None and (found := getattr(reading.roles, role)):
             raise contradiction(role, None, found)

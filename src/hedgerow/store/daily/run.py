@@ -38,6 +38,8 @@ from hedgerow.tables.frames import (
 )
 from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import Prepared
+from hedgerow.tables.reshape import TableInput
+from hedgerow.tables.reshape.dates_across import with_dates_down
 from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import counted, listing
 
@@ -106,6 +108,9 @@ def feeding(
             # What these tables show overrules the remembered mark, though not a new one.
             if options.decimal in (None, before.options.decimal):
                 options = replace(options, decimal=decimal_of(before.options, table, beside))
+            if table is not None and options.expert and not before.roles.long:
+                # With dates across the header, the experts' column turns into the header.
+                options = with_dates_down(TableInput(table, None, options)).options
             log = DailyLog(segments, before.given(options), threads)
             if log.settings.options.time_zone != before.options.time_zone:
                 adopt_zone(log)

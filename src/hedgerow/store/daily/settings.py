@@ -15,6 +15,7 @@ from hedgerow.store import recipes
 from hedgerow.store.daily.checkpoint import Position
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain
+from hedgerow.tables.roles.patterns import unlisted
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.schedule import describe, wait_of
@@ -99,6 +100,9 @@ class Settings:
         # Another zone would move every instant.
         if (zone := self.options.time_zone) and said.get("time_zone", zone) != zone:
             raise contradiction("time_zone", zone, options.time_zone)
+        # A day's outcomes need not show every category, so those first listed stand.
+        if several(options.columns) == tuple(map(unlisted, several(self.options.columns))):
+            said.pop("columns", None)
         changed, roles = {name: said[name] for name in READING if name in said}, self.roles
         if "delay" in said and self.options.delay is None:  # The user confirms the default.
             changed, roles = changed | {"delay": 1}, replace(roles, delay=NEXT_ROUND)

@@ -98,7 +98,7 @@ def decimal_mark(columns: Sequence[pl.Series]) -> str | None:
     stray_commas = says_point or 4 * decimal_commas < points.sum()
     if not commas.any() and not point_groups and stray_commas:
         return "."
-    raise _doubt(columns, _DOUBTFUL_COMMA if commas.any() else _DOUBTFUL_POINT)
+    raise _ambiguity(columns, _DOUBTFUL_COMMA if commas.any() else _DOUBTFUL_POINT)
 
 
 def refuse_possible_thousands(text: pl.Series) -> None:
@@ -110,7 +110,7 @@ def refuse_possible_thousands(text: pl.Series) -> None:
         return
     sizes, is_whole = text.cast(pl.Float64, strict=False).abs(), text.str.contains(whole)
     if (sizes.filter(is_whole) >= 100).any() and (sizes.filter(~is_whole) < 10).any():
-        raise _doubt([text], _DOUBTFUL_POINT)
+        raise _ambiguity([text], _DOUBTFUL_POINT)
 
 
 def refuse_unsettled_points(columns: Sequence[pl.Series]) -> None:
@@ -118,7 +118,7 @@ def refuse_unsettled_points(columns: Sequence[pl.Series]) -> None:
     cells = _tidy(pl.concat([column.rename("") for column in columns]))
     doubtful = cells.str.contains(_DOUBTFUL_POINT)
     if doubtful.any() and not cells.filter(~doubtful).str.contains(_DECIMAL_POINT).any():
-        raise _doubt(columns, _DOUBTFUL_POINT)
+        raise _ambiguity(columns, _DOUBTFUL_POINT)
 
 
 def reads_as_number(cells: pl.Series) -> pl.Series:
@@ -191,7 +191,7 @@ def _first_cell(text: pl.Series, where: pl.Series) -> str:
     return f"Column {text.name!r}, row {row + 1}, reads {text[row][:60]!r}"
 
 
-def _doubt(columns: Sequence[pl.Series], pattern: str) -> InputError:
+def _ambiguity(columns: Sequence[pl.Series], pattern: str) -> InputError:
     column = next(column for column in columns if _tidy(column).str.contains(pattern).any())
     return InputError(
         f"{_first_cell(column, _tidy(column).str.contains(pattern))}, which could be thousands or "

@@ -7,7 +7,7 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Floats
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.rows.experts import Said
+from hedgerow.tables.rows.experts import ForecastCells
 from hedgerow.tables.rows.items import Items
 
 #: What statistical offices write for "no value".
@@ -15,7 +15,7 @@ _CUSTOMARY_CODES = (-999.0, -9999.0, -99999.0, -999.9, -9999.9)
 _MOST_CODES = 3
 
 
-def check_keys(said: Said, items: Items) -> None:
+def check_keys(said: ForecastCells, items: Items) -> None:
     """Every forecast must say when it was issued, by whom, and for what."""
     roles = items.roles
     for role in ("time", "target_time"):
@@ -26,7 +26,7 @@ def check_keys(said: Said, items: Items) -> None:
     _refuse_empty(roles.cell, said, said.column < 0)
 
 
-def _refuse_empty(column: str | None, said: Said, empty: np.ndarray) -> None:
+def _refuse_empty(column: str | None, said: ForecastCells, empty: np.ndarray) -> None:
     if empty.any():
         raise InputError(
             f"Column {column!r} is empty in row {said.row[empty.argmax()] + 1}, which holds a "
@@ -34,7 +34,7 @@ def _refuse_empty(column: str | None, said: Said, empty: np.ndarray) -> None:
         )
 
 
-def check_forecasts(said: Said, outcomes: Floats, loss: Loss, options: Options) -> None:
+def check_forecasts(said: ForecastCells, outcomes: Floats, loss: Loss, options: Options) -> None:
     if loss.bounds is not None:
         low, high = loss.bounds
         if (outside := (said.value < low) | (said.value > high)).any():
@@ -44,7 +44,7 @@ def check_forecasts(said: Said, outcomes: Floats, loss: Loss, options: Options) 
         _refuse_codes(said, outcomes[~np.isnan(outcomes)])
 
 
-def _refuse_codes(said: Said, outcomes: Floats) -> None:
+def _refuse_codes(said: ForecastCells, outcomes: Floats) -> None:
     """Catch a repeated value that is all that spoils a table of probabilities, or of amounts."""
     escape = " If it is a real forecast, pass missing=[] (--missing '')."
     if len(outcomes) and np.isin(outcomes, (0, 1)).all():
@@ -59,7 +59,7 @@ def _refuse_codes(said: Said, outcomes: Floats) -> None:
         raise _suspect(said, int(said.value.argmin()), "no other forecast is near that", escape)
 
 
-def _suspect(said: Said, index: int, why: str, escape: str = "") -> InputError:
+def _suspect(said: ForecastCells, index: int, why: str, escape: str = "") -> InputError:
     value = float(said.value[index])
     code = float(f"{value:.7g}")
     return InputError(

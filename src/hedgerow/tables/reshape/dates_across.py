@@ -29,6 +29,8 @@ _KEYS = (
     "known",
     "as_of",
 )
+#: What a workbook and pandas put after a day in a header.
+_MIDNIGHT = " 00:00:00"
 
 
 def with_dates_down(given: TableInput) -> TableInput:
@@ -130,7 +132,8 @@ def _turned(
         place = pl.Series(date * frame.height + rows[code, block])
         place = place.set(pl.Series(rows[code, block] < 0), None)
         columns.append(cells.to_series().gather(place).alias(names[code]))
-    times = pl.Series(time, dates).gather(date)
+    are_days = all(name.endswith(_MIDNIGHT) for name in dates)
+    times = pl.Series(time, dates).str.strip_suffix(_MIDNIGHT * are_days).gather(date)
     turned = pl.DataFrame(
         [*(frame[name].gather(blocks.first[block]) for name in keys), times, *columns]
     )

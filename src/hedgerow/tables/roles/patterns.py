@@ -94,6 +94,11 @@ def with_categories(pattern: str, headers: Sequence[str], outcomes: Sequence[str
     return listed(classes) if classes else pattern
 
 
+def unlisted(pattern: str) -> str:
+    """The pattern as it was before its categories were listed."""
+    return re.sub(r"\{category:[^{}]+\}", "{category}", pattern)
+
+
 def read_level(text: str) -> float:
     """0.1, 10, 10% and 025 as shares of 1."""
     number = float(text.removesuffix("%").replace(",", "."))

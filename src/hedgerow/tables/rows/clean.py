@@ -25,7 +25,7 @@ from hedgerow.tables.rows.forecasts import (
     in_order,
 )
 from hedgerow.tables.rows.items import Items, find_items, first_filled
-from hedgerow.tables.rows.outcomes import Found, Reading, find_outcomes
+from hedgerow.tables.rows.outcomes import ItemOutcomes, OutcomeFormat, find_outcomes
 from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
 from hedgerow.tables.samples.summary import summarised
 from hedgerow.tables.wording import counted, listing
@@ -80,7 +80,7 @@ def clean(
     items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)
     columns, column = read_columns(frame, roles, options, columns)
     loss = columns.loss(None if roles.sample else options.loss)
-    reading = Reading(roles, options, columns, loss)
+    reading = OutcomeFormat(roles, options, columns, loss)
     found = find_outcomes(items, outcomes, reading, notes)
     names, forecasts, given = _read_forecasts(items, column, found, reading, notes)
     samples = None
@@ -95,7 +95,7 @@ def clean(
 
 
 def _read_forecasts(
-    items: Items, column: Indexes, found: Found, reading: Reading, notes: list[str]
+    items: Items, column: Indexes, found: ItemOutcomes, reading: OutcomeFormat, notes: list[str]
 ) -> tuple[tuple[str, ...], ForecastList, Flags]:
     roles, options, columns, loss = reading
     outcomes = found.latest["outcome"].to_numpy()

@@ -22,7 +22,7 @@ from hedgerow.tables.rows.items import blanked
 from hedgerow.tables.wording import counted, listing, quoted
 
 
-class Said(NamedTuple):
+class ForecastCells(NamedTuple):
     """Every forecast that is present, in the table's order."""
 
     row: Indexes
@@ -47,7 +47,7 @@ def read_forecasts(
     column: Indexes,
     outcomes: Floats,
     notes: list[str],
-) -> Said:
+) -> ForecastCells:
     """A cell's expert and column come from its row or its header. The arrays are per row."""
     meanings = roles.forecasts
     skipped = np.zeros(frame.height, np.bool_)
@@ -82,7 +82,7 @@ def read_forecasts(
 
     row, value = np.arange(frame.height, dtype=np.int32)[:, None], values.ravel()[cells]
     place = per_cell(place) if place.any() else constant(len(value)).values
-    return Said(per_cell(row), per_cell(expert), place, value, tuple(names))
+    return ForecastCells(per_cell(row), per_cell(expert), place, value, tuple(names))
 
 
 def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options) -> list[bool]:

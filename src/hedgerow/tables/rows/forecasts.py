@@ -11,7 +11,7 @@ from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, run_nu
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import spell
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.rows.experts import Said
+from hedgerow.tables.rows.experts import ForecastCells
 from hedgerow.tables.rows.items import APART, Items
 from hedgerow.tables.wording import counted, listing, place
 
@@ -39,7 +39,7 @@ class ForecastList(NamedTuple):
         return changes(self.item, self.expert)
 
 
-def in_order(said: Said, items: Items, notes: list[str]) -> ForecastList:
+def in_order(said: ForecastCells, items: Items, notes: list[str]) -> ForecastList:
     item, count = items.groups.label[said.row], int(said.column.max(initial=0)) + 1
     order, fresh = arrange(
         Codes(item, items.table.height),
@@ -58,7 +58,7 @@ def in_order(said: Said, items: Items, notes: list[str]) -> ForecastList:
     return forecasts.where(fresh)
 
 
-def _clash(said: Said, items: Items, first: int, second: int) -> InputError:
+def _clash(said: ForecastCells, items: Items, first: int, second: int) -> InputError:
     keys = [*items.roles.keys, *filter(None, [items.roles.cell])]
     return InputError(
         f"Expert {said.names[said.expert[first]]!r} has two forecasts for "

@@ -25,7 +25,7 @@ from hedgerow.tables.wording import counted, listing, place, quoted
 from hedgerow.timing.spans import COLUMNS
 
 
-class Found(NamedTuple):
+class ItemOutcomes(NamedTuple):
     """The items' outcomes."""
 
     latest: pl.DataFrame
@@ -34,7 +34,7 @@ class Found(NamedTuple):
     """item, as_of, outcome: each published value that differs from the one before."""
 
 
-class Reading(NamedTuple):
+class OutcomeFormat(NamedTuple):
     """What it takes to make sense of a column of outcomes."""
 
     roles: Roles
@@ -44,11 +44,13 @@ class Reading(NamedTuple):
 
 
 def find_outcomes(
-    items: Items, table: pl.DataFrame | None, reading: Reading, notes: list[str]
-) -> Found:
+    items: Items, table: pl.DataFrame | None, reading: OutcomeFormat, notes: list[str]
+) -> ItemOutcomes:
     roles = items.roles
     if roles.outcome is None:
-        return Found(pl.select(outcome=pl.repeat(None, items.table.height, dtype=pl.Float64)))
+        return ItemOutcomes(
+            pl.select(outcome=pl.repeat(None, items.table.height, dtype=pl.Float64))
+        )
     written = (items.frame if table is None else table)[roles.outcome]
     forecasts = [items.frame[name] for name in roles.forecasts]
     are_chances = reading.columns.classes is not None or roles.threshold is not None
@@ -72,7 +74,9 @@ def find_outcomes(
     values = _values(table, reading, items)
     check_dated(items, values["outcome"])
     values["outcome"] = _unrounded(values["outcome"], items.groups)
-    return Found(pl.DataFrame({role: items.agreed(column) for role, column in values.items()}))
+    return ItemOutcomes(
+        pl.DataFrame({role: items.agreed(column) for role, column in values.items()})
+    )
 
 
 def by_position(roles: Roles) -> bool:
@@ -127,7 +131,7 @@ def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
             )
 
 
-def _values(table: pl.DataFrame, reading: Reading, items: Items) -> dict[str, pl.Series]:
+def _values(table: pl.DataFrame, reading: OutcomeFormat, items: Items) -> dict[str, pl.Series]:
     """The roles that this table of outcomes holds, parsed."""
     roles = reading.roles
     values = {"outcome": read_outcomes(table[str(roles.outcome)], reading)}
@@ -136,7 +140,7 @@ def _values(table: pl.DataFrame, reading: Reading, items: Items) -> dict[str, pl
     return values
 
 
-def read_outcomes(written: pl.Series, reading: Reading) -> pl.Series:
+def read_outcomes(written: pl.Series, reading: OutcomeFormat) -> pl.Series:
     """Outcomes as numbers, or as the places of the classes that they name."""
     if reading.columns.classes is None:
         outcomes = read_numbers(written, reading.options)
@@ -168,7 +172,7 @@ def _unrounded(outcomes: pl.Series, groups: Groups) -> pl.Series:
     return outcomes.clone().scatter(rows, settled.to_series())
 
 
-def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: Reading) -> pl.DataFrame:
+def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: OutcomeFormat) -> pl.DataFrame:
     """A table's keys with their times parsed. `pairs` maps the roles' names to the table's."""
     times, time_format = (
         (reading.roles.time, reading.roles.target_time),
@@ -186,9 +190,9 @@ def _joined(
     items: Items,
     table: pl.DataFrame,
     pairs: tuple[tuple[str, str], ...],
-    reading: Reading,
+    reading: OutcomeFormat,
     notes: list[str],
-) -> Found:
+) -> ItemOutcomes:
     ours = parsed_keys(items.keys, {here: here for here, _ in pairs}, reading)
     theirs = parsed_keys(table, dict(pairs), reading)
     _check_joinable(ours, theirs, items.roles)
@@ -203,10 +207,10 @@ def _joined(
     latest = published.unique("key", keep="last").drop(COLUMNS["as_of"], strict=False)
     latest = asked.join(latest, "key", "left", maintain_order="left").drop("item", "key")
     if "as_of" not in published:
-        return Found(latest)
+        return ItemOutcomes(latest)
     changed = published.filter(pl.col("outcome").ne_missing(pl.col("outcome").shift().over("key")))
     vintages = asked.join(changed, "key").drop("key", *COLUMNS["known"], strict=False)
-    return Found(latest, vintages.sort("item", "as_of"))
+    return ItemOutcomes(latest, vintages.sort("item", "as_of"))
 
 
 def _published(
@@ -214,7 +218,7 @@ def _published(
     keys: pl.DataFrame,
     key: np.ndarray,
     wanted: np.ndarray,
-    reading: Reading,
+    reading: OutcomeFormat,
     items: Items,
 ) -> pl.DataFrame:
     """One row for each wanted key and date of publication, in that order."""
