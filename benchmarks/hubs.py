@@ -61,7 +61,7 @@ def generate(folder, kind):
 
 def scan(folder):
     """A hundred files at a time, so that the scan's own memory stays small."""
-    files, start = sorted(folder.glob("model-output/*/*")), time.process_time()
+    files, start = sorted(folder.glob("model-output/team-*/*")), time.process_time()
     read = pl.scan_csv if files[0].suffix == ".csv" else pl.scan_parquet
     rows = sum(read(files[at : at + 100]).collect().height for at in range(0, len(files), 100))
     print(f"scan of {rows:,} rows: {time.process_time() - start:.1f} CPU s")

@@ -77,6 +77,15 @@ def test_names_order_and_later_rounds_do_not_matter():
     assert new.equals(whole.filter(time=7).drop("outcome"))
 
 
+def test_rounding_does_not_choose_between_paths_with_equal_means():
+    shares = np.random.default_rng(0).dirichlet(np.ones(7), (2, 30))
+    keys = pl.DataFrame([*np.ndindex(shares.shape)], ["expert", "draw", "item"], orient="row")
+    table = keys.with_columns(time=1, forecast=shares.ravel(), outcome=None)
+    flipped = hr.combine_table(table.with_columns(item=-pl.col("item")), **ROLES).table
+    ours = hr.combine_table(table, **ROLES).table
+    assert flipped.with_columns(item=-pl.col("item")).sort("item", "draw").equals(ours)
+
+
 def test_a_few_draws_of_a_sorted_sample_span_it():
     wide = pl.DataFrame({"time": 1, "draw": range(100), "a": range(100), "outcome": None})
     wide = wide.with_columns(b=pl.col("a") + 1000, c=pl.col("a") + 2000, d=pl.col("a") + 3000)

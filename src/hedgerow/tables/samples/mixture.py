@@ -9,6 +9,8 @@ import polars as pl
 from hedgerow.shapes import Integers, offsets, ranges
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+#: Paths of shares all have one mean, and the order of a sum must not decide between them.
+_DIGITS = 9
 
 
 def allot(entries: pl.DataFrame) -> pl.DataFrame:
@@ -27,7 +29,11 @@ def allot(entries: pl.DataFrame) -> pl.DataFrame:
     extra = largest_remainders <= pl.col("total") - exact.floor().sum()
     shares = (
         entries.group_by("round", "block", "expert")
-        .agg(weight.clip(0).mean(), pl.col("centre").mean(), pl.col("total").max())
+        .agg(
+            weight.clip(0).mean(),
+            pl.col("centre").mean().round_sig_figs(_DIGITS),
+            pl.col("total").max(),
+        )
         .sort("block", "expert")
         .with_columns(count=(exact.floor() + extra).over("block").cast(pl.Int64))
     )
@@ -50,7 +56,7 @@ def take(entries: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     draws = entries.select("round", "expert", "path", "value").with_row_index("entry")
     draws = draws.explode("path", "value")
     # Ordering whole paths by their means makes every item pick the same ones.
-    rank = pl.col("value").mean().over("round", "expert", "path")
+    rank = pl.col("value").mean().over("round", "expert", "path").round_sig_figs(_DIGITS)
     ranked = draws.with_columns(rank=rank).group_by("entry", maintain_order=True)
     ordered = ranked.agg(pl.col("value").sort_by("rank", "path"))["value"].explode()
     sizes = entries["value"].list.len().to_numpy().astype(np.int64)
