@@ -330,3 +330,11 @@ def test_names_that_stand_side_by_side_are_different(spark):
         pl.col("expert").replace("b", "A"), pl.col("series").replace("y", None), note=pl.lit("ok")
     )
     assert_as_local(spark, table, rule="mean")
+
+
+def test_meaning_in_headers(spark):
+    parts, frame = ("table", "weights"), stores(2)
+    levels = {f"{name}_q{q}": pl.col(name) + q / 10 for name in "ab" for q in (10, 90)}
+    assert_as_local(spark, frame.with_columns(**levels).drop("a", "b"), parts, rule="mlpol")
+    odds = frame.select("series", "time", outcome=pl.lit("H"), aH=1.5, aA=3.0, bH=2.0, bA=2.0)
+    assert_as_local(spark, odds, parts, rule="mlpol", columns="{expert}{category:H|A}", odds=True)

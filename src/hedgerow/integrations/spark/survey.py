@@ -95,12 +95,13 @@ def _check_time_zone(tables: list[DataFrame], roles: Roles) -> None:
 
 def _only_wanted(frame: DataFrame, roles: Roles, options: Options) -> DataFrame:
     """Blank the forecasts of those left out, whom a batch cannot tell from misspelt names."""
-    expert, forecast = str(roles.expert), str(roles.forecast)
+    expert = str(roles.expert)
     values = _distinct(frame, expert).to_series().drop_nulls()
     wanted = wanted_experts(tuple(as_text(values)), _header(frame), options)
     # The table is read again at each action, and may have gained an expert by then.
     if options.experts is None:
         left_out = column(expert).isin(list(compress(values, map(not_, wanted))))
     else:
-        left_out = ~column(expert).isin(list(compress(values, wanted)))
-    return frame.withColumn(forecast, sf.when(left_out, None).otherwise(column(forecast)))
+        left_out = column(expert).isNull() | ~column(expert).isin(list(compress(values, wanted)))
+    blanked = {name: sf.when(left_out, None).otherwise(column(name)) for name in roles.forecasts}
+    return frame.withColumns(blanked)
