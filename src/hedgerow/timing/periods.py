@@ -18,7 +18,7 @@ _UNEVEN = 1.5
 class Evidence(NamedTuple):
     """Each series' targets in order, and when each column first showed a time of day.
 
-    Whoever feeds rounds a few at a time keeps `evidence.plus(rounds).recent()` in their place.
+    Whoever feeds rounds a few at a time keeps `timetable.evidence.recent()` in their place.
     """
 
     series: Integers = np.empty(0, np.int64)
@@ -27,9 +27,6 @@ class Evidence(NamedTuple):
     issued: Floats = np.empty(0)
     """The first round that forecast the target."""
     timed: Floats = np.full(len(COLUMNS), np.inf)
-
-    def plus(self, items: pl.DataFrame) -> "Evidence":
-        return self.plus_times_of_day(items).plus_targets(items)
 
     def plus_times_of_day(self, rows: pl.DataFrame) -> "Evidence":
         """`rows` are items, or published values, which are seen at their `as_of`."""

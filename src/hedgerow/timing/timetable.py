@@ -50,10 +50,12 @@ class Timetable:
         """Per item: the first clock that may use its outcome, or AFTERWARDS, or NEVER."""
         if self.items.is_empty():
             return self.clock
-        due = self.over
-        if "arrival" in self.items:
-            arrival, cap = (self.first_from(numbers(self.items[n])) for n in ("arrival", "cap"))
-            due = np.where(due == NEVER, NEVER, np.maximum(np.minimum(due, cap), arrival))
+        if "arrival" not in self.items:
+            return np.maximum(self.over, self.clock + 1)
+        due, cap = (self.first_from(numbers(self.items[n])) for n in ("arrival", "cap"))
+        # On most days every outcome's arrival has settled its wait.
+        if self.wait == "known" or (np.minimum(cap, AFTERWARDS) > due).any():
+            due = np.where(self.over == NEVER, NEVER, np.maximum(np.minimum(self.over, cap), due))
         return np.maximum(due, self.clock + 1)
 
     @cached_property
@@ -154,8 +156,7 @@ class Timetable:
         ends = np.maximum(ends, np.nextafter(targets.start, np.inf))
         if self.wait == "target that ends":
             return ends
-        evidence = self._earlier.plus_targets(self.items)
-        period_ends, is_an_end = evidence.periods(self.series, targets)
+        period_ends, is_an_end = self.evidence.periods(self.series, targets)
         return np.where(is_an_end | ~np.isnan(targets.end), ends, period_ends)
 
     def _ends(self, spans: Spans, item: Integers, timed: float) -> Floats:
@@ -191,6 +192,12 @@ class Timetable:
     def _rounds(self) -> Spans:
         times = self.items.select(name for name in COLUMNS["time"] if name in self.items)
         return Spans.of(times[self._first], "time")
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """What these rounds and the earlier ones show, as far as `wait` needs it."""
+        by_period = self.wait == "target that starts"
+        return self._evidence.plus_targets(self.items) if by_period else self._evidence
 
     @cached_property
     def _evidence(self) -> Evidence:

@@ -26,6 +26,7 @@ from hedgerow.store.log import SPACING, Log, SavedCheckpoint, agree
 from hedgerow.store.segments import Segments
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.schedule import Scheduled
+from hedgerow.timing.periods import Evidence
 from hedgerow.timing.timetable import Timetable
 
 #: The most forecasts that a replay holds in memory at once, unless one time has more.
@@ -41,6 +42,7 @@ class Stage(NamedTuple):
     places: Integers
     """Per row of the batch's forecasts: its place in the panel's blocks."""
     trace: Trace
+    evidence: Evidence
     published: float
     """By when all the batch's outcomes had been published."""
 
@@ -226,11 +228,11 @@ class DailyLog(Log):
             resume=resume,
             threads=self.threads,
         )
-        return Stage(batch, items, filled, trace, published)
+        return Stage(batch, items, filled, trace, timetable.evidence, published)
 
     def _step(self, base: DailyCheckpoint, until: float) -> DailyCheckpoint:
         stage = self._run(base, self._window(base, until))
-        batch, items, _, trace, published = stage
+        batch, items, _, trace, evidence, published = stage
         issued = self._record_issue(stage)
         as_issued = cells(issued, "combined", items["id"], trace.predictions.shape[1])
         faithful = base.extent.faithful and agree(trace.predictions, as_issued)
@@ -245,16 +247,13 @@ class DailyLog(Log):
         unlearnt = items.filter(waits, ~trace.learnt)["id"]
         carried = batch._replace(issued=issued, notes=notes).only(unlearnt)
 
-        position, with_times = self._position(base), self.settings.with_times
-        evidence = position.evidence.plus(with_times(items))
-        evidence = evidence.plus_times_of_day(with_times(batch.outcomes)).recent()
-        return DailyCheckpoint.of(
-            extent, position.after(items, evidence), trace.checkpoint, carried
-        )
+        evidence = evidence.plus_times_of_day(self.settings.with_times(batch.outcomes)).recent()
+        position = self._position(base).after(items, evidence)
+        return DailyCheckpoint.of(extent, position, trace.checkpoint, carried)
 
     def _record_issue(self, stage: Stage) -> pl.DataFrame:
         """Log the items that were issued for the first time. Returns all, as first issued."""
-        batch, items, filled, trace, _ = stage
+        batch, items, filled, trace, *_ = stage
         first_time = ~among(batch.issued["id"])
         numbers = {ADJUSTMENT + name: each for name, each in trace.adjustments.items()}
         issued = pl.DataFrame({"id": items["id"], "combined": trace.predictions, **numbers})

@@ -56,7 +56,8 @@ def match_outcomes(
             f"{counted(never, 'outcome')} will be scored but never known, and teach nothing."
         )
     owners, settings = items[places(news["id"], items["id"])], log.settings
-    is_guess = settings.roles.known is None and settings.options.delay in (None, 1)
+    is_dated = settings.roles.known or settings.roles.as_of
+    is_guess = not is_dated and settings.options.delay in (None, 1)
     arrival, cap = arrival_times(owners, forecasts.new, frontier, is_guess=is_guess)
     # One that comes with its forecast is history, and goes by the table's own timing.
     together = owners["segment"].is_null().to_numpy()
@@ -89,10 +90,12 @@ def _values(
         if not given.joined:
             logged = segments.read(segments.near(keyed), ["items"]).items
             items = stacked([items, logged.filter(~among(items["id"]))])
-            if items.height and not _all_spare(keyed, items, log.catalogue):
-                found.append(_joined(items, given.outcomes, settings, notes))
+        strays = unmatched(keyed, items)
+        all_spare = strays.height == keyed.height and _has_known_series(keyed, log.catalogue)
+        if items.height and not (given.joined or all_spare):
+            found.append(_joined(items, given.outcomes, settings, notes))
         # Without every key, as by target time alone, one outcome may serve later items too.
-        spare.append(unmatched(keyed, items) if {*keys} <= {*keyed.columns} else keyed)
+        spare.append(strays if {*keys} <= {*keyed.columns} else keyed)
     values = stacked(found).filter(pl.col("id") >= 0).unique(["id", "as_of"], keep="last")
     return items.filter(among(values["id"])), values, spare
 
@@ -108,11 +111,10 @@ def _by_id(
     return values[vintages["item"]].with_columns(vintages["outcome"], *as_of)
 
 
-def _all_spare(keyed: pl.DataFrame, items: pl.DataFrame, catalogue: Catalogue) -> bool:
-    """Whether no outcome has an item, although their series are not simply misspelt."""
+def _has_known_series(keyed: pl.DataFrame, catalogue: Catalogue) -> bool:
+    """If none is, they may simply be misspelt."""
     series = keyed.select(name for name in keyed.columns if name in catalogue.series)
-    is_known = unmatched(series, catalogue.series).height < series.height
-    return is_known and unmatched(keyed, items).height == keyed.height
+    return unmatched(series, catalogue.series).height < series.height
 
 
 def _joined(
