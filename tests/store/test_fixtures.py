@@ -38,6 +38,14 @@ def test_a_tables_state(copy):
     assert result.history.table["combined"][0] == 15
 
 
+def test_a_file_that_may_only_be_read_is_rebuilt_aside(copy, monkeypatch):
+    state = Path(copy("table-1.db"))
+    before = state.read_bytes()
+    monkeypatch.setattr("os.access", lambda *_: False)
+    assert contents.read(state).standings["weight"].sum() == pytest.approx(1)
+    assert state.read_bytes() == before
+
+
 def test_a_repeated_hour_that_was_keyed_a_minute_later(copy):
     """Its runs: noon on the 26th with its outcome, five hours of the 27th, an early outcome."""
     state = Path(copy("autumn-1.db"))

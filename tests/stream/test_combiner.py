@@ -157,6 +157,7 @@ def test_outcomes_out_of_order_are_scored_against_their_own_forecasts():
         (lambda c: c.predict({"new": 1, "b": [1, 2]}, series="new"), "levels="),
         (lambda c: c.predict(3.0), "dict"),
         (lambda c: c.predict({"a": 1, "b": 2}, key=[]), "hashable"),
+        (lambda c: c.preview({"a": 1}, series=[]), "hashable"),
         (lambda c: c.retire("c"), "no expert 'c'"),
         (lambda c: c.discard("unknown"), "No forecast"),
         (lambda c: c.standings("unknown"), "no series"),

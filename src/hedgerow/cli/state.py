@@ -46,7 +46,7 @@ def state(
     if retire is not None or undo:
         if any([*tables, report]) or (undo and retire is not None):
             raise InputError("Give --retire or --undo on its own, and export with another command.")
-        with terminal.showing_progress(), open_log(file) as log:
+        with terminal.showing_progress(), open_log(file, to_change=True) as log:
             done = log.undo() if retire is None else log.retire(retire)
         return terminal.say(done)
     with Outputs(tables=tables, others=others, inputs=[file]) as outputs:

@@ -80,6 +80,14 @@ class Database:
             finally:
                 self.connection.rollback()
 
+    def work_on_a_copy(self) -> None:
+        """From now on nothing reaches the file. SQLite deletes the copy when it is closed."""
+        copy = sqlite3.connect("", isolation_level=None)
+        with self.transaction(write=False):
+            self.connection.backup(copy)
+        self.close()
+        self.connection, self.execute = copy, copy.execute
+
     def use_write_ahead_log(self) -> None:
         """Then a commit waits for the disk once, rather than several times."""
         with self._explaining():

@@ -18,7 +18,7 @@ class Issued(NamedTuple):
     predictions: Floats
     weights: Floats
     """NaN where the log lacks them."""
-    adjustments: dict[str, Floats] | None
+    adjustments: dict[str, Floats]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +37,9 @@ class LoggedResult(Result):
         self, rule: Rule, prepared: Prepared, issued: Issued, threads: int | None = None
     ) -> None:
         super().__init__(prepared, rule, threads)
-        trace, adjustments = self.trace, issued.adjustments
+        trace = self.trace
         same = agree(trace.predictions, issued.predictions)
-        if adjustments is None:
-            adjustments = trace.adjustments if same else {}
+        adjustments = issued.adjustments or (trace.adjustments if same else {})
         trace.predictions[:] = issued.predictions
         np.copyto(trace.weights, issued.weights, where=~np.isnan(issued.weights))
         self.trace = replace(trace, adjustments=adjustments, replayed=not same)

@@ -24,7 +24,7 @@ class SavedCheckpoint(NamedTuple):
     about: dict[str, Any]
 
 
-class Log(ABC):
+class EventLog(ABC):
     """Daily runs log their events in bulk, and a service one by one. `replay` takes either."""
 
     database: Database

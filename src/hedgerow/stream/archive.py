@@ -63,8 +63,8 @@ def save(saved: Snapshot, path: str | PathLike[str]) -> None:
     with suppress(FileNotFoundError), Path(path).open("rb") as old:
         if old.read(len(_DATABASE)) == _DATABASE:
             raise InputError(f"{path} is a database, and is never saved over. Name another file.")
-    with AtomicFiles() as drafts:
-        drafts[Path(path)].write_bytes(contents)
+    with AtomicFiles() as files:
+        files[Path(path)].write_bytes(contents)
 
 
 @contextmanager

@@ -311,6 +311,7 @@ class Combiner:
 
     def _preview(self, event: Issue) -> list[Any]:
         with self._turn() as stream:
+            stream.waiting.get(event.series, None)  # Refuses a series that cannot be a name.
             return stream.issue(event, keep=False).answers(event.issued, event.forecasts)
 
     def _limit(self, series: Hashable) -> None:

@@ -9,24 +9,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hedgerow.engine.panel import NEVER, Panel
+from hedgerow.engine.panel import NEVER
+from hedgerow.rounds.batch import EMPTY, Batch, among
 from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Revise
 from hedgerow.rules import Rule
-from hedgerow.shapes import offsets
-from hedgerow.store.history import Issued, LoggedResult, LoggedTable
+from hedgerow.store.daily.panels import as_issued
+from hedgerow.store.daily.settings import Settings
+from hedgerow.store.history import LoggedResult
 from hedgerow.stream.learner import SeriesStandings
-from hedgerow.stream.values import Block, Kind
+from hedgerow.stream.values import Kind
 from hedgerow.tables.frames import unchanged
-from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
+from hedgerow.tables.schedule import Scheduled
 
 _TIMING = "Each outcome was used from the call that brought it."
 _ITEM: Any = {
-    **dict.fromkeys(("round", "code", "due"), pl.Int64),
-    **dict.fromkeys(("at", "outcome"), pl.Float64),
-    **dict.fromkeys(("series", "key", "item"), pl.String),
+    **dict.fromkeys(("series", "clock", "due"), pl.Int64),
+    **dict.fromkeys(("time", "outcome"), pl.Float64),
+    **dict.fromkeys(("written/series", "written/key", "written/item"), pl.String),
     "discarded": pl.Boolean,
 }
 
@@ -35,15 +37,14 @@ class StreamResult(LoggedResult):
     """Its rows are in the order of the calls, and a discarded forecast is not pending."""
 
     def __init__(self, events: list[Event], rule: Rule, kind: Kind) -> None:
-        issues = [event for event in events if isinstance(event, Issue)]
-        blocks = [kind.read(issue.forecasts, Counter()) for issue in issues]
-        self._items = items = _items(events, issues, kind)
-        panel, item, issued = _packed(items, issues, blocks, kind.loss.columns)
-        layout, options = _layout(items, item, kind), Options(loss=kind.loss)
-        prepared = LoggedTable(
-            panel, None, kind.loss, layout, options, (), unchanged, sentence=_TIMING
-        )
-        super().__init__(rule, prepared, issued)
+        self._items = items = _items(events, kind)
+        batch, names = _batch([event for event in events if isinstance(event, Issue)], kind)
+        made = items.filter(among(batch.forecasts["id"])).sort("series", "clock", "due", "id")
+        item, clock, due = (made[name].to_numpy(writable=True) for name in ("id", "clock", "due"))
+        settings, pools = _settings(items, rule, kind), np.zeros(items.height, np.int64)
+        scheduled = Scheduled(item, clock, due, None)
+        table, issued = as_issued(items, batch, scheduled, settings, names, pools, unchanged)
+        super().__init__(rule, replace(table, sentence=_TIMING), issued)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -67,7 +68,7 @@ def standings_table(by_series: Mapping[Hashable, SeriesStandings]) -> pl.DataFra
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
 
-def _items(events: list[Event], issues: list[Issue], kind: Kind) -> pl.DataFrame:
+def _items(events: list[Event], kind: Kind) -> pl.DataFrame:
     """A row for each item that was issued. The ids of the events serve as the engine's clock."""
     told = [event for event in events if isinstance(event, Outcome | Revise)]
     latest = {(e.round, item): kind.number(y) for e in told for item, y in e.outcomes.items()}
@@ -76,59 +77,51 @@ def _items(events: list[Event], issues: list[Issue], kind: Kind) -> pl.DataFrame
     codes: dict[Hashable, int] = {}
     rows = [
         (
-            *(place, codes.setdefault(issue.series, len(codes)), due.get((issue.id, item), NEVER)),
-            *(issue.at, latest.get((issue.id, item))),
-            *map(_text, (issue.series, issue.key, item)),
-            issue.id in discarded,
+            *(codes.setdefault(e.series, len(codes)), e.id, due.get((e.id, item), NEVER)),
+            *(e.at * 1e6, latest.get((e.id, item))),
+            *map(_text, (e.series, e.key, item)),
+            e.id in discarded,
         )
-        for place, issue in enumerate(issues)
-        for item in issue.items or (None,)
+        for e in events
+        if isinstance(e, Issue)
+        for item in e.items or (None,)
     ]
-    return pl.DataFrame(rows, _ITEM, orient="row")
-
-
-def _packed(
-    items: pl.DataFrame, issues: list[Issue], blocks: list[Block], columns: int
-) -> tuple[Panel, np.ndarray, Issued]:
-    """The items that someone forecast, their places among all, and what was issued for them."""
-    made = [~np.isnan(block.values) for block in blocks]
-    items = items.with_row_index("place").with_columns(row=pl.int_range(pl.len()).over("round"))
-    items = items.filter(_joined([each.any(axis=(1, 2)) for each in made], bool))
-    items = items.sort("code", "round", "due", "place")
-    rounds = items.group_by("code", "round", maintain_order=True).agg("row")
-    names: dict[Hashable, int] = {}
-    rosters, forecasts, predictions, weights = [], [], [], []
-    for _, place, rows in rounds.iter_rows():
-        issue, block = issues[place], blocks[place]
-        seats = np.flatnonzero(made[place].any(axis=(0, 1)))
-        logged = np.full(block.values.shape, np.nan) if issue.weights is None else issue.weights
-        rosters.append([names.setdefault(block.names[seat], len(names)) for seat in seats])
-        forecasts.append(block.values[rows][:, :, seats])
-        weights.append(logged.reshape(block.values.shape)[rows][:, :, seats])
-        predictions.append(np.asarray(issue.issued)[rows])
-    series = rounds["code"].rle_id().cast(pl.Int64).to_numpy(writable=True)
-    panel = Panel(
-        names=[str(name) for name in names],
-        pool=np.zeros(rounds["code"].n_unique(), np.int64),
-        series=series,
-        clock=np.array([issues[place].id for place in rounds["round"]], np.int64),
-        item_start=offsets(rounds["row"].list.len().to_numpy()),
-        roster_start=offsets(np.array([len(each) for each in rosters], np.int64)),
-        roster=_joined(rosters, np.int64),
-        forecasts=_joined(forecasts, float),
-        outcomes=items["outcome"].to_numpy(writable=True),
-        due=items["due"].to_numpy(writable=True),
-        columns=columns,
+    return pl.DataFrame(rows, _ITEM, orient="row").with_columns(
+        pl.col("time").cast(pl.Int64).cast(pl.Datetime("us", "UTC")).alias("written/time"),
+        id=pl.int_range(pl.len()),
+        segment=None,
+        given=np.full((len(rows), kind.loss.columns), True),
     )
-    issued = Issued(_joined(predictions, float).reshape(-1, columns), _joined(weights, float), None)
-    return panel, items["place"].cast(pl.Int64).to_numpy(), issued
 
 
-def _layout(items: pl.DataFrame, item: np.ndarray, kind: Kind) -> TableLayout:
-    time = (items["at"] * 1e6).cast(pl.Int64).cast(pl.Datetime("us")).alias("time")
-    written = items.select(time.dt.replace_time_zone("UTC"), "series", "key", "item").to_dict()
-    series, labelled = ((name,) if items[name].count() else () for name in ("series", "item"))
-    roles = Roles(time="time", outcome="outcome", series=series, item=("key", *labelled))
+def _batch(issues: list[Issue], kind: Kind) -> tuple[Batch, list[str]]:
+    """What was forecast and issued for those items, and the experts' names by their codes."""
+    codes: dict[Hashable, int] = {}
+    cells, issued, first = [np.empty((0, 5))], [np.empty((0, kind.loss.columns))], 0
+    for issue in issues:
+        names, values = kind.read(issue.forecasts, Counter())
+        item, column, seat = places = np.nonzero(~np.isnan(values))
+        expert = [codes.setdefault(names[each], len(codes)) for each in seat.tolist()]
+        weights = values * np.nan if issue.weights is None else issue.weights.reshape(values.shape)
+        cells.append(
+            np.column_stack([first + item, expert, column, values[places], weights[places]])
+        )
+        issued.append(np.asarray(issue.issued))
+        first += len(values)
+    schema = EMPTY["forecasts"].schema | EMPTY["weights"].schema
+    both = pl.DataFrame(np.concatenate(cells), [*schema], orient="row").cast(schema)
+    combined = pl.DataFrame({"id": np.arange(first), "combined": np.concatenate(issued)})
+    batch = Batch(forecasts=both.drop("weight"), issued=combined, weights=both.drop("value"))
+    # The names 1 and "1" are two experts.
+    alike = Counter(map(str, codes))
+    return batch, [repr(name) if alike[str(name)] > 1 else str(name) for name in codes]
+
+
+def _settings(items: pl.DataFrame, rule: Rule, kind: Kind) -> Settings:
+    series, item = (
+        (name,) if items[f"written/{name}"].count() else () for name in ("series", "item")
+    )
+    roles = Roles(time="time", outcome="outcome", series=series, item=("key", *item))
     columns, labels = Columns(), [str(label) for label in kind.labels]
     if kind.classes:
         roles = replace(roles, category="category")
@@ -136,13 +129,7 @@ def _layout(items: pl.DataFrame, item: np.ndarray, kind: Kind) -> TableLayout:
     elif labels:
         roles = replace(roles, level="level")
         columns = Columns(kind.labels, None, pl.Series("level", kind.labels))  # type: ignore[arg-type]
-    rows = items.select(time, "outcome", row=pl.int_range(pl.len()))
-    given = np.full((len(rows), columns.count), True)
-    return TableLayout(roles, columns, written, rows, given, item)
-
-
-def _joined(parts: list[Any], dtype: Any) -> np.ndarray:
-    return np.concatenate([np.empty(0, dtype), *map(np.ravel, parts)])
+    return Settings(rule, kind.loss, Options(loss=kind.loss), roles, columns, dates=True, others=())
 
 
 def _text(name: Hashable) -> str | None:

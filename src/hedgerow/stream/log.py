@@ -31,7 +31,7 @@ from hedgerow.rules import Rule
 from hedgerow.store import names
 from hedgerow.store.calls import Calls
 from hedgerow.store.connection import SharedConnection
-from hedgerow.store.log import Log, SavedCheckpoint, agree
+from hedgerow.store.log import EventLog, SavedCheckpoint, agree
 from hedgerow.stream import archive
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.state import Stream
@@ -61,7 +61,7 @@ class LoggedRound(NamedTuple):
         return cls(events[0], outcomes, discarded) if events else None
 
 
-class StreamLog(Log):
+class StreamLog(EventLog):
     """Inside a `turn`, `stream` is up to date with the file, and `apply` changes both."""
 
     def __init__(

@@ -42,25 +42,28 @@ def match_forecasts(
     if rows is None:
         return MatchedForecasts(Batch().items, Batch().items, Batch().forecasts)
     retired = pl.Series(rows.names, dtype=pl.String).is_in(catalogue.retired).arg_true().to_list()
-    said = pl.DataFrame(rows.forecasts._asdict()).filter(~pl.col("expert").is_in(retired))
-    forecast = np.bincount(said["item"].to_numpy(), minlength=rows.items.height) > 0
+    values = pl.DataFrame(rows.forecasts._asdict()).filter(~pl.col("expert").is_in(retired))
+    forecast = np.bincount(values["item"].to_numpy(), minlength=rows.items.height) > 0
     items = _as_logged(rows, given).with_columns(
         series=_series(rows, forecast, catalogue, run), forecast=forecast
     )
     stored = segments.read(segments.near(items), ("items", "forecasts"))
     items = _matched(items, stored.items, settings)
-    repeated = items["id"].is_not_null().gather(said["item"])
-    _check_repeats(said.filter(repeated), items, stored, rows, catalogue)
+    repeated = items["id"].is_not_null().gather(values["item"])
+    _check_repeats(values.filter(repeated), items, stored, rows, catalogue)
     new = _numbered(items, segments.next_id, position.padded(catalogue.series.height), rows)
     ids = (
         items["id"]
         .scatter(new["place"], new["id"])
         .fill_null(pl.Series(-1 - np.arange(len(items))))
     )
-    said = said.filter(~repeated)
-    codes = _codes(rows, said.with_columns(items["time"].gather(said["item"])), catalogue, run)
-    forecasts = said.select(
-        id=ids.gather(said["item"]), expert=codes[said["expert"]], column="column", value="value"
+    values = values.filter(~repeated)
+    codes = _codes(rows, values.with_columns(items["time"].gather(values["item"])), catalogue, run)
+    forecasts = values.select(
+        id=ids.gather(values["item"]),
+        expert=codes[values["expert"]],
+        column="column",
+        value="value",
     )
     return MatchedForecasts(items.with_columns(ids), new.drop("place", "forecast"), forecasts)
 
@@ -102,15 +105,15 @@ def _matched(items: pl.DataFrame, stored: pl.DataFrame, settings: Settings) -> p
 
 
 def _check_repeats(
-    said: pl.DataFrame, items: pl.DataFrame, stored: Batch, rows: Rows, catalogue: Catalogue
+    values: pl.DataFrame, items: pl.DataFrame, stored: Batch, rows: Rows, catalogue: Catalogue
 ) -> None:
-    if said.is_empty():
+    if values.is_empty():
         return
-    names = pl.Series(rows.names).gather(said["expert"])
-    said = said.with_columns(id=items["id"].gather(said["item"]), expert=names)
-    before = stored.forecasts.filter(among(said["id"].unique())).rename({"value": "before"})
+    names = pl.Series(rows.names).gather(values["expert"])
+    values = values.with_columns(id=items["id"].gather(values["item"]), expert=names)
+    before = stored.forecasts.filter(among(values["id"].unique())).rename({"value": "before"})
     before = before.with_columns(expert=catalogue.experts["name"].gather(before["expert"]))
-    both = said.join(before, ["id", "expert", "column"], "left", maintain_order="left")
+    both = values.join(before, ["id", "expert", "column"], "left", maintain_order="left")
     same = (pl.col("value") - pl.col("before")).abs() <= _SAME * pl.col("before").abs()
     for row in both.filter(~same.fill_null(False)).head(1).to_dicts():
         says = f"Expert {row['expert']!r} says {row['value']} for {_where(rows, row['item'])}"
@@ -136,9 +139,9 @@ def _numbered(items: pl.DataFrame, first_id: int, position: Position, rows: Rows
     return new.with_columns(id=first_id + pl.int_range(pl.len()))
 
 
-def _codes(rows: Rows, said: pl.DataFrame, catalogue: Catalogue, run: int) -> np.ndarray:
+def _codes(rows: Rows, values: pl.DataFrame, catalogue: Catalogue, run: int) -> np.ndarray:
     """Per expert of the rows: its number. Newcomers get theirs in a backtest's order."""
-    first = said.group_by("expert").agg(pl.col("time").min()).sort("time", "expert")
+    first = values.group_by("expert").agg(pl.col("time").min()).sort("time", "expert")
     names = [rows.names[code] for code in first["expert"]]
     if not rows.roles.long:
         present = set(names)

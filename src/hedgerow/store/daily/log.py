@@ -22,7 +22,7 @@ from hedgerow.store.daily.catalogue import Catalogue
 from hedgerow.store.daily.checkpoint import DailyCheckpoint, Extent, Position
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.history import LoggedResult
-from hedgerow.store.log import SPACING, Log, SavedCheckpoint, agree
+from hedgerow.store.log import SPACING, EventLog, SavedCheckpoint, agree
 from hedgerow.store.segments import Segments
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.schedule import Scheduled
@@ -47,7 +47,7 @@ class Stage(NamedTuple):
     """By when all the batch's outcomes had been published."""
 
 
-class DailyLog(Log):
+class DailyLog(EventLog):
     """Use it inside one transaction."""
 
     def __init__(self, segments: Segments, settings: Settings, threads: int | None = None) -> None:
@@ -113,7 +113,8 @@ class DailyLog(Log):
         items = self.catalogue.in_key_order(batch.judged())
         in_turn = items.with_columns(pl.col("series").rle_id().cast(int))
         scheduled = Scheduled.of(self.settings.timetable(in_turn))
-        shown = panels.as_issued(items, batch, scheduled, self.settings, self.catalogue, restore)
+        names, pools = self.catalogue.names, self.catalogue.pools
+        shown = panels.as_issued(items, batch, scheduled, self.settings, names, pools, restore)
         return LoggedResult(self.settings.rule, *shown, self.threads)
 
     def standings(self) -> pl.DataFrame:

@@ -88,7 +88,7 @@ def of_run(
     item = np.flatnonzero(items["id"] >= 0)
     clock = np.unique(items["time"].to_numpy()[item], return_inverse=True)[1]
     scheduled = Scheduled(item, clock, np.full(len(item), AFTERWARDS), None)
-    return as_issued(judged, batch, scheduled, settings, catalogue, restore)
+    return as_issued(judged, batch, scheduled, settings, catalogue.names, catalogue.pools, restore)
 
 
 def as_issued(
@@ -96,13 +96,14 @@ def as_issued(
     batch: Batch,
     scheduled: Scheduled,
     settings: Settings,
-    catalogue: Catalogue,
+    names: Sequence[str],
+    pools: Integers,
     restore: Restore,
-) -> tuple[Prepared, Issued]:
+) -> tuple[LoggedTable, Issued]:
     """Judged items as a table that has been prepared, and what the batch issued for them."""
-    items = items.with_columns(pool=np.append(catalogue.pools, 0)[items["series"].to_numpy()])
+    items = items.with_columns(pool=np.append(pools, 0)[items["series"].to_numpy()])
     forecasts = batch.forecasts.join(batch.weights, ["id", "expert", "column"])
-    panel, _, filled = packed(items, forecasts, scheduled, settings, catalogue.names)
+    panel, _, filled = packed(items, forecasts, scheduled, settings, names)
     weights, ids = np.zeros(len(panel.forecasts)), items["id"].gather(scheduled.item)
     weights[filled] = forecasts["weight"].to_numpy()
     adjustments = {

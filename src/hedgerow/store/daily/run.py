@@ -129,13 +129,18 @@ def feeding(
 
 
 @contextmanager
-def opened(path: str | PathLike[str], rule: Any = None, loss: Any = None) -> Iterator[DailyLog]:
+def opened(
+    path: str | PathLike[str], rule: Any = None, loss: Any = None, *, to_change: bool = False
+) -> Iterator[DailyLog]:
     """The log, inside a transaction."""
-    with closing(Database(path)) as database, database.transaction(write=os.access(path, os.W_OK)):
-        segments = Segments(database)
-        if not (stored := segments.settings()):
-            raise InputError(f"{path} holds no state yet.")
-        yield DailyLog(segments, Settings.from_bytes(stored, rule, loss))
+    with closing(Database(path)) as database:
+        if not (to_change or os.access(path, os.W_OK)):
+            database.work_on_a_copy()  # Even reading may have to rebuild checkpoints.
+        with database.transaction():
+            segments = Segments(database)
+            if not (stored := segments.settings()):
+                raise InputError(f"{path} holds no state yet.")
+            yield DailyLog(segments, Settings.from_bytes(stored, rule, loss))
 
 
 def remembered_decimal(path: str | PathLike[str]) -> str | None:
