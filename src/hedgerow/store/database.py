@@ -76,7 +76,7 @@ class Database:
             try:
                 self._patiently(lambda: self._begin(write))
                 yield
-                self.execute("COMMIT")
+                self.execute("COMMIT" if write else "ROLLBACK")
             finally:
                 self.connection.rollback()
 

@@ -147,7 +147,7 @@ def remembered_decimal(path: str | PathLike[str]) -> str | None:
     """For whoever reads a run's files, and would otherwise have to guess or to ask."""
     if not Path(path).exists():
         return None
-    with closing(Database(path, "table")) as database, database.transaction():
+    with closing(Database(path, "table")) as database, database.transaction(write=False):
         stored = Segments(database).settings()
     return remembered_options(stored).get("decimal") if stored else None
 
