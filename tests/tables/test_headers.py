@@ -114,6 +114,8 @@ def test_a_loss_at_one_level_takes_that_levels_columns():
     [
         "s_q1 s_q2 s_q3",
         "ar_p1 ar_p2 ar_p12",
+        "id_p10 id_p23 id_p90",
+        "ma_p20 ma_p50 ma_p100",
         "ses_0.1 ses_0.5 ses_0.9",
         "e_mean e_median large-scale",
         "a_q90 b_q90 c_q90",

@@ -25,6 +25,8 @@ _CALENDAR = re.compile(
 )
 _LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?)(\D*)")
 _BOUND = re.compile(r"(.*[\W_]|)(lower|upper|lwr|upr|lo|hi)([\W_\d].*|)", re.IGNORECASE)
+#: With fewer, they may be one model at several settings, such as ses_0.1 and ses_0.9.
+_ENOUGH_LEVELS = 5
 #: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
 _ENOUGH_ROWS = 5
 #: With fewer rows, an expert can still count 1, 2, 3 if the outcomes are of that size.
@@ -78,7 +80,7 @@ def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> N
             remedy = "put the interval's coverage in their headers, as in ets-lo-80 and ets-hi-80"
         elif plain(rest) in ("", "q", "p"):
             remedy = f"name the column that says whose with {spell('expert')}"
-        elif len(ordered) == 1:  # One model may well be run at two settings: ses_0.1 and ses_0.9.
+        elif len(ordered) == 1 and len(names) < _ENOUGH_LEVELS:
             continue
         raise InputError(
             f"The columns {listing(names)} seem to be quantiles, and not experts. If so, {remedy}. "

@@ -29,6 +29,7 @@ _COMPANIONS = {
     "{expert}_{level:mean|median}": "",
     "{level:mean|median|point|point forecast}": "",
 }
+_TAILS, _PERCENTILES = (0.01, 0.99), 99
 
 
 def recognised(headers: Sequence[str], *, long: bool, nixtla: bool) -> dict[str, Meaning]:
@@ -38,7 +39,7 @@ def recognised(headers: Sequence[str], *, long: bool, nixtla: bool) -> dict[str,
         found = match(headers, pattern)
         if long:
             found |= match(headers, pattern.removeprefix("{expert}_"))
-        if pattern in _CERTAIN or _are_quantiles(found):
+        if pattern in _CERTAIN or _are_quantiles(found, long):
             meanings = found | meanings
     with_quantiles, names = {meaning.expert for meaning in meanings.values()}, set(headers)
     for pattern, beside in _COMPANIONS.items():
@@ -56,15 +57,20 @@ def are_symmetric(levels: Collection[float]) -> bool:
     return any(level < MEDIAN and round(1 - level, 12) in levels for level in levels)
 
 
-def _are_quantiles(found: dict[str, Meaning]) -> bool:
-    levels = defaultdict(set)
-    for expert, level, _, _ in found.values():
-        levels[expert].add(level or 0)
+def _are_quantiles(found: dict[str, Meaning], long: bool) -> bool:
+    """Whole numbers may as well be lags, horizons or the forecasters' own numbers."""
     if any(re.search(r"(^|q_?)0[.,]\d", header, re.IGNORECASE) for header in found):
         return True
-    # Lags and horizons count 1, 2, 3, and may well pass 50.
-    return any(
-        (are_symmetric(own) or (MEDIAN in own and max(own) > MEDIAN))
-        and (0.99 in own or not {0.01, 0.02, 0.03} <= own)
-        for own in levels.values()
-    )
+    levels = defaultdict(set)
+    for expert, level, _, unused in found.values():
+        if level and not unused:
+            levels[expert].add(level)
+    for own in levels.values():
+        are_round = all(level in _TAILS or round(level * 40, 6).is_integer() for level in own)
+        are_paired = own == {round(1 - level, 12) for level in own} != {MEDIAN}
+        is_central = are_symmetric(own) or (MEDIAN in own and max(own) > MEDIAN)
+        if are_paired and (long or len(own) < _PERCENTILES):
+            return True
+        if are_round and is_central and not all(map(str.isdigit, found)):
+            return True
+    return False
