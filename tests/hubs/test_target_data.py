@@ -86,6 +86,14 @@ def test_months_of_any_length_are_one_series(hub, by_horizon, named_by):
     assert hub.observe(named_by).median() == expected(delay=2)
 
 
+def test_a_target_with_no_date_is_learnt_only_from_vintages(hub):
+    rows = [{"origin": day, "as_of": day + WEEK, "observation": 100} for day in ROUNDS]
+    hub.configure(horizon=None).forecast().put("target-data/time-series.csv", rows)
+    assert hub.median() == expected()
+    assert hub.median("--target-columns", "as_of=") == [pytest.approx(130)]
+    assert "nothing is learnt" in hub.said
+
+
 def wide(days, value=100, **names):
     row = {"region": "A", "flu": value, "rsv": 260 - value}
     return [{"week": day} | {names.get(k, k): v for k, v in row.items()} for day in days]

@@ -133,7 +133,9 @@ class Matcher:
     def _describe(self, source: TargetData, found: pl.DataFrame) -> None:
         if source.guess:
             self.notify(f"Read {source.name} as if by {source.guess}")
-        if "as_of" not in found:
+        if not (source.has_vintages or self.tasks["observed_on"].count()):
+            self.notify(f"{self.question}: nothing dates its outcomes, so nothing is learnt.")
+        elif "as_of" not in found:
             self.notify(f"{source.name} has no as_of column, so revised values were used.")
         elif not source.has_vintages:
             self.notify(

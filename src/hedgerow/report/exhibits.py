@@ -33,7 +33,10 @@ def by_horizon(run: str, scores: pl.DataFrame) -> Exhibit:
         Combined="combined_loss",
         Change=pl.Series([percent(each, signed=True) for each in change], dtype=pl.String),
     )
-    caption = "A negative change is a gain. Quantiles have the weighted interval score here."
+    caption = (
+        "A negative change is a gain. Here quantiles have the weighted interval score, which "
+        "is twice the pinball loss, and samples have the CRPS."
+    )
     title = "By horizon, and against the hub’s own ensembles"
     return Exhibit(run, title, caption, table.sort("Against", maintain_order=True))
 
