@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from hedgerow.losses.point import Linear
 from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats, Integers
+from hedgerow.timing.delay import Delay
 
 
 def combine(
@@ -72,12 +72,9 @@ class Run(Reportable):
     certificate: Floats | None
 
     def __init__(self, data: Arrays, rule: Rule, delay: int) -> None:
-        if not (isinstance(delay, Real) and 1 <= delay < np.inf and delay % 1 == 0):
-            raise InputError(
-                f"delay is a whole number of rounds, at least 1, not {delay!r}. "
-                "With 1, an outcome is used from the next round on."
-            )
-        self.data, self.rule, self.loss, self.delay = data, rule, data.loss, int(delay)
+        if (wait := Delay.parse(delay)).span:
+            raise InputError(f"Arrays have no times, so their delay is in rounds, not {delay!r}.")
+        self.data, self.rule, self.loss, self.delay = data, rule, data.loss, wait.rounds
         self.notes = data.notes
         program = program_for(rule, data.loss)
         run = run_grid(program, data.forecasts, data.targets, self.delay)

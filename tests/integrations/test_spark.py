@@ -338,3 +338,22 @@ def test_meaning_in_headers(spark):
     assert_as_local(spark, frame.with_columns(**levels).drop("a", "b"), parts, rule="mlpol")
     odds = frame.select("series", "time", outcome=pl.lit("H"), aH=1.5, aA=3.0, bH=2.0, bA=2.0)
     assert_as_local(spark, odds, parts, rule="mlpol", columns="{expert}{category:H|A}", odds=True)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_horizon_is_found_although_each_has_a_batch_of_its_own(spark, setting, apart):
+    setting("spark.hedgerow.batchSize", "10")
+    one = stores(1, 30)
+    table = pl.concat([one, one.with_columns(pl.col("series") + 1, pl.col("time") - 2)])
+    frame, outcomes = distributed(spark, table), None
+    if apart:
+        frame, outcomes = frame.drop("outcome"), frame.select("series", "time", "outcome")
+    with pytest.raises(hr.InputError, match="come again later"):
+        hr.combine_table(frame, outcomes=outcomes, rule="mean")
+
+
+def test_the_hour_that_comes_twice_is_not_told_by_order(spark):
+    table = stores(1, 2).with_columns(time=pl.lit("2024-10-27 02:00"))
+    result = hr.combine_table(distributed(spark, table), rule="mean", time_zone="Europe/Berlin")
+    with pytest.raises(Exception, match="rows have no order"):
+        result.table.collect()

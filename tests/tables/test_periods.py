@@ -178,6 +178,11 @@ def test_numbers_of_two_lengths_are_days_and_months(written, time_format):
     assert combine(table).table["time", "target_time"].equals(table["time", "target_time"])
 
 
+def test_milliseconds_and_seconds_since_1970_are_on_one_scale():
+    known = (TIME + 3 * DAY).dt.epoch("s")
+    assert first_row_to_learn(every(DAY, 9).with_columns(TIME.dt.epoch("ms"), known=known), 0) == 3
+
+
 def test_a_spreadsheets_day_numbers_make_rounds_of_a_day():
     assert first_row_to_learn(wide().with_columns(time=45322 + TIME / 4), 0, round="1d") == 4
 

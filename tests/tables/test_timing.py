@@ -139,6 +139,25 @@ def test_times_without_a_zone_go_with_utc():
     assert first_row_to_learn(frame, 0) == 2
 
 
+def test_durations_serve_as_times_and_are_no_hint_when_kept():
+    since = TIME - TIME.min()
+    assert first_row_to_learn(DAILY.with_columns(since, known=since + timedelta(days=2)), 0) == 2
+    assert first_row_to_learn(DAILY.with_columns(age=since), 0, keep="age") == 1
+
+
+def test_an_offset_in_a_given_format_is_not_placed_in_the_zone_again():
+    frame = DAILY.with_columns(TIME.dt.to_string("%d|%m|%Y %H%M+0100"))
+    result = combine(frame, time_format="%d|%m|%Y %H%M%z", time_zone="Europe/Berlin")
+    assert result.prepared.times[0] == datetime(2023, 12, 31, 23)
+
+
+@pytest.mark.parametrize(("zone", "month", "day"), [("Santiago", 9, 8), ("Havana", 11, 3)])
+def test_a_date_is_a_day_even_where_the_clocks_change_at_midnight(zone, month, day):
+    frame = every(timedelta(days=1), start=datetime(2024, month, day))
+    frame = frame.with_columns(TIME.dt.date(), known=TIME.dt.date() + timedelta(days=2))
+    assert first_row_to_learn(frame, 0, time_zone=f"America/{zone}") == 2
+
+
 def test_daily_times_of_day_are_no_hint():
     assert first_row_to_learn(every(timedelta(hours=24), start=datetime(2024, 1, 1, 9)), 0) == 1
 
@@ -151,6 +170,7 @@ def test_daily_times_of_day_are_no_hint():
         (DAILY, {"delay": "0d"}, "longer than"),
         (DAILY, {"delay": "999999999y"}, "any calendar"),
         (DAILY, {"delay": "3m"}, "--delay 3mo"),
+        (DAILY, {"delay": "3ms"}, "--delay 3mo"),
         (DAILY, {"time_zone": "Berlin"}, "such as Europe/Berlin"),
         (wide(), {"time_zone": "UTC"}, "needs dates"),
         (DAILY, {"delay": "horzon"}, "column's name"),

@@ -110,13 +110,12 @@ def _check_span(span: str, items: pl.DataFrame) -> None:
             f"A delay that is a duration needs a {spell('time')} column of dates. Give the "
             f"delay in rounds, or describe the times with {spell('time_format')}."
         )
-    is_few_minutes = re.fullmatch(r"\d+m", span) and int(span[:-1]) <= _MOST_MONTHS
-    if (
-        is_few_minutes
-        and Spans.of(items, "time").at_midnight.all()
-        and items["time"].n_unique() > 1
-    ):
+    minutes = re.fullmatch(r"(\d+)ms?", span)
+    if minutes is None or int(minutes[1]) > _MOST_MONTHS or items["time"].n_unique() == 1:
+        return
+    if Spans.of(items, "time").at_midnight.all():
         raise InputError(
-            f"A delay of {span} is in minutes, but the rounds are days or more apart. For months, "
-            f"say {spell('delay', span + 'o')}. For the next round, say {spell('delay', 1)}."
+            f"A delay of {span} is under an hour, but the rounds are days or more apart. For "
+            f"months, say {spell('delay', minutes[1] + 'mo')}. For the next round, say "
+            f"{spell('delay', 1)}."
         )

@@ -71,11 +71,6 @@ class Timetable:
             case _:
                 return self.first_from(self._targets_over())
 
-    @property
-    def moments(self) -> pl.Series:
-        """Per item: the time of the first round that may use its outcome, if there is one."""
-        return self.times.extend_constant(None, 1).gather(np.minimum(self.due, len(self.times)))
-
     @cached_property
     def order(self) -> Integers:
         """The items by round, and then as they fall due, which is how the engine takes them."""

@@ -12,6 +12,7 @@ from pyspark.sql import functions as sf
 from pyspark.sql.types import NumericType, StringType, StructField, StructType
 
 from hedgerow.errors import InputError
+from hedgerow.integrations.spark.checks import refuse_copies_between_batches
 from hedgerow.integrations.spark.job import Job
 from hedgerow.integrations.spark.names import column, columns
 from hedgerow.tables.frames import to_polars
@@ -24,30 +25,41 @@ BATCH = "hedgerow_batch"
 #: Spark settings with their defaults, both counted in forecasts.
 BATCH_SIZE = ("spark.hedgerow.batchSize", "1000000")
 LARGEST_POOL = ("spark.hedgerow.largestPool", "20000000")
+#: With this many pools to a batch, some batch holds both a series and its shifted copy.
+_MANY_POOLS = 20
 
 
-def batched(frame: DataFrame, job: Job) -> DataFrame:
+def batched(frame: DataFrame, outcomes: DataFrame | None, job: Job) -> DataFrame:
     """The columns that have a role, and each row's batch."""
     roles = job.roles
     keys = roles.pool if job.rule.pools else roles.series
     if job.rule.pools and not set(roles.pool) <= set(roles.series):
         _check_one_pool_each(frame, roles)
     used = [name for name in frame.columns if name in roles.columns]
-    return frame.select(*columns(used), _batch(frame, keys, job).alias(BATCH))
+    batch, is_sparse = _batch(frame, keys, job)
+    if is_sparse:
+        refuse_copies_between_batches(frame, outcomes, roles, job.options)
+    return frame.select(*columns(used), batch.alias(BATCH))
 
 
-def _batch(frame: DataFrame, keys: tuple[str, ...], job: Job) -> Column:
-    """Small pools share a batch, to spread Python's overhead. A large one has its own."""
+def _batch(frame: DataFrame, keys: tuple[str, ...], job: Job) -> tuple[Column, bool]:
+    """Each row's batch, and whether the batches have too few pools each to show a leak.
+
+    Small pools share a batch, to spread Python's overhead. A large one has its own.
+    """
     size = int(str(frame.sparkSession.conf.get(*BATCH_SIZE)))
     pool = sf.xxhash64(sf.lit(0), *columns(keys))
     forecasts = sf.count("*") * max(1, len(job.roles.experts))
     pools = frame.groupBy(pool.alias("pool")).agg(forecasts.alias("size"))
     large_pools = sf.collect_list(sf.when(sf.col("size") > size, sf.col("pool")))
-    [(total, largest, large)] = pools.agg(sf.sum("size"), sf.max("size"), large_pools).collect()
+    summary = pools.agg(sf.sum("size"), sf.max("size"), sf.count("*"), large_pools)
+    [(total, largest, count, large)] = summary.collect()
     if total is None:
         raise InputError("The table has no rows.")
     _check_fits(largest, int(str(frame.sparkSession.conf.get(*LARGEST_POOL))), job)
-    return sf.when(pool.isin(large), pool).otherwise(sf.pmod(pool, math.ceil(total / size)))
+    batches = math.ceil(total / size)
+    batch = sf.when(pool.isin(large), pool).otherwise(sf.pmod(pool, batches))
+    return batch, batches > 1 and 1 < count < _MANY_POOLS * batches
 
 
 def _check_fits(largest: int, limit: int, job: Job) -> None:

@@ -5,20 +5,24 @@ from dataclasses import replace
 import polars as pl
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
-from pyspark.sql.types import DateType, StringType, TimestampNTZType, TimestampType
+from pyspark.sql.types import DateType, IntegralType, StringType, TimestampNTZType, TimestampType
 
 from hedgerow.integrations.spark.names import column, columns
-from hedgerow.tables.cells.times import holds_dates
-from hedgerow.tables.checks.leaks import refuse_dates_left_aside
+from hedgerow.tables.cells.times import days_in
+from hedgerow.tables.checks.leaks import refuse_dates_left_aside, refuse_shifted_copies
 from hedgerow.tables.checks.lookalikes import lookalikes
 from hedgerow.tables.checks.unnamed_series import stray_blanks, unnamed_series
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.items import find_items
+from hedgerow.timing.delay import NEXT_ROUND
+from hedgerow.timing.timetable import Timetable
 
 #: The most rows that the driver collects to judge by.
 _SAMPLE = 1_000_000
-_MAY_BE_DATES = (DateType, TimestampType, TimestampNTZType, StringType)
+_EXAMPLES = 1000
+_MAY_BE_DATES = (DateType, TimestampType, TimestampNTZType, StringType, IntegralType)
 
 
 def refuse_likely_mistakes(frame: DataFrame, roles: Roles, options: Options) -> None:
@@ -63,10 +67,30 @@ def _refuse_unnamed_series(frame: DataFrame, name: str, roles: Roles) -> None:
 
 
 def _refuse_later_dates(frame: DataFrame, name: str, roles: Roles, options: Options) -> None:
-    example = frame.select(column(name)).where(column(name).isNotNull()).limit(1)
-    if holds_dates(to_polars(example.toArrow()).to_series()):
+    example = frame.select(column(name)).where(column(name).isNotNull()).limit(_EXAMPLES)
+    if days_in(to_polars(example.toArrow()).to_series(), options.time_format) is not None:
         only = replace(roles, unused=(name,), keep=())
         refuse_dates_left_aside(_distinct(frame, [str(roles.time), name]), only, options)
+
+
+def refuse_copies_between_batches(
+    frame: DataFrame, outcomes: DataFrame | None, roles: Roles, options: Options
+) -> None:
+    """A series and its shifted copy may each be large enough for a batch of their own."""
+    roles = replace(roles, round=None, pool=())
+    if roles.says_when or (outcomes is not None and len(roles.joined) < len(roles.keys)):
+        return
+    time, outcome = str(roles.time), str(roles.outcome)
+    if outcomes is not None:
+        keys = (column(there).alias(here) for here, there in roles.joined)
+        frame = outcomes.select(*keys, column(outcome))
+    frame = frame.where(column(time).isNotNull() & column(outcome).isNotNull())
+    if (rows := _distinct(frame, [time, *roles.keys, outcome])).is_empty():
+        return
+    items = find_items(rows, rows, roles, options)
+    values = rows[outcome].gather(items.table["row"]).cast(pl.Float64, strict=False)
+    table = items.table.drop("row").with_columns(row=None, outcome=values)
+    refuse_shifted_copies(Timetable(table, NEXT_ROUND), items.keys, roles)
 
 
 def _distinct(frame: DataFrame, names: list[str]) -> pl.DataFrame:

@@ -38,6 +38,11 @@ class Job:
             raise InputError(f"{error} (Under Spark, rows are counted within a batch.)") from None
 
     def _frame(self, part: str, rows: Rows) -> pl.DataFrame:
+        if self.options.time_zone is not None and rows.keys.is_duplicated().any():
+            raise InputError(
+                "An hour comes twice as the clocks go back, and a Spark frame's rows have no order "
+                "to tell the two apart. Give the times as timestamps, or with their UTC offsets."
+            )
         if not len(rows.forecasts.value):
             return _unforecast(part, rows)
         prepared = pack_rows(rows, self.options, pooled=self.rule.pools)

@@ -38,7 +38,7 @@ def combine_table(
         raise InputError("The outcomes of a Spark frame are a column of it, or a Spark frame too.")
     rule = rules.resolve("auto" if rule is None else rule)
     frame, job = survey(frame, outcomes, rule, Options.of(options), threads or 1)
-    forecasts = batched(frame, job)
+    forecasts = batched(frame, outcomes, job)
     beside = None if outcomes is None else routed(outcomes, forecasts, job.roles)
     return SparkResult(job, forecasts, beside)
 

@@ -21,7 +21,7 @@ _MINUTES = 24 * 60
 
 
 def as_written_dates(column: pl.Series) -> pl.Series:
-    """A column such as 2020, 202012, 20201231 or 45322.5 as dates, or else as it is."""
+    """A column such as 202012, 20201231, 45322.5 or 1609459200 as dates, or else as it is."""
     cells = as_text(column).str.strip_chars().str.replace(r"\.0$", "")
     cells = cells.set(cells.str.to_lowercase().is_in(ABSENT).fill_null(False), None)
     if not cells.count():
@@ -30,8 +30,19 @@ def as_written_dates(column: pl.Series) -> pl.Series:
         if cells.str.contains(f"^{pattern}$").all():
             return cells.str.replace(f"^{pattern}$", written)
     numbers = cells.cast(pl.Float64, strict=False)
-    fits = numbers.count() == cells.count() and _may_be_day_numbers(numbers)
-    return _from_day_numbers(numbers) if fits else column
+    if numbers.count() < cells.count():
+        return column
+    if (moments := from_unix_times(numbers)) is not None:
+        return moments.dt.replace_time_zone("UTC")
+    return _from_day_numbers(numbers) if _may_be_day_numbers(numbers) else column
+
+
+def from_unix_times(numbers: pl.Series) -> pl.Series | None:
+    """Numbers of these sizes count seconds or milliseconds since 1970, rather than rounds."""
+    for per_second in (1, 1000):
+        if (numbers / per_second).is_between(1e9, 4e9).all():
+            return (numbers * (10**6 // per_second)).cast(pl.Int64).cast(pl.Datetime("us"))
+    return None
 
 
 def are_mostly_days(cells: pl.Series) -> bool:

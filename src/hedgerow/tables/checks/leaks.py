@@ -9,6 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Codes, arrange, encode, run_numbers
+from hedgerow.tables.cells.numerals import from_unix_times
 from hedgerow.tables.cells.times import days_in, names_an_end
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
@@ -144,7 +145,8 @@ def _may_be_targets(name: str, why: str) -> InputError:
 
 
 def _refuse_hours(items: pl.DataFrame, keys: pl.DataFrame, roles: Roles) -> None:
-    items = _with_unix_times_read(items)
+    if items["time"].dtype.is_numeric() and (unix := from_unix_times(items["time"])) is not None:
+        items = items.with_columns(time=unix, local_time=unix)
     if items.schema["time"] != pl.Datetime:
         return
     gap = pl.col("time").diff()
@@ -159,15 +161,6 @@ def _refuse_hours(items: pl.DataFrame, keys: pl.DataFrame, roles: Roles) -> None
             f"{times[second]}, so say when outcomes are known. If "
             f"a day's forecasts are issued together, say {spell('round', '1d')}. {_OR_NEXT_ROUND}"
         )
-
-
-def _with_unix_times_read(items: pl.DataFrame) -> pl.DataFrame:
-    """Numbers of this size count seconds or milliseconds since 1970, rather than rounds."""
-    for per_second in (1, 1000) if items.schema["time"].is_numeric() else ():
-        if (items["time"] / per_second).is_between(1e9, 4e9).all():
-            times = (pl.col("time") * (10**6 // per_second)).cast(pl.Int64).cast(pl.Datetime("us"))
-            return items.with_columns(time=times, local_time=times)
-    return items
 
 
 def _refuse_repeated_outcomes(keys: pl.DataFrame, roles: Roles) -> None:

@@ -9,11 +9,13 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.tables.cells import zones
 from hedgerow.tables.cells.numerals import as_written_dates
-from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times
+from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times, sample
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import quoted
 from hedgerow.timing.delay import BY_CALENDAR
+
+_YEAR_DIGITS = 4
 
 
 def with_dates(
@@ -64,18 +66,21 @@ def _kind(column: pl.Series, options: Options) -> int | str | None:
     """Whether the column holds dates, or if numbers that might be dates, how many digits."""
     if holds_dates(column, options.time_format):
         return "dates"
-    first = column.drop_nulls().head(1).cast(pl.String).str.extract(r"^\s*(\d{4,})(\.\d*)?\s*$")
-    return len(first[0]) if first.count() else None
+    numbers = (re.fullmatch(r"\s*(\d+)(\.\d*)?\s*", str(cell)) for cell in sample(column))
+    digits = next((len(number[1]) for number in numbers if number), 0)
+    return digits if digits >= _YEAR_DIGITS else None
 
 
 def _dated(columns: list[pl.Series], options: Options) -> list[pl.Series]:
-    return [as_written_dates(c) for c in columns if not holds_dates(c, options.time_format)]
+    numerals = (column for column in columns if isinstance(_kind(column, options), int))
+    return [as_written_dates(column) for column in numerals]
 
 
 def _check_zones(columns: list[pl.Series], options: Options) -> None:
     """Times without a zone are compared as UTC, which is a guess beside times of another zone."""
-    for zoned in filter(has_zone, columns):
-        bare = [c for c in columns if not has_zone(c) and holds_dates(c, options.time_format)]
+    is_zoned = partial(has_zone, time_format=options.time_format)
+    for zoned in filter(is_zoned, columns):
+        bare = [c for c in columns if not is_zoned(c) and holds_dates(c, options.time_format)]
         read = partial(parse_times, zoned, time_format=options.time_format)
         if bare and (read() != read(wall_clock=True)).any():
             raise InputError(
@@ -100,7 +105,7 @@ def _placed(
                 raise InputError(
                     f"{spell('time_zone')} needs dates, but column {column.name!r} holds numbers."
                 )
-            if not has_zone(column):
+            if not has_zone(column, options.time_format):
                 others = [table[name] for name in names if name != column.name]
                 times = _instants(times, others, zone)
             table = table.with_columns(zones.in_zone(times, zone))
@@ -124,9 +129,9 @@ def _instants(local: pl.Series, others: list[pl.Series], zone: str) -> pl.Series
     near = near.with_columns(
         forwards=(steps >= 0).all().over(same_day), backwards=(steps <= 0).all().over(same_day)
     )
-    alone = (first < last) & ~(time > rows.filter(~pl.col("doubtful"))["local"].min()).fill_null(
-        False
-    )
+    # One without its twin is the first if the table leads up to it, or if it is just a date.
+    led_up_to = (time > rows.filter(~pl.col("doubtful"))["local"].min()).fill_null(False)
+    alone = (first < last) & ~led_up_to & (time != time.dt.truncate("1d"))
     unsettled = pl.when("paired").then(~pl.any_horizontal("forwards", "backwards")).otherwise(alone)
     _refuse_any(
         near.filter(unsettled),
