@@ -1,6 +1,7 @@
 """On random timelines, nothing is used before it came, and every interface agrees."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -75,6 +76,23 @@ def is_sparse(truth):
         .is_unique()
         .all()
     )
+
+
+@pytest.mark.parametrize("seed", SEEDS[: 2 * len(WAYS)])
+def test_daily_runs_agree_with_a_backtest(seed, tmp_path):
+    truth = world(seed)
+    times, keys = rounds(truth), ["site", truth.options["target_time"]]
+    for first, last in pairwise([0, 1, 2, 5, 6, 13, 14, len(times)]):
+        today = truth.forecasts.filter(TIME.is_between(times[first], times[last - 1]))
+        so_far = truth.forecasts.filter(times[last - 1] >= TIME)
+        outcomes = truth.outcomes.join(so_far, keys, "semi")
+        if "as_of" in outcomes:  # A feed is read late in the day, and has that day's values.
+            outcomes = outcomes.filter(times[last - 1] + pl.duration(hours=20) >= TRUE)
+        daily = run(truth, today, outcomes, state=tmp_path / "state.db")
+        expected = issued(truth, run(truth, so_far, truth.outcomes), today)
+        assert issued(truth, daily, today) == pytest.approx(expected, rel=1e-9)
+        if daily is REFUSED:
+            break
 
 
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS if WAYS[seed % len(WAYS)] == "known"])
