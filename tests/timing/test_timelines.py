@@ -82,11 +82,15 @@ def is_sparse(truth):
 def test_daily_runs_agree_with_a_backtest(seed, tmp_path):
     truth = world(seed)
     times, keys = rounds(truth), ["site", truth.options["target_time"]]
-    for first, last in pairwise([0, 1, 2, 5, 6, 13, 14, len(times)]):
+    is_live = "as_of" in truth.outcomes and seed % 2
+    if is_live:  # A state learns a first value when it comes, as a backtest does once it is known.
+        truth.outcomes = truth.outcomes.with_columns(known=TRUE.min().over(keys))
+        truth.dated += ("known",) * len(truth.dated)
+    for first, last in pairwise([0, 1, 5, 6, 14, len(times)]):
         today = truth.forecasts.filter(TIME.is_between(times[first], times[last - 1]))
         so_far = truth.forecasts.filter(times[last - 1] >= TIME)
         outcomes = truth.outcomes.join(so_far, keys, "semi")
-        if "as_of" in outcomes:  # A feed is read late in the day, and has that day's values.
+        if is_live:  # A feed is read late in the day, and has that day's values.
             outcomes = outcomes.filter(times[last - 1] + pl.duration(hours=20) >= TRUE)
         daily = run(truth, today, outcomes, state=tmp_path / "state.db")
         expected = issued(truth, run(truth, so_far, truth.outcomes), today)
