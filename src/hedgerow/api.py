@@ -101,7 +101,7 @@ def combine_table(
         first_hour: Whether a column of hours counts from 0 or from 1, if its values do not show.
         decimal: The decimal mark, for numbers such as 1,234 that read both ways.
         sheet: The sheets that hold the forecasts, where `frame` is a workbook's path.
-        encoding: The encoding of text files, if it is not UTF-8.
+        encoding: The encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
 
     Example:
         >>> import polars as pl

@@ -61,7 +61,7 @@ def test_a_german_spreadsheet_export_gives_the_same_result(cli, sales, tmp_path)
     ]
     text = "\r\n".join(["Umsätze;;;;", ";;;;", "Week ;STORE;arima;gbm;Sales", *lines])
     (tmp_path / "de.txt").write_bytes(text.encode("cp1252"))
-    table = printed(cli("combine", "de.txt", *FLAGS, "--encoding", "cp1252", "-o", "-"))
+    table = printed(cli("combine", "de.txt", *FLAGS, "-o", "-"))
     assert table["combined"].to_list() == expected(sales)
 
 

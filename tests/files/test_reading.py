@@ -159,11 +159,22 @@ def test_a_faulty_file_is_named_with_its_fault(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_text_that_is_not_utf8_is_read_only_under_its_encoding(read, encoding):
-    with pytest.raises(InputError, match=f"--encoding {encoding}"):
-        read(CLEAN.encode(encoding))
-    assert read(CLEAN.encode(encoding), encoding=encoding).equals(TABLE)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_what_excel_saves_needs_no_encoding(read, encoding):
+    mark = "\ufeff" * (encoding == "utf-16-be")
+    assert read((mark + CLEAN).encode(encoding)).equals(TABLE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["é", "Ærø", "5 €", "Šibenik"])
+def test_one_accent_at_the_end_of_a_long_file_is_read(read, encoding, name):
+    text = "sold,store\n" + "1234.5678,Leeds\n" * 20_000 + f"1,{name}"
+    assert read(text.encode(encoding))["store"][-1] == name
+
+
+def test_bytes_of_no_usual_encoding_are_refused(read):
+    with pytest.raises(InputError, match="--encoding"):
+        read("a,b\nŤažký,1\n".encode("cp1250"))
 
 
 def test_the_encoding_can_be_named(read):

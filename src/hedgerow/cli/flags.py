@@ -107,7 +107,7 @@ class TableFlags:
     outcomes_sheet: Annotated[list[str] | None, Parameter(group=READING, metavar="NAME")] = None
     """The workbook's sheet with the outcomes."""
     encoding: Annotated[str | None, Parameter(group=READING, metavar="NAME")] = None
-    """A text file's encoding, such as cp1252."""
+    """A text file's encoding, such as cp1250."""
 
     def resolve_loss(self) -> "str | Loss | None":
         from hedgerow.losses import Pinball

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import IO
 
+import chardet
 import polars as pl
 
 from hedgerow.errors import InputError
@@ -14,6 +15,8 @@ from hedgerow.files import grid, limits, ragged
 from hedgerow.files.header import HEAD_ROWS, find_header
 
 _SEPARATORS = ("\t", ";", "|", ",")
+#: What programs and Excel save. Figures give too few letters to choose among more.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _HEAD_BYTES = 4 * 2**20
 
 
@@ -21,7 +24,7 @@ def read_delimited(
     data: bytes, encoding: str | None, ends_in_outcome: ragged.EndsInOutcome, notify: grid.Notify
 ) -> grid.Table:
     """The table in a text file, whatever its separator and surroundings."""
-    data = _decoded(data, encoding or "UTF-8").encode()
+    data = _decoded(data, encoding, notify).encode()
     data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = re.sub(rb"\A```\w*\n((?s:.*)\n)```\s*\Z", rb"\1", data) if data[:3] == b"```" else data
     head = data[:_HEAD_BYTES].decode(errors="ignore")
@@ -67,13 +70,18 @@ def _restore_names(table: pl.DataFrame) -> pl.DataFrame:
     return table.rename(lambda name: re.sub(r"^'(?=[=+@-])", "", name))
 
 
-def _decoded(data: bytes, encoding: str) -> str:
+def _decoded(data: bytes, encoding: str | None, notify: grid.Notify) -> str:
+    if encoding is None:
+        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+        encoding = found["encoding"] or "UTF-8"
+        if encoding == "Windows-1252":
+            notify(f"Read as {encoding} text. If names look wrong, give --encoding.")
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError):
         raise InputError(
-            f"It is not {encoding} text. Save it as UTF-8, or name its encoding: --encoding cp1252 "
-            "for Excel's CSV in Western Europe and America, or --encoding utf-16 for Unicode Text."
+            f"It is not {encoding} text. Save it as UTF-8, or name its encoding, as in "
+            "--encoding cp1250."
         ) from None
 
 
