@@ -70,6 +70,16 @@ def test_one_odd_cell_never_drops_its_column():
         combine(with_cell(wide(), 3, "a", "oops"))
 
 
+def test_an_expert_may_be_right_about_a_few_rows_of_a_rare_event():
+    rare = pl.DataFrame({"time": range(100), "a": 0.1})
+    rare = rare.with_columns(outcome=(pl.col("time") % 10 == 9).cast(float))
+    brief, long = (pl.when(pl.col("time") < rows).then("outcome") for rows in (12, 45))
+    assert combine(rare.with_columns(b=brief)).standings["expert"].to_list() == ["a", "b"]
+    for copy in (rare.with_columns(b=long), rare.with_columns(b=brief).head(12)):
+        with pytest.raises(InputError, match="equals the outcome"):
+            combine(copy)
+
+
 @pytest.mark.parametrize(
     ("column", "why"),
     [

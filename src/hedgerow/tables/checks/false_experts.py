@@ -102,10 +102,20 @@ def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
         return "it seems to count years, quarters or other periods"
     if _is_flag(written) and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all():
         return "it holds true and false, which the outcomes do not"
-    same, both = values == outcomes, present & ~np.isnan(outcomes)
-    if (same == both).all() and same.sum() >= _ENOUGH_ROWS and np.ptp(values[same]) > 0:
+    if _copies_outcomes(values, outcomes):
         return "it equals the outcome in every row"
     return None
+
+
+def _copies_outcomes(values: Floats, outcomes: Floats) -> bool:
+    known = ~np.isnan(outcomes)
+    same = values[values == outcomes]
+    if len(same) < max(_ENOUGH_ROWS, np.count_nonzero(known & ~np.isnan(values))):
+        return False
+    # Among many experts who each forecast a few rows, some are always right about the usual
+    # outcome, such as no recession or no sale. So only the other outcomes count against them.
+    unusual = len(same) - np.unique(same, return_counts=True)[1].max()
+    return bool(unusual >= (1 if 2 * len(same) > known.sum() else _ENOUGH_ROWS - 1))
 
 
 def _is_flag(written: pl.Series) -> bool:
