@@ -357,3 +357,13 @@ def test_the_hour_that_comes_twice_is_not_told_by_order(spark):
     result = hr.combine_table(distributed(spark, table), rule="mean", time_zone="Europe/Berlin")
     with pytest.raises(Exception, match="rows have no order"):
         result.table.collect()
+
+
+def test_loose_times_are_read_as_locally_or_refused(spark):
+    days = pl.duration(weeks="time", days=pl.col("expert").replace_strict({"a": 0, "b": 2}))
+    log = stores(2).unpivot(["a", "b"], index=["series", "time", "outcome"], variable_name="expert")
+    log = log.rename({"value": "forecast"}).with_columns(time=pl.date(2024, 1, 1) + days)
+    assert_as_local(spark, log, rule="mlpol", round="1w", latest=True)
+    for options, why in (({"round": "1w"}, "latest=True"), ({}, "would not be combined")):
+        with pytest.raises(Exception, match=why):
+            hr.combine_table(distributed(spark, log), rule="mlpol", **options).table.collect()

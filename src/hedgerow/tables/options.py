@@ -123,8 +123,8 @@ def spell(option: str, value: object = ...) -> str:
     flag = "--" + option.replace("_", "-")
     if value is ...:
         return f"{option}= ({flag})"
-    if value is False:
-        return f"{option}=False (--no-{flag[2:]})"
+    if isinstance(value, bool):
+        return f"{option}={value} ({flag if value else '--no-' + flag[2:]})"
     if not isinstance(value, str):
         return f"{option}={value} ({flag} {value})"
     word = f'"{value}"' if not value or {*value} & {*" {|"} else value

@@ -1,6 +1,6 @@
 """What a worker does with one batch: the same as `combine_table` does with a whole table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,9 +9,11 @@ from hedgerow.analysis.scores import summed_certificates
 from hedgerow.errors import InputError
 from hedgerow.results import Result
 from hedgerow.rules import Rule
+from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
 from hedgerow.tables.layout import TableLayout
-from hedgerow.tables.options import Options
+from hedgerow.tables.options import Options, spell
 from hedgerow.tables.prepared import pack_rows
+from hedgerow.tables.reshape.loose_times import are_loose
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.columns import Columns
@@ -31,18 +33,31 @@ class Job:
     ) -> pl.DataFrame:
         """One of the result's frames, for one batch."""
         try:
-            return self._frame(
-                part, clean(forecasts, self.roles, self.options, outcomes, self.columns)
-            )
+            return self._frame(part, self._read(forecasts, outcomes))
         except InputError as error:
             raise InputError(f"{error} (Under Spark, rows are counted within a batch.)") from None
 
-    def _frame(self, part: str, rows: Rows) -> pl.DataFrame:
+    def _read(self, forecasts: pl.DataFrame, outcomes: pl.DataFrame | None) -> Rows:
+        roles, options = self.roles, self.options
+        rows = clean(forecasts, roles, options, outcomes, self.columns)
+        if roles.round is not None and options.latest is None:
+            options = replace(options, latest=are_loose(forecasts, roles, options))
+            if options.latest and roles.target_time is None:
+                raise InputError(
+                    "The experts do not share their times, and one batch cannot settle for all "
+                    f"what that means. Say {spell('latest', True)} to take each expert's latest "
+                    f"forecast in a round, or {spell('latest', False)} to keep each time apart."
+                )
+        refuse_experts_who_never_meet(rows, options)
+        refuse_open_questions(rows, options)
         if self.options.time_zone is not None and rows.keys.is_duplicated().any():
             raise InputError(
                 "An hour comes twice as the clocks go back, and a Spark frame's rows have no order "
                 "to tell the two apart. Give the times as timestamps, or with their UTC offsets."
             )
+        return rows
+
+    def _frame(self, part: str, rows: Rows) -> pl.DataFrame:
         if not len(rows.forecasts.value):
             return _unforecast(part, rows)
         prepared = pack_rows(rows, self.options, pooled=self.rule.pools)

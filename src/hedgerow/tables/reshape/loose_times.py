@@ -30,7 +30,7 @@ def with_latest_settled(given: TableInput) -> TableInput:
     with suppress(InputError):  # The table's mistakes are reported when it is read.
         outcome = given.column("outcome") if given.outcomes is None else None
         roles = resolve(frame, replace(options, outcome=outcome, known=None, as_of=None))
-        given = given._replace(options=replace(options, latest=_are_loose(frame, roles, options)))
+        given = given._replace(options=replace(options, latest=are_loose(frame, roles, options)))
     return given
 
 
@@ -70,8 +70,11 @@ def latest_forecasts(
     )
 
 
-def _are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | None:
-    """None unless some round has several experts and several times."""
+def are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | None:
+    """Whether each expert's latest forecast counts.
+
+    None unless some round has several experts and several times.
+    """
     if roles.target_time is not None:
         return True
     time, round_ = _times(frame, roles, options)
@@ -79,7 +82,7 @@ def _are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | No
     early = round_.values <= np.searchsorted(cells, _EARLY_CELLS)
     frame, round_ = frame.filter(early), Codes(round_.values[early], round_.size)
     keys = pl.DataFrame({"item": _items(frame, round_, roles, options).values, "time": time[early]})
-    keys = keys.with_columns(outcome=frame[roles.outcome] if roles.outcome else None)
+    keys = keys.with_columns(outcome=frame.get_column(str(roles.outcome), default=None))
     spoke = pl.concat(
         keys.with_columns(
             expert=frame[roles.expert] if roles.expert else pl.lit(meaning.expert)
