@@ -110,7 +110,7 @@ def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
 def _copies_outcomes(values: Floats, outcomes: Floats) -> bool:
     known = ~np.isnan(outcomes)
     same = values[values == outcomes]
-    if len(same) < max(_ENOUGH_ROWS, np.count_nonzero(known & ~np.isnan(values))):
+    if len(same) < _ENOUGH_ROWS or len(same) < np.count_nonzero(known & ~np.isnan(values)):
         return False
     # Among many experts who each forecast a few rows, some are always right about the usual
     # outcome, such as no recession or no sale. So only the other outcomes count against them.
