@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.issued import Issued, by_item
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.results import Result
 from hedgerow.rules import Rule
@@ -34,13 +35,7 @@ class SampleResult(Result):
     @cached_property
     def scores(self) -> Any:
         """The CRPS of the combination, of an equal mixture as the `mean`, and of each expert."""
-        mixtures = {"combined": self._entries, "mean": self._entries.with_columns(weight=1.0)}
-        parts = [
-            self._crps(_mixed(entries).group_by("item").agg(pl.col("value").explode()), name, name)
-            for name, entries in mixtures.items()
-        ]
-        experts = self._entries.sort(pl.col("expert").cast(pl.Enum(self._names)), "item")
-        parts.append(self._crps(experts, experts["expert"], "expert"))
+        parts = self._judged
         judged = pl.concat(parts).join(
             parts[0].select("item", combined_loss="loss"), "item", maintain_order="left"
         )
@@ -59,6 +54,37 @@ class SampleResult(Result):
     @property
     def loss_name(self) -> str:
         return "CRPS"
+
+    def issued(self) -> Issued:
+        """The draws' own quantiles and scores, for the report."""
+        item, count = self.prepared.layout.item, self.prepared.layout.items.height
+        *mixtures, experts = self._judged
+        ours, mean = (by_item(each, each["loss"].to_numpy(), count)[item] for each in mixtures)
+        drawn = self._mixtures["combined"]
+        places = pl.DataFrame({"item": item}).with_row_index("place")
+        return Issued(
+            measure=self.loss_name,
+            forecasts=by_item(drawn, Samples.of(drawn["value"]).quantiles(), count)[item],
+            scores=ours,
+            baselines={"mean": mean},
+            experts=experts.join(places, "item").select("name", "loss", item="place"),
+            are_draws=True,
+        )
+
+    @cached_property
+    def _mixtures(self) -> dict[str, pl.DataFrame]:
+        weighted = {"combined": self._entries, "mean": self._entries.with_columns(weight=1.0)}
+        return {
+            name: _mixed(entries).group_by("item").agg(pl.col("value").explode())
+            for name, entries in weighted.items()
+        }
+
+    @cached_property
+    def _judged(self) -> list[pl.DataFrame]:
+        """The CRPS item by item: of the combination, of the equal mixture, and of the experts."""
+        experts = self._entries.sort(pl.col("expert").cast(pl.Enum(self._names)), "item")
+        parts = [self._crps(drawn, name, name) for name, drawn in self._mixtures.items()]
+        return [*parts, self._crps(experts, experts["expert"], "expert")]
 
     @cached_property
     def _entries(self) -> pl.DataFrame:

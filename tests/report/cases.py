@@ -5,7 +5,7 @@ import polars as pl
 from polars import col
 
 import hedgerow as hr
-from tests.report.samples import AWKWARD, classes, combine, points, quantiles
+from tests.report.samples import AWKWARD, classes, combine, draws, points, quantiles, thresholds
 
 
 def awkward_names():
@@ -42,6 +42,8 @@ CASES = {
     "series": lambda: combine(points(series=30, rounds=40, waiting=2), "growing-markov-hedge"),
     "quantiles": lambda: combine(quantiles(waiting=3)),
     "classes": lambda: combine(classes(AWKWARD)),
+    "thresholds": lambda: combine(thresholds(), threshold="at_most"),
+    "samples": lambda: combine(draws(), sample="draw"),
     "named items": named_items,
     "awkward names": awkward_names,
     "wild": wild,

@@ -60,6 +60,20 @@ def classes(names=("home", "draw", "away"), rounds=60):
     return pl.DataFrame(rows, ["time", "expert", "category", "forecast", "outcome"], orient="row")
 
 
+def thresholds(grid=range(0, 200, 2)):
+    table = points(rounds=30, waiting=1).join(pl.DataFrame({"at_most": grid}), how="cross")
+    chance = (0.5 + (pl.col("at_most") - pl.col("forecast")) / 40).clip(0, 1)
+    return table.with_columns(forecast=chance)
+
+
+def draws():
+    """Two experts whose draws lie far apart, one on each side of the outcome."""
+    table = points({"low": 1, "high": 1}, rounds=30, series=2, waiting=1)
+    table = table.join(pl.DataFrame({"draw": range(20)}), how="cross")
+    side = pl.col("expert").replace_strict({"low": -50, "high": 50})
+    return table.with_columns(pl.col("forecast") + side + pl.col("draw") / 10)
+
+
 def combine(table, rule="mlpol", **options):
     return hr.combine_table(table, rule=rule, **options)
 

@@ -168,7 +168,7 @@ def test_without_the_extra_the_error_names_it_and_notebooks_still_work(tmp_path)
     for use in (lambda: result.plot, lambda: result.report(tmp_path / "report.html")):
         with pytest.raises(ImportError, match=r"hedgerow\[report\]"):
             use()
-    assert "best expert: sharp" in result._repr_html_()
+    assert "sharp, the best expert" in result._repr_html_()
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -10,19 +10,11 @@ from hedgerow.cli.flags import RuleFlags
 from hedgerow.cli.hub import hub
 from hedgerow.cli.summary import show_notes, show_shares, verdict
 from hedgerow.cli.terminal import heading, say, show_table
-from hedgerow.hubs.backtest import ALL_HORIZONS
+from hedgerow.hubs.backtest import ALL_HORIZONS, MEASURES
 from hedgerow.hubs.ensemble import Ensemble
 from hedgerow.hubs.learning import QuestionRun
 from hedgerow.tables.wording import counted
 
-_MEASURES = {
-    "quantile": "WIS",
-    "sample": "CRPS",
-    "pmf": "log score",
-    "cdf": "RPS",
-    "mean": "squared error",
-    "median": "absolute error",
-}
 _MOST_HORIZONS = 8
 _PARTS = {"dispersion": "spread", "overprediction": "over", "underprediction": "under"}
 
@@ -67,7 +59,7 @@ def _show_trust(run: QuestionRun, weights: pl.DataFrame) -> None:
 
 
 def _show_scores(run: QuestionRun, scores: pl.DataFrame) -> None:
-    measure, ours = _MEASURES[run.question.output_type], scores.filter(kind="combined")
+    measure, ours = MEASURES[run.question.output_type][0], scores.filter(kind="combined")
     heading(f"{run.question}: the combination" + ", on a log scale" * run.on_log_scale)
     given = [column.name for column in ours if column.count()]
     covered = [name for name in given if name.startswith("coverage")]
@@ -95,7 +87,7 @@ def _show_rivals(run: QuestionRun, scores: pl.DataFrame) -> None:
     )
     name = pl.when(pl.col("name").is_first_distinct()).then("name")
     rows = rivals.select(name, "horizon", "forecasts", "loss", "combined_loss").rows()
-    measure = _MEASURES[run.question.output_type]
+    measure = MEASURES[run.question.output_type][0]
     say()
     show_table(
         ("against", "horizon", "shared forecasts", f"its {measure}", "combined", ""),

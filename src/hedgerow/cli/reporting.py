@@ -44,14 +44,14 @@ def of_hub(ensemble: "Ensemble", folder: Path) -> "Page":
     from hedgerow.report.exhibits import by_horizon
     from hedgerow.report.page import Page
 
-    runs, scores = {}, ensemble.scores
-    exhibits = []
-    for run in ensemble.runs:
-        question, runs[str(run.question)] = run.question, run.result
+    runs, issued, exhibits, scores = {}, {}, [], ensemble.scores
+    for run, made in zip(ensemble.runs, ensemble.issued(), strict=True):
+        question, name = run.question, str(run.question)
+        runs[name], issued[name] = run.result, made
         own = scores.filter(target=question.target, output_type=question.output_type)
         own = own.filter(own["kind"] != "model")
-        exhibits += [by_horizon(str(question), own)] if own.height else []
-    return Page(runs, _title([folder]), ensemble.remarks, exhibits)
+        exhibits += [by_horizon(name, own, made.measure)] if own.height else []
+    return Page(runs, _title([folder]), ensemble.remarks, exhibits, issued)
 
 
 def _title(paths: Sequence[Path]) -> str | None:

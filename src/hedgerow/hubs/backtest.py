@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.issued import Issued, by_item
 from hedgerow.analysis.scores import central_intervals
 from hedgerow.errors import InputError
 from hedgerow.hubs.calendar import STEPS
@@ -16,6 +17,15 @@ from hedgerow.shapes import Floats
 from hedgerow.tables.samples.draws import Samples
 
 ALL_HORIZONS = "all"
+#: Each output type's score, in short and in full.
+MEASURES = {
+    "quantile": ("WIS", "weighted interval score"),
+    "sample": ("CRPS", "CRPS"),
+    "pmf": ("log score", "log score"),
+    "cdf": ("RPS", "ranked probability score"),
+    "mean": ("squared error", "squared error"),
+    "median": ("absolute error", "absolute error"),
+}
 _SAMPLE_LEVELS = (0.025, 0.05, 0.25, 0.5, 0.75, 0.95, 0.975)
 _FIRST_MONTH = 8
 
@@ -72,18 +82,22 @@ def _judged(run: QuestionRun, name: str, said: Floats, ours: Floats) -> pl.DataF
 
 def judge_samples(run: QuestionRun, name: str, drawn: pl.DataFrame) -> pl.DataFrame:
     """The CRPS of one forecaster's samples, of which `drawn` has lists by cell."""
-    drawn = drawn.select("cell", "value").join(run.places.select("cell", "item"), "cell")
-    if drawn["item"].is_duplicated().any():
-        drawn = drawn.group_by("item").agg(pl.col("value").explode())
+    drawn, samples = _by_item(run, drawn)
     outcomes = run.result.prepared.panel.outcomes[drawn["item"].to_numpy()]
-    samples = Samples.of(drawn["value"])
-    samples = samples._replace(draws=run.scaled(samples.draws))
     quantiles, loss = samples.quantiles(_SAMPLE_LEVELS), samples.crps(outcomes)
     middle = quantiles[:, _SAMPLE_LEVELS.index(0.5)]
     scores = {"loss": loss} | _parts(loss, samples.crps(middle), middle, outcomes)
     scores |= _coverage(_SAMPLE_LEVELS, quantiles, outcomes)
     judged = drawn.select(pl.col("item").cast(pl.Int64), **scores).with_columns(name=pl.lit(name))
     return judged.filter(pl.col("loss").is_not_nan())
+
+
+def _by_item(run: QuestionRun, drawn: pl.DataFrame) -> tuple[pl.DataFrame, Samples]:
+    drawn = drawn.select("cell", "value").join(run.places.select("cell", "item"), "cell")
+    if drawn["item"].is_duplicated().any():
+        drawn = drawn.group_by("item").agg(pl.col("value").explode())
+    samples = Samples.of(drawn["value"])
+    return drawn, samples._replace(draws=run.scaled(samples.draws))
 
 
 def _parts(loss: Floats, spread: Floats, middle: Floats, outcomes: Floats) -> dict[str, Floats]:
@@ -103,8 +117,35 @@ def _coverage(levels: Iterable[float], quantiles: Floats, outcomes: Floats) -> d
     return covered
 
 
-def score_by_horizon(run: QuestionRun, judged: pl.DataFrame) -> pl.DataFrame:
-    """A row for each horizon and forecaster. `combined_loss` is ours on that one's forecasts."""
+def as_issued(run: QuestionRun, judged: pl.DataFrame, drawn: Iterable[pl.DataFrame]) -> Issued:
+    """The forecasts and scores that a page shows. `drawn` is the combination's samples."""
+    card, are_draws = run.result.scorecard, run.question.output_type == "sample"
+    forecasts = np.full(card.predictions.shape, np.nan) if are_draws else run.scaled(run.issued)
+    if are_draws:
+        for rows, samples in (_by_item(run, each) for each in drawn):
+            means = rows.select(pl.col("value").list.mean()).to_numpy()
+            forecasts[rows["item"]] = samples.quantiles() if card.levels else means
+    else:
+        mean = _judged(run, "mean", card.mean, card.losses_of(forecasts))
+        judged = pl.concat([judged, mean])
+    judged = _chosen(run, judged).select("item", "name", "loss")
+    names = ["combined", "mean", *["median"] * (not are_draws)]
+    own = {name: judged.filter(name=name) for name in names}
+    scores = {n: by_item(rows, rows["loss"].to_numpy(), len(forecasts)) for n, rows in own.items()}
+    return Issued(
+        measure=MEASURES[run.question.output_type][1] + " of log(1 + x)" * run.on_log_scale,
+        forecasts=forecasts,
+        scores=scores.pop("combined"),
+        baselines=scores,
+        experts=judged,
+        are_draws=are_draws,
+        on_log_scale=run.on_log_scale,
+        thresholds=run.thresholds,
+    )
+
+
+def _chosen(run: QuestionRun, judged: pl.DataFrame) -> pl.DataFrame:
+    """The scores of the tasks that the combination forecast and the user asked about."""
     season, choices = run.season, run.season.choices
     items = run.items.filter(
         "enough", as_date(season.hub.round_id).is_between(*season_dates(choices.season))
@@ -116,7 +157,12 @@ def score_by_horizon(run: QuestionRun, judged: pl.DataFrame) -> pl.DataFrame:
         items = items.filter(named)
     ours = judged.filter(name="combined").select("item", combined_loss="loss")
     judged = judged.join(ours.select("item") if "combined_loss" in judged else ours, "item")
-    judged = judged.join(items.select(pl.col("item").cast(pl.Int64), "horizon"), "item")
+    return judged.join(items.select(pl.col("item").cast(pl.Int64), "horizon"), "item")
+
+
+def score_by_horizon(run: QuestionRun, judged: pl.DataFrame) -> pl.DataFrame:
+    """A row for each horizon and forecaster. `combined_loss` is ours on that one's forecasts."""
+    season, judged = run.season, _chosen(run, judged)
     horizons = judged.select("horizon").unique().sort(STEPS, "horizon", nulls_last=True)["horizon"]
     groups = {each: judged.filter(horizon=each) for each in horizons} | {ALL_HORIZONS: judged}
     kinds = {name: name for name in ("combined", "mean", "median")}

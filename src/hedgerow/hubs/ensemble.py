@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from hedgerow.analysis.issued import Issued
 from hedgerow.errors import InputError
 from hedgerow.hubs import backtest, requirements
 from hedgerow.hubs.learning import QuestionRun
@@ -58,14 +59,17 @@ class Ensemble:
     @cached_property
     def scores(self) -> pl.DataFrame:
         """Scores by horizon, beside those of the hub's models."""
-        sampled = self._sampler.runs
-        judged = [[] if run in sampled else [*backtest.judge_forecasts(run)] for run in self.runs]
-        days = [day for day in self.season.hub.rounds if day <= self.season.day]
-        for name, drawn in self._sampler.draws(days, with_rivals=True) if sampled else ():
-            for run, parts in zip(self.runs, judged, strict=True):
-                parts += [backtest.judge_samples(run, name, drawn)] if run in sampled else []
-        tables = map(backtest.score_by_horizon, self.runs, map(pl.concat, judged))
+        tables = map(backtest.score_by_horizon, self.runs, self._judged)
         return pl.concat(tables, how="diagonal_relaxed")
+
+    def issued(self) -> list[Issued]:
+        """For each run: the forecasts of every round, and the scores behind `scores`."""
+        draws = self._sampler.draws(self.season.days, with_rivals=False)
+        drawn = [mixture.select("cell", "value") for _, mixture in draws]
+        return [
+            backtest.as_issued(run, judged, drawn)
+            for run, judged in zip(self.runs, self._judged, strict=True)
+        ]
 
     @property
     def notes(self) -> list[str]:
@@ -96,9 +100,18 @@ class Ensemble:
         return Sampler(self.season, [r for r in self.runs if r.question.output_type == "sample"])
 
     @cached_property
+    def _judged(self) -> list[pl.DataFrame]:
+        """For each run: every forecaster's scores, item by item."""
+        sampled = self._sampler.runs
+        judged = [[] if run in sampled else [*backtest.judge_forecasts(run)] for run in self.runs]
+        for name, drawn in self._sampler.draws(self.season.days, with_rivals=True):
+            for run, parts in zip(self.runs, judged, strict=True):
+                parts += [backtest.judge_samples(run, name, drawn)] if run in sampled else []
+        return [*map(pl.concat, judged)]
+
+    @property
     def _days(self) -> list[str]:
-        last, every = self.season.day, self.season.choices.backtest
-        return [day for day in self.season.hub.rounds if day == last or (every and day < last)]
+        return self.season.days if self.season.choices.backtest else [self.season.day]
 
     @cached_property
     def _allotted(self) -> pl.DataFrame:

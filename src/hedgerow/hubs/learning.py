@@ -136,6 +136,12 @@ class QuestionRun:
         model_id = pl.Series(names, dtype=pl.Categorical)[entries.expert[entry]]
         return pl.DataFrame(found).cast({pl.Int64: pl.UInt32}).with_columns(model_id=model_id)
 
+    @property
+    def thresholds(self) -> tuple[str, ...] | None:
+        """The hub's names for a cdf's columns."""
+        names = self.places.unique("column").sort("column")["output_type_id"]
+        return tuple(names) if self.form == "cdf" else None
+
     def scaled(self, values: Floats) -> Floats:
         """Values on the scale of learning and scoring."""
         if self.on_log_scale and (values <= -1).any():

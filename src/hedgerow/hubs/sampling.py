@@ -83,6 +83,8 @@ class Sampler:
         self, days: Sequence[str], *, with_rivals: bool
     ) -> Iterator[tuple[str, pl.DataFrame]]:
         """Each forecaster's samples of a round: a row for each cell, or each cell and expert."""
+        if not self.runs:
+            return
         hub, forecasts = self.season.hub, self.season.forecasts
         wanted = pl.concat(self.allotted(days, name) for name in [*_WEIGHTS][: 1 + with_rivals])
         wanted_of = wanted.partition_by("file", as_dict=True)

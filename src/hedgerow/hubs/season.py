@@ -54,6 +54,10 @@ class Season:
     sources: list[TargetData]
     notify: Notify
 
+    @property
+    def days(self) -> list[str]:
+        return [day for day in self.hub.rounds if day <= self.day]
+
     @cached_property
     def eligible(self) -> pl.DataFrame:
         """The rows that go into the ensemble."""

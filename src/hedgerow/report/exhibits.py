@@ -23,20 +23,18 @@ class Exhibit:
     conclusion: str = ""
 
 
-def by_horizon(run: str, scores: pl.DataFrame) -> Exhibit:
+def by_horizon(run: str, scores: pl.DataFrame, measure: str) -> Exhibit:
     """A hub's scores for one question."""
     others = scores.filter(pl.col("kind") != "combined")
     change = others.select(pl.col("combined_loss") / pl.col("loss") - 1).to_series()
+    is_ours = pl.col("kind").is_in(["mean", "median"])
     table = others.select(
-        Against=pl.when(kind="median").then(pl.lit("the median")).otherwise("name"),
+        Against=pl.when(is_ours).then("the " + pl.col("name")).otherwise("name"),
         **{"Horizon": "horizon", "Forecasts": "forecasts", "Its loss": "loss"},
         Combined="combined_loss",
         Change=pl.Series([percent(each, signed=True) for each in change], dtype=pl.String),
     )
-    caption = (
-        "A negative change is a gain. Here quantiles have the weighted interval score, which "
-        "is twice the pinball loss, and samples have the CRPS."
-    )
+    caption = f"Each loss is the mean {measure}. A negative change is a gain."
     title = "By horizon, and against the hub’s own ensembles"
     return Exhibit(run, title, caption, table.sort("Against", maintain_order=True))
 

@@ -2,11 +2,9 @@
 
 from html import escape
 
-import polars as pl
-
-from hedgerow.analysis.leaders import best_regular
 from hedgerow.errors import InputError
 from hedgerow.report.source import Finished, Source, source_of
+from hedgerow.report.story.rivals import contests
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.trust import leaders
 from hedgerow.report.wording import figure, percent
@@ -22,22 +20,20 @@ def summary(shown: Finished) -> str | None:
     except InputError:
         return None
     trusted = ", ".join(f"{name} {percent(weight)}" for name, weight in leaders(Scope(source)))
-    method = f"{source.rule.name}, {source.card.loss.name} loss"
+    method = f"{source.rule.name}, {source.measure}"
     sizes = f"{counted(len(source.experts), 'expert')}, {len(source.series_names):,} series"
     lines = [f"Trusted now: {trusted}", *source.notes]
     # A notebook reads text between dollar signs as mathematics, unless told not to.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(method)}</b>: {sizes}'
-        f"{_scores(source)}{_tags('p', lines)}</div>"
+        f"{_scores(source.scoring)}{_tags('p', lines)}</div>"
     )
 
 
 def _scores(source: Source) -> str:
-    if (best := best_regular(source.scores)).is_empty():
+    if not (found := contests(source)):
         return "<p>No forecast has an outcome yet.</p>"
-    rivals = pl.concat([source.scores.filter(pl.col("kind").is_in(source.baselines)), best])
-    name = pl.when(kind="expert").then(pl.lit("best expert: ")).otherwise(pl.lit("the "))
-    rows = rivals.select(name + pl.col("name"), "forecasts", "loss", "combined_loss").rows()
+    rows = [(each.name, each.forecasts, each.reference, each.loss) for each in found]
     body = "".join(f"<tr>{_tags('td', list(map(figure, row)))}</tr>" for row in rows)
     return f"<table><tr>{_tags('th', list(_HEADER))}</tr>{body}</table>"
 

@@ -13,6 +13,7 @@ import polars as pl
 import vl_convert
 from markupsafe import Markup
 
+from hedgerow.analysis.issued import Issued
 from hedgerow.errors import InputError
 from hedgerow.files.writing import Outputs
 from hedgerow.report import wording
@@ -40,6 +41,8 @@ class Page:
     notes: Sequence[str] = ()
     """What was wrong with the files, besides what each run found."""
     exhibits: Sequence[Exhibit] = ()
+    issued: Mapping[str, Issued] = field(default_factory=dict)
+    """What a hub made of each run."""
 
     def write(self, path: Path, outputs: Outputs) -> None:
         """Write the page as one of a command's outputs."""
@@ -50,7 +53,8 @@ class Page:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
     def html(self) -> str:
-        stories = {name: Story(source_of(run), len(self.runs)) for name, run in self.runs.items()}
+        sources = {name: source_of(run, self.issued.get(name)) for name, run in self.runs.items()}
+        stories = {name: Story(source, len(sources)) for name, source in sources.items()}
         template = _templates().get_template("page.html")
         return template.render(page=self, stories=stories, gallery=Gallery(), runtime=_runtime())
 

@@ -53,7 +53,7 @@ class Plots:
 
     def regret(self, series: object = None) -> Chart | alt.VConcatChart:
         """Regret over time. Under it is the certificate, for one series and a rule that has one."""
-        found = regret_story.regret(self._scope(series))
+        found = regret_story.regret(Scope(self._source.scoring, self._scope(series).series))
         if found is None:
             raise InputError("No forecast has an outcome yet, so there is no regret to draw.")
         paths = _draw(regret.paths, found.paths)

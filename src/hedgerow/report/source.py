@@ -1,13 +1,14 @@
 """A table's result and an array run, in one shape."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.issued import Issued
 from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import Trace, backtest
 from hedgerow.engine.inputs import Arrays
@@ -17,6 +18,7 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes, Quantiles
 from hedgerow.losses.point import Linear
+from hedgerow.losses.thresholds import Thresholds
 from hedgerow.report.wording import distinct_labels, key_labels
 from hedgerow.rules import Rule
 from hedgerow.shapes import LARGEST, Floats, Integers
@@ -33,6 +35,13 @@ class FinishedTable(Protocol):
     rule: Rule
     scorecard: Scorecard
     trace: Trace
+
+
+@runtime_checkable
+class FinishedDraws(Protocol):
+    """What the report also reads of a `SampleResult`."""
+
+    def issued(self) -> Issued: ...
 
 
 class FinishedArrays(Protocol):
@@ -67,6 +76,8 @@ class Source:
     notes: tuple[str, ...] = ()
     roles: Mapping[str, str] = field(default_factory=dict)
     timing: str
+    issued: Issued | None = None
+    """What was made of the rule's output, if that is what the page is about."""
 
     @property
     def panel(self) -> Panel:
@@ -76,6 +87,26 @@ class Source:
     def losses_only(self) -> bool:
         """Whether the experts gave losses rather than forecasts, as they do to `allocate`."""
         return isinstance(self.card.loss, Linear)
+
+    @property
+    def measure(self) -> str:
+        return self.issued.measure if self.issued else f"{self.card.loss.name} loss"
+
+    @property
+    def are_draws(self) -> bool:
+        return self.issued is not None and self.issued.are_draws
+
+    @cached_property
+    def scoring(self) -> "Source":
+        """The source of every figure in the units of `measure`."""
+        return replace(self, card=self.issued.score_card(self.card)) if self.issued else self
+
+    @property
+    def thresholds(self) -> tuple[str, ...] | None:
+        if not isinstance(loss := self.card.loss, Thresholds):
+            return None
+        named = self.issued and self.issued.thresholds
+        return named or tuple(f"{each:.12g}" for each in loss.thresholds)
 
     @cached_property
     def experts(self) -> pl.Series:
@@ -102,7 +133,7 @@ class Source:
     @cached_property
     def entry_weights(self) -> Floats:
         """Per entry: its weight, averaged over the columns that were issued."""
-        entries, issued = self.card.entries, np.isfinite(self.card.predictions).sum(axis=1)
+        entries, issued = self.card.entries, np.isfinite(self.card.mean).sum(axis=1)
         return np.asarray(self.trace.weights[entries.position].sum(axis=1) / issued[entries.item])
 
     @cached_property
@@ -115,27 +146,33 @@ class Source:
     @cached_property
     def baselines(self) -> dict[str, Floats]:
         """The median of losses is not a loss that any weights could have promised."""
+        if self.issued and self.losses_only:
+            return {name: scores[:, None] for name, scores in self.issued.baselines.items()}
         mean = {"mean": self.card.mean}
         return mean if self.losses_only else mean | {"median": self.card.median}
 
     @cached_property
     def certificates(self) -> Floats:
         """Per expert: the ceiling on its regret over all series, or NaN."""
-        if self.revisions is not None:
+        if self.revisions is not None or self.issued:
             return np.full(len(self.experts), np.nan)
         return summed_certificates(self.card, self.trace.standings)
 
     @cached_property
     def scores(self) -> pl.DataFrame:
-        """`Result.scores` under the charts' labels, with each expert's code."""
+        """The scores of the combination and, under the charts' labels and codes, the experts."""
         table = self.card.table(self.certificates)
-        others = table.filter(pl.col("kind") != "expert")
+        others = table.filter(kind="combined")
         experts = table.filter(kind="expert").with_columns(name=self.experts)
         return pl.concat([others, experts.with_row_index("code")], how="diagonal")
 
 
-def source_of(shown: Finished) -> Source:
-    return _of_result(shown) if isinstance(shown, FinishedTable) else _of_run(shown)
+def source_of(shown: Finished, issued: Issued | None = None) -> Source:
+    issued = shown.issued() if isinstance(shown, FinishedDraws) else issued
+    source = _of_result(shown) if isinstance(shown, FinishedTable) else _of_run(shown)
+    if issued is None:
+        return source
+    return replace(source, card=issued.forecast_card(source.card), issued=issued)
 
 
 def _of_result(result: FinishedTable) -> Source:

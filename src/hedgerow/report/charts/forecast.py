@@ -77,6 +77,7 @@ def _classes(frame: pl.DataFrame) -> Chart:
         y=style.rows("item").scale(paddingInner=0.15),
         tooltip=["item:N", "class:N", tip("probability", style.SHARE), "happened:N"],
     )
+    base = base.transform_filter("isValid(datum.probability)")
     shades = alt.Scale(domain=[0, 1], range=style.SHADES)
     label = "format(datum.probability, '.0%') + (datum.happened ? ' ✓' : '')"
     dark = alt.when("datum.probability > 0.5").then(alt.value("white"))

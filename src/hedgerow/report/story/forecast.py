@@ -68,7 +68,7 @@ def forecast(scope: Scope) -> Forecast:
 
 
 def _form(source: Source) -> Form:
-    if source.classes is not None:
+    if source.classes or source.thresholds:
         return "classes"
     # An item that comes round again, as an hour of the day does, has a place in time.
     keys = source.item_keys
@@ -155,24 +155,28 @@ def _within_reach(values: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     return values.with_columns(floor=drawn["lowest"], ceiling=drawn["highest"]), cut
 
 
-def _likeliest(source: Source, items: Integers) -> Integers:
-    mass = source.card.predictions[items].sum(axis=0)
-    return np.sort(np.argsort(-mass, kind="stable")[:MOST_CLASSES])
-
-
-def _class_names(source: Source, kept: Integers) -> pl.Series:
-    return distinct_labels(pl.Series(source.classes, dtype=pl.String)[kept])
+def _events(source: Source, items: Integers) -> tuple[Integers, pl.Series]:
+    """The columns and names of the likeliest classes, or of thresholds in even steps of chance."""
+    mass = np.nansum(source.card.predictions[items], axis=0)
+    names = source.classes or [f"≤ {name}" for name in source.thresholds or ()]
+    if source.thresholds and len(mass) > MOST_CLASSES:
+        steps = np.linspace(mass.min(), mass.max(), 2 * MOST_CLASSES + 1)[1::2]
+        kept = np.unique(np.abs(mass - steps[:, None]).argmin(axis=1))
+    else:
+        kept = np.sort(np.argsort(-mass, kind="stable")[:MOST_CLASSES])
+    return kept, distinct_labels(pl.Series(names, dtype=pl.String)[kept])
 
 
 def _probabilities(source: Source, items: Integers) -> pl.DataFrame:
-    kept = _likeliest(source, items)
+    kept, names = _events(source, items)
+    happened = source.card.loss.targets(source.panel.outcomes[items]) == 1
     row, column = np.indices((len(items), len(kept))).reshape(2, -1)
     return pl.DataFrame(
         {
             "item": item_labels(source, items)[row],
-            "class": _class_names(source, kept)[column],
+            "class": names[column],
             "probability": source.card.predictions[items[row], kept[column]],
-            "happened": source.panel.outcomes[items[row]] == kept[column],
+            "happened": happened[row, kept[column]],
         }
     ).fill_nan(None)
 
@@ -181,11 +185,8 @@ def _waiting(source: Source, items: Integers) -> pl.DataFrame:
     if not len(items):
         return pl.DataFrame()
     combined, levels = source.card.predictions[items], source.card.levels
-    if source.classes is not None:
-        kept = _likeliest(source, items)
-        columns = {
-            f"P({name})": k for name, k in zip(_class_names(source, kept), kept, strict=True)
-        }
+    if _form(source) == "classes":
+        columns = {f"P({name})": k for k, name in zip(*_events(source, items), strict=True)}
     elif levels is not None:
         ends = {end for _, *both in _fan(source).values() for end in both}
         columns = {f"{levels[k] * 100:g}%": k for k in sorted({_centre(source), *ends})}

@@ -53,7 +53,9 @@ class Overview:
 
 def overview(source: Source) -> Overview:
     card, count = source.card, len(source.series_names)
-    scores = card.judge(card.mean, card.targets, source.card.losses, source.item_series, count)
+    scores = card.judge(
+        source.baselines["mean"], card.targets, card.losses, source.item_series, count
+    )
     total = (pl.col("combined_loss") * pl.col("forecasts")).abs().fill_nan(0)
     change = ((pl.col("combined_loss") - pl.col("loss")) / pl.col("loss").abs()).round(10)
     table = pl.DataFrame({"name": source.series_names, **scores}).with_row_index("series")

@@ -47,7 +47,7 @@ class Story:
 
     @cached_property
     def contests(self) -> list[Contest]:
-        return rivals.contests(self.source)
+        return rivals.contests(self.source.scoring)
 
     @property
     def headline(self) -> str:
@@ -59,7 +59,7 @@ class Story:
 
     @cached_property
     def overview(self) -> series.Overview:
-        return series.overview(self.source)
+        return series.overview(self.source.scoring)
 
     @cached_property
     def picks(self) -> pl.DataFrame:
@@ -86,11 +86,16 @@ class Story:
 
     @property
     def adjustments(self) -> list[str]:
-        return quality.adjustments(self.source)
+        """Nothing but the weights moves a draw."""
+        return [] if self.source.are_draws else quality.adjustments(self.source)
 
     @cached_property
     def calibration(self) -> pl.DataFrame | None:
-        return quality.calibration(self.source)
+        table = quality.calibration(self.source)
+        # The mean of draws is a mixture, and not the mean of their quantiles.
+        if table is not None and self.source.are_draws:
+            return table.filter(forecaster="the combination")
+        return table
 
     @property
     def coverage(self) -> dict[str, float]:
@@ -118,7 +123,7 @@ class Story:
         scope, times = Scope(self.source), self.source.times
         first, last = scope.tenures
         without = {trial.experts[0]: trial.contest.change for trial in self.dropping.trials}
-        table = self.source.scores.filter(kind="expert").with_columns(
+        table = self.source.scoring.scores.filter(kind="expert").with_columns(
             weight=weights_now(scope),
             first=times[first],
             last=times[last],
@@ -130,8 +135,8 @@ class Story:
         return table.head(MOST_LISTED_EXPERTS)
 
     def _view(self, code: int | None) -> View:
-        scope = Scope(self.source, code)
+        scope, behind = Scope(self.source, code), regret(Scope(self.source.scoring, code))
         if code is None:
-            return View(None, "All series", None, trust(scope), regret(scope))
+            return View(None, "All series", None, trust(scope), behind)
         name = self.source.series_names[code]
-        return View(code, name, forecast(scope), trust(scope), regret(scope))
+        return View(code, name, forecast(scope), trust(scope), behind)
