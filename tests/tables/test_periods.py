@@ -187,6 +187,15 @@ def test_a_spreadsheets_day_numbers_make_rounds_of_a_day():
     assert first_row_to_learn(wide().with_columns(time=45322 + TIME / 4), 0, round="1d") == 4
 
 
+def test_a_whole_day_number_beside_ones_with_times_of_day_is_the_whole_day():
+    assert (
+        first_row_to_learn(wide().with_columns(time=45322.375 + TIME, known=45324 + TIME), 0) == 3
+    )
+    seconds = wide().with_columns(time=34200.5 + TIME, known=34202.5 + TIME)
+    assert first_row_to_learn(seconds, 0) == 2
+    assert combine(seconds).prepared.times[0] == 34200.5
+
+
 NINE, TENTH = every(DAY, 40, MONDAY + 9 * HOUR), TIME + 2 * DAY
 
 

@@ -45,6 +45,15 @@ def from_unix_times(numbers: pl.Series) -> pl.Series | None:
     return None
 
 
+def numeral_form(cells: pl.Series) -> str | None:
+    """What sets apart numbers that might be dates. Two columns of one form compare as they are."""
+    numbers = cells.cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+    if numbers.is_empty() or not 1000 <= numbers[0] < np.inf:
+        return None
+    timed = _may_be_day_numbers(numbers) and not _are_multiples(numbers, 1, within=0)
+    return "days with times of day" if timed else f"{len(str(int(numbers[0])))} digits"
+
+
 def are_mostly_days(cells: pl.Series) -> bool:
     """Whether at least half are written like 20240131."""
     return 2 * cells.str.contains(f"^{_YEAR}{_MONTH}{_DAY}$").sum() >= len(cells) > 0
@@ -99,12 +108,8 @@ def _are_days_and_months(whole: np.ndarray, hundredths: np.ndarray) -> bool:
 
 
 def _may_be_day_numbers(numbers: pl.Series) -> bool:
-    """Whether these are days from 1982 to 2064, with times of day in whole minutes."""
-    return (
-        numbers.is_between(30_000, 60_000).all()
-        and not _are_multiples(numbers, 1, within=0)
-        and _are_multiples(numbers, _MINUTES, within=0.1)
-    )
+    """Whether these are days from 1982 to 2064, with any times of day in whole minutes."""
+    return numbers.is_between(30_000, 60_000).all() and _are_multiples(numbers, _MINUTES, 0.1)
 
 
 def _are_multiples(numbers: pl.Series, per_unit: int, within: float) -> bool:

@@ -8,14 +8,14 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells import zones
-from hedgerow.tables.cells.numerals import as_written_dates
+from hedgerow.tables.cells.numerals import as_written_dates, numeral_form
 from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times, sample
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import quoted
 from hedgerow.timing.delay import BY_CALENDAR
 
-_YEAR_DIGITS = 4
+_DATES = "dates"
 
 
 def with_dates(
@@ -23,13 +23,14 @@ def with_dates(
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """Both tables, with numbers such as 202012 written out as dates if they must be dates.
 
-    They must if `dates` says so, or beside other dates, or beside numbers of another length.
+    They must if `dates` or an option says so, and beside dates or numbers of another form.
     """
     ours = _time_columns(frame, _forecast_keys(roles), roles)
     theirs = [] if outcomes is None else _time_columns(outcomes, dict(roles.joined), roles)
     columns = [*ours, *theirs]
-    kinds = {_kind(column, options) for column in columns if len(columns) > 1} - {None}
-    if dates or len(kinds) > 1 or re.search(BY_CALENDAR, f"{roles.round or ''}{roles.delay or ''}"):
+    forms = {_form(column, options) for column in columns if len(columns) > 1} - {None}
+    by_calendar = re.search(BY_CALENDAR, f"{roles.round or ''}{roles.delay or ''}")
+    if dates or len(forms) > 1 or by_calendar or options.time_zone is not None:
         frame = frame.with_columns(_dated(ours, options))
         outcomes = None if outcomes is None else outcomes.with_columns(_dated(theirs, options))
     if options.time_zone is None:
@@ -62,18 +63,12 @@ def _time_columns(table: pl.DataFrame, keys: dict[str, str], roles: Roles) -> li
     return [table[name] for name in dict.fromkeys(names) if name is not None and name in table]
 
 
-def _kind(column: pl.Series, options: Options) -> int | str | None:
-    """Whether the column holds dates, or if numbers that might be dates, how many digits."""
-    if holds_dates(column, options.time_format):
-        return "dates"
-    numbers = (re.fullmatch(r"\s*(\d+)(\.\d*)?\s*", str(cell)) for cell in sample(column))
-    digits = next((len(number[1]) for number in numbers if number), 0)
-    return digits if digits >= _YEAR_DIGITS else None
+def _form(column: pl.Series, options: Options) -> str | None:
+    return _DATES if holds_dates(column, options.time_format) else numeral_form(sample(column))
 
 
 def _dated(columns: list[pl.Series], options: Options) -> list[pl.Series]:
-    numerals = (column for column in columns if isinstance(_kind(column, options), int))
-    return [as_written_dates(column) for column in numerals]
+    return [as_written_dates(c) for c in columns if _form(c, options) not in (_DATES, None)]
 
 
 def _check_zones(columns: list[pl.Series], options: Options) -> None:
