@@ -97,7 +97,7 @@ LEAKS = {
     "issued after its": (nowcast, {}),
     "finer than a day": (lambda: panel(time=[datetime(2024, 1, 1, h) for h in range(3)]), {}),
     "come after 'time'": (lambda: panel(time=DAYS[:3], due=DAYS[7:10]), {"keep": "due"}),
-    "is in minutes": (lambda: panel(time=DAYS[:3]), {"delay": "3m"}),
+    "under an hour": (lambda: panel(time=DAYS[:3]), {"delay": "3m"}),
 }
 
 
