@@ -418,7 +418,7 @@ def test_a_target_that_is_no_step_ahead_is_not_learnt_from(submit, cli, hub):
     rewrite(hub, change_task, change_rows)
     assert cli("hub", "hub", "--backtest", "--rule", "mlpol").status == 0
     ours, said = submit()
-    assert "trend (pmf): the target data cannot date its outcome" in said
+    assert "trend (pmf): it is not a step ahead" in said
     up = ours.filter(output_type_id="up").select("horizon", "value")
     assert up.rows() == [("NA", pytest.approx(0.5))] * 2
 
@@ -522,4 +522,4 @@ def test_a_submission_is_replaced_only_if_it_can_be_made_again(cli, hub, submit)
 def test_a_configuration_at_odds_with_itself_is_a_mistake(cli, hub, old, new):
     path = hub / "hub-config/tasks.json"
     path.write_text(path.read_text().replace(old, new))
-    assert "does not follow the hubverse schema" in cli("hub", hub, "--backtest").err
+    assert "does not follow version 2 or later" in cli("hub", hub, "--backtest").err

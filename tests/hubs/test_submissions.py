@@ -174,3 +174,51 @@ def test_a_real_hub_gets_a_submission_and_metadata(hub, shared, name):
         yaml.safe_load(Path("hub/model-metadata/my-mix.yml").read_text()),
         json.loads(Path("hub/hub-config/model-metadata-schema.json").read_text()),
     )
+
+
+def fix_rounds(names):
+    """Give each of the first rounds a fixed id, and its files that name."""
+    path = Path("hub/hub-config/tasks.json")
+    (entry,), entries = json.loads(path.read_text())["rounds"], []
+    for day, name in names:
+        (task,) = entry["model_tasks"]
+        task = task | {"task_ids": task["task_ids"] | {"origin": {"required": [str(day)]}}}
+        entries.append({"round_id_from_variable": False, "round_id": name, "model_tasks": [task]})
+        for file in Path("hub/model-output").glob(f"*/{day}-*"):
+            file.rename(file.with_name(file.name.replace(str(day), name)))
+    path.write_text(json.dumps({"rounds": entries}))
+
+
+def test_rounds_with_fixed_ids_go_by_their_dates(hub):
+    by_date = hub.configure().forecast().observe().submission("--reference-date", ROUNDS[4])
+    fix_rounds((day, f"round-{12 - n}") for n, day in enumerate(ROUNDS))
+    assert hub.submission("--reference-date", "round-8").equals(by_date)
+    assert hub.run("hub", "hub", "--rule", "mlpol", "--model-id", "my-mix").status == 0
+    assert pl.read_csv("hub/model-output/my-mix/round-7-my-mix.csv")["origin"][0] == str(LAST)
+
+
+def test_two_rounds_of_one_date_cannot_be_ordered(hub):
+    hub.configure().forecast()
+    fix_rounds([(LAST, "first"), (LAST, "second")])
+    assert "first and second cannot be put in order" in hub.refusal()
+
+
+def test_scenarios_that_are_renamed_start_afresh_and_may_have_the_levels_0_and_1(hub):
+    hub.configure({"quantile": output([0, 0.5, 1])}, scenario=["old", "new"]).observe()
+    for scenario, rounds in (("old", ROUNDS[:-1]), ("new", [LAST])):
+        hub.forecast(
+            lambda model, _: [("quantile", k, CENTRES[model] + 10 * k) for k in (0.0, 0.5, 1.0)],
+            rounds=rounds,
+            scenario=[scenario],
+        )
+    ours = hub.submission()
+    assert ours["output_type_id"].to_list() == [0, 0.5, 1]
+    assert ours["value"].to_list() == pytest.approx([130, 135, 140])
+    assert "no earlier outcome has the task ids of this round" in hub.said
+    hub.submission("--reference-date", ROUNDS[-2])
+    assert "no earlier outcome" not in hub.said
+
+
+def test_files_in_subfolders_are_named_as_the_cause(hub):
+    hub.configure().put(f"model-output/t-good/origin={LAST}/part-0.csv", "value\n1")
+    assert "1 file in a subfolder" in hub.refusal()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from tests.hubs.conftest import CENTRES, LAST, ROUNDS, SPREAD, WEEK
+from tests.hubs.conftest import CENTRES, CHANCE, LAST, ROUNDS, SPREAD, WEEK, output
 
 DAY = timedelta(days=1)
 
@@ -150,3 +150,11 @@ def test_a_message_names_only_flags_that_hub_has(hub):
     message = hub.configure().forecast().observe(observation="oops").refusal()
     assert "'oops'" in message
     assert "--" not in message
+
+
+def test_the_reason_why_nothing_is_learnt_is_given(hub):
+    hub.configure(horizon=None, lead=[1]).forecast().observe().submission()
+    assert "no task id called horizon or target_end_date" in hub.said
+    hub.configure({"pmf": output(["low", "high"], CHANCE)})
+    hub.forecast(lambda *_: [("pmf", "low", 0.5), ("pmf", "high", 0.5)]).submission()
+    assert "no oracle-output" in hub.said

@@ -45,7 +45,7 @@ def hub(
     Args:
         folder: The hub: hub-config, model-output and target-data.
         model_id: The name to submit under. That model is never combined.
-        reference_date: The round to forecast, by default the latest. Later ones are ignored.
+        reference_date: The round's date or id, by default the latest. Later ones are ignored.
         models: Combine only these models, whatever their metadata says.
         exclude: Leave out these models too.
         min_experts: Leave out the tasks that fewer models forecast. By default 1.

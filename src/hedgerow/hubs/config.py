@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -16,9 +15,9 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.schema import NA, TARGET_DATES, column_types, listed
+from hedgerow.hubs.rounds import HubRound, dating_task_id, read_rounds
+from hedgerow.hubs.schema import NA, TARGET_DATES, column_types, listed, task_ids_of
 
-FILE_FORMATS = ("csv", "parquet", "arrow")
 _TIME_UNITS = {"day": "d", "week": "w", "month": "mo"}
 _STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
@@ -68,22 +67,11 @@ class Request:
 
 
 @dataclass(frozen=True)
-class HubRound:
-    """What a round's files look like, and what data it could use."""
-
-    task_ids: tuple[str, ...]
-    file_formats: tuple[str, ...]
-    #: The last day whose publications it may use: its own date, or its deadline if that is earlier.
-    closes: date
-    last_data_date: date
-
-
-@dataclass(frozen=True)
 class Hub:
     folder: Path
     model_output: Path
     task_ids: tuple[str, ...]
-    #: The task id whose value names a round.
+    #: The task id whose value is a round's date.
     round_id: str
     #: The task ids that tell targets apart.
     target_keys: frozenset[str]
@@ -166,8 +154,10 @@ def read_hub(folder: Path) -> Hub:
     except InputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(
-            f"{folder / 'hub-config'} does not follow the hubverse schema, at {error}."
+            f"{folder / 'hub-config'} does not follow version 2 or later of the hubverse schema: "
+            f"{fault}."
         ) from None
 
 
@@ -184,15 +174,9 @@ def read_config(folder: Path, name: str) -> Any:
 
 def _hub(folder: Path, config: Any, admin: Any, target_data: Any) -> Hub:
     entries, types = config["rounds"], column_types(config)
-    round_id = entries[0]["round_id"]
-    is_shared = all(e["round_id_from_variable"] and e["round_id"] == round_id for e in entries)
-    if not is_shared or types[round_id] != pl.Date:
-        raise InputError(
-            "This hub's rounds are not named by one column of dates, so they cannot be put in "
-            "order. Stack its files and use `hedgerow combine`."
-        )
+    round_id = dating_task_id(entries, types)
     tasks = [task for entry in entries for task in entry["model_tasks"]]
-    task_ids = _task_ids(tasks)
+    task_ids = task_ids_of(tasks)
     targets = [target for task in tasks for target in task["target_metadata"]]
     target_keys = frozenset(key for target in targets for key in target["target_keys"] or ())
     if unknown := target_keys - set(task_ids):
@@ -209,31 +193,8 @@ def _hub(folder: Path, config: Any, admin: Any, target_data: Any) -> Hub:
         derived=frozenset(derived),
         types=types,
         date_column=str(target_data.get("date_col") or "") or None,
-        rounds=dict(sorted(dict(p for entry in entries for p in _rounds(entry, admin)).items())),
+        rounds=read_rounds(entries, round_id, admin),
         requests=tuple(r for at, task in enumerate(tasks) for r in _requests(at, task, checked)),
-    )
-
-
-def _task_ids(tasks: list[Any]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for task in tasks for name in task["task_ids"]))
-
-
-def _rounds(entry: Any, admin: Any) -> Iterator[tuple[str, HubRound]]:
-    tasks, accepted = entry["model_tasks"], entry.get("file_format", admin.get("file_format"))
-    formats = tuple(kind for kind in FILE_FORMATS if kind in (accepted or ())) or FILE_FORMATS
-    last_data = date.fromisoformat(entry.get("last_data_date") or str(date.max))
-    for day in (day for task in tasks for day in listed(task["task_ids"][entry["round_id"]])):
-        issued = date.fromisoformat(day)
-        closes = min(issued, _deadline(entry, issued))
-        yield day, HubRound(_task_ids(tasks), formats, closes, last_data)
-
-
-def _deadline(entry: Any, issued: date) -> date:
-    due = entry.get("submissions_due", {})
-    if isinstance(due.get("end"), str):
-        return date.fromisoformat(due["end"])
-    return issued + timedelta(
-        min(0, due["end"]) if due.get("relative_to") == entry["round_id"] else 0
     )
 
 
@@ -245,7 +206,7 @@ def _requests(number: int, task: Any, task_ids: list[str]) -> Iterator[Request]:
         keys = {name: _spell(value) for name, value in (target["target_keys"] or {}).items()}
         unit = _TIME_UNITS[target["time_unit"]] if target["is_step_ahead"] else None
         for output_type, output in task["output_type"].items():
-            names, value = output.get("output_type_id") or {}, output["value"]
+            names = {} if "output_type_id_params" in output else output["output_type_id"] or {}
             yield Request(
                 Question(str(target["target_id"]), output_type, unit),
                 model_task=number,
@@ -254,9 +215,9 @@ def _requests(number: int, task: Any, task_ids: list[str]) -> Iterator[Request]:
                 output_type_ids=_spell(listed(names)) or [NA],
                 required_ids=_spell(names.get("required")),
                 is_required=_is_required(output),
-                minimum=float(value.get("minimum", -inf)),
-                maximum=float(value.get("maximum", inf)),
-                integer=value["type"] == "integer",
+                minimum=float(output["value"].get("minimum", -inf)),
+                maximum=float(output["value"].get("maximum", inf)),
+                integer=output["value"]["type"] == "integer",
                 sampling=_sampling(output, task_ids),
             )
 
@@ -286,7 +247,7 @@ def _several(value: Any) -> list[Any]:
 
 
 def _spell(values: Any) -> list[str]:
-    return [
-        f"{v:.9f}".rstrip("0").rstrip(".") if isinstance(v, float) else NA if v is None else str(v)
-        for v in _several(values)
-    ]
+    texts = (
+        f"{v:.9f}".rstrip("0").rstrip(".") if isinstance(v, float) else v for v in _several(values)
+    )
+    return [NA if text in (None, "") else str(text) for text in texts]

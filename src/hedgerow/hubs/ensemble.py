@@ -82,6 +82,11 @@ class Ensemble:
                 notes.append(
                     f"{run.question.target} is taken as shares, which sum to 1 over {run.share}."
                 )
+            if not self.season.choices.backtest and run.starts_afresh:
+                notes.append(
+                    f"{run.question}: no earlier outcome has the task ids of this round, as when "
+                    "each round has its own scenarios. So no task has a record of its own yet."
+                )
             if few := self._wanted(run.items, enough=False).height:
                 notes.append(
                     f"{run.question}: left out {counted(few, 'task')} under --min-experts."

@@ -77,15 +77,17 @@ class Skipped(defaultdict[str, list[tuple[str, str]]]):
 def find_submissions(hub: Hub, models: Collection[str], notify: Notify) -> list[Submission]:
     """The models' files, one for each model and round, in the order of the rounds."""
     found, skipped = dict[tuple[str, str], Submission](), Skipped()
+    days = {each.name: day for day, each in hub.rounds.items()}
     for model in models:
-        for path in sorted((hub.model_output / model).iterdir()):
-            day, name = path.name[:10], (path.name, "")
-            if path.suffix.lower() not in _READERS or day.startswith("."):
+        for path in sorted((folder := hub.model_output / model).rglob("[!.]*")):
+            if path.suffix.lower() not in _READERS:
                 continue
-            if day not in hub.rounds:
-                skipped["whose name does not start with a round in tasks.json"].append(name)
-            elif path.name.partition(".")[0] not in (f"{day}-{model}".partition(".")[0], day):
-                skipped["whose name is not that of its model's folder"].append(name)
+            name = str(path.relative_to(folder)), ""
+            day = days.get(path.name.partition(f"-{model}.")[0].partition(".")[0])
+            if path.parent != folder:
+                skipped["in a subfolder, where a hub has one file for each round"].append(name)
+            elif day is None:
+                skipped["not named ROUND-MODEL, by a round in tasks.json"].append(name)
             elif (day, model) in found:
                 skipped["whose model has another for the same round"].append(name)
             else:

@@ -36,6 +36,8 @@ _FORMS = {
 _SCALABLE = ("quantile", "median", "sample")
 #: Outcomes are of another quantity if more than this share lie outside the range of the forecasts.
 _MOST_OUTSIDE = 0.1
+#: Scenario hubs ask for the levels 0 and 1, which are learnt as the nearest that a rule takes.
+_LEAST_LEVEL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,14 @@ class QuestionRun:
         return pl.DataFrame(found).cast({pl.Int64: pl.UInt32}).with_columns(model_id=model_id)
 
     @property
+    def starts_afresh(self) -> bool:
+        """Whether there are outcomes, but none in any series of the last round."""
+        is_last = self.items[self.season.hub.round_id] == self.season.day
+        taught = self.items.filter(~is_last & pl.Series(self.result.scorecard.scored))
+        continued = self.items.filter(is_last).join(taught, self._roles[0], "semi")
+        return continued.is_empty() and not taught.is_empty()
+
+    @property
     def thresholds(self) -> tuple[str, ...] | None:
         """The hub's names for a cdf's columns."""
         names = self.places.unique("column").sort("column")["output_type_id"]
@@ -162,6 +172,8 @@ class QuestionRun:
         if self.form == "pmf":
             return {each: each for each in ids if each in self.cells["output_type_id"]}
         numbers = ids.cast(pl.Float64, strict=False)
+        if self.form == "quantile":
+            numbers = numbers.clip(_LEAST_LEVEL, 1 - _LEAST_LEVEL)
         return dict(
             zip(ids, map(float, range(len(ids))) if numbers.has_nulls() else numbers, strict=True)
         )

@@ -50,12 +50,26 @@ class Matcher:
                 versions = self._versions(found, source)
                 known = calendar.known(hub, unit, versioned=source.has_vintages)
                 return TaskOutcomes(self._once_published(known, versions), versions)
-        reason = "has no outcome for it" if unit else "cannot date its outcome"
-        self.notify(f"{self.question}: the target data {reason}, so nothing is learnt.")
+        self.notify(f"{self.question}: {self._why_none()}, so nothing is learnt.")
         none = self.tasks.select(
             "task", known=pl.lit(None, pl.Date), outcome=pl.lit(None, pl.Float64)
         )
         return TaskOutcomes(none["known"], none.drop("known").clear())
+
+    def _why_none(self) -> str:
+        if self.question.time_unit is None:
+            return "it is not a step ahead, and the target data cannot date its outcome"
+        if not self.tasks["observed_on"].count():
+            return "no task id called horizon or target_end_date dates its outcome"
+        if self._needs_oracle:
+            return "no oracle-output in the target data says which output_type_id came true"
+        return "the target data has no outcome for it"
+
+    @property
+    def _needs_oracle(self) -> bool:
+        """Whether an observed number cannot tell which class or threshold came true."""
+        kind = self.question.output_type
+        return kind == "pmf" or (kind == "cdf" and not all(map(_is_number, self.labels)))
 
     def _once_published(self, known: pl.Expr, versions: pl.DataFrame) -> pl.Series:
         tasks = self.tasks.with_columns(known=known)
@@ -82,7 +96,7 @@ class Matcher:
                     above = max(map(float, self.labels.values())) + 1
                     happened = happened.fill_null(pl.when(_OUTCOME.count() > 0).then(above))
                 return own.group_by(keys).agg(outcome=happened)
-        if kind == "pmf" or (kind == "cdf" and not all(map(_is_number, self.labels))):
+        if self._needs_oracle:
             return table.select(*keys, "outcome").clear()
         if "output_type" in table:
             table = table.filter(~pl.col("output_type").is_in(["pmf", "cdf"]) | (label == NA))

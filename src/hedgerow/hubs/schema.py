@@ -31,6 +31,10 @@ def listed(ids: Any) -> list[Any]:
     return [*(ids.get("required") or ()), *(ids.get("optional") or ())]
 
 
+def task_ids_of(tasks: list[Any]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for task in tasks for name in task["task_ids"]))
+
+
 def _types_in(task: Any) -> Iterator[tuple[str, set[pl.DataType]]]:
     for name, ids in task["task_ids"].items():
         # A derived task id need not list its values.
@@ -44,7 +48,7 @@ def _types_in(task: Any) -> Iterator[tuple[str, set[pl.DataType]]]:
 
 
 def _types_of(ids: Any) -> set[pl.DataType]:
-    return {_type_of(value) for value in listed(ids) if value not in (NA, None)}
+    return {_type_of(value) for value in listed(ids) if value not in (NA, None, "")}
 
 
 def _type_of(value: object) -> pl.DataType:

@@ -108,7 +108,7 @@ def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
     mapping = parse_mapping(hub, choices.target_columns)
     sources = read_target_data(hub, choices.target_data, mapping, notify)
     files = find_submissions(hub, models.kinds if choices.scored else models.experts, notify)
-    day = _choose_day([file for file in files if file.model in models.experts], choices, notify)
+    day = _choose_day(hub, [f for f in files if f.model in models.experts], choices, notify)
     output_types: list[str] = []
     if not choices.backtest:
         last = read_forecasts(hub, [file for file in files if file.day == day], lambda note: None)
@@ -119,9 +119,10 @@ def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
     return Season(hub, choices, day, models, forecasts, sources, notify)
 
 
-def _choose_day(files: Sequence[Submission], choices: Choices, notify: Notify) -> str:
+def _choose_day(hub: Hub, files: Sequence[Submission], choices: Choices, notify: Notify) -> str:
     """The round asked for, or the latest in which there is something to combine."""
-    sizes, day = Counter(file.day for file in files), choices.reference_date
+    sizes, asked = Counter(file.day for file in files), choices.reference_date
+    day = next((day for day, each in hub.rounds.items() if each.name == asked), asked)
     if not sizes:
         raise InputError("None of the models to combine has submitted a file.")
     if day is not None and day not in sizes:

@@ -16,9 +16,10 @@ from hedgerow.hubs.schema import NA
 def submission_path(hub: Hub, model_id: str, day: str) -> Path:
     """Where the hub expects this model's one file of the round: by choice a CSV."""
     folder, formats = hub.model_output / model_id, hub.rounds[day].file_formats
+    stem = f"{hub.rounds[day].name}-{model_id}"
     # An earlier one may be in another format, or have a compression's name before its extension.
-    earlier = (p for p in sorted(folder.glob(f"{day}-{model_id}.*")) if p.suffix[1:] in formats)
-    return next(earlier, folder / f"{day}-{model_id}.{formats[0]}")
+    earlier = (p for p in sorted(folder.glob(f"{stem}.*")) if p.suffix[1:] in formats)
+    return next(earlier, folder / f"{stem}.{formats[0]}")
 
 
 @contextmanager

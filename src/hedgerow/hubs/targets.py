@@ -14,8 +14,9 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.files.reading import read_table
-from hedgerow.hubs.config import FILE_FORMATS, Hub
+from hedgerow.hubs.config import Hub
 from hedgerow.hubs.forecasts import Skipped
+from hedgerow.hubs.rounds import FILE_FORMATS
 from hedgerow.hubs.target_columns import TargetColumns
 
 _STANDARD = ("oracle-output", "time-series")
