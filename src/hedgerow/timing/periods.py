@@ -46,11 +46,14 @@ class Evidence(NamedTuple):
     def plus_targets(self, items: pl.DataFrame) -> "Evidence":
         targets, issued = Spans.of(items, "target_time"), numbers(items["time"])
         new = (items["series"].to_numpy(), targets.start, targets.local, issued)
-        columns = map(np.concatenate, zip(self[:-1], new, strict=True))
-        table = pl.DataFrame(dict(zip(self._fields, columns, strict=False))).drop_nans()
-        table = table.sort("series", "target", "issued")
-        table = table.filter(pl.any_horizontal(pl.col("series", "target").diff().ne_missing(0)))
-        both = self._replace(**{column.name: column.to_numpy() for column in table})
+        columns: list[np.ndarray] = [*map(np.concatenate, zip(self[:-1], new, strict=True))]
+        series, target, local, issued = columns
+        keys = by_series(series, target)
+        order = np.argsort(keys, kind="stable")  # Quick, since most are in order already.
+        order = order[~np.isnan(target + issued)[order]]
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1) != 0)
+        first, issued = order[starts], np.minimum.reduceat(issued[order], starts)
+        both = Evidence(series[first], target[first], local[first], issued, self.timed)
         # One that is first forecast after a later one has begun must not rewrite the past.
         begun = by_series(both.series, both.begun)
         return both._only(begun == np.minimum.accumulate(begun[::-1])[::-1])

@@ -67,25 +67,36 @@ class DailyCheckpoint:
     def of(cls, extent: Extent, position: Position, engine: Checkpoint, unlearnt: Batch) -> Self:
         arrays = fields.to_fields(engine)
         arrays |= {"position/turns": position.turns, "position/last": position.last}
-        arrays |= {f"evidence/{name}": each for name, each in position.evidence._asdict().items()}
-        for kind, frame in unlearnt._asdict().items():
-            arrays[f"unlearnt/{kind}"] = np.frombuffer(to_bytes(frame), np.uint8)
+        targets = position.evidence._asdict()
+        arrays["evidence/timed"] = targets.pop("timed")
+        # As frames they are compressed.
+        frames = {f"unlearnt/{kind}": frame for kind, frame in unlearnt._asdict().items()}
+        for name, frame in (frames | {"evidence/targets": pl.DataFrame(targets)}).items():
+            arrays[name] = np.frombuffer(to_bytes(frame), np.uint8)
         return cls(extent, arrays)
 
     @property
+    def rounds(self) -> int:
+        return int(self.arrays["position/turns"].sum())
+
+    @cached_property
     def position(self) -> Position:
-        return Position(**self._folder("position/"), evidence=Evidence(**self._folder("evidence/")))
+        if not self.arrays:
+            return Position()
+        targets = {each.name: each.to_numpy() for each in self._frame("evidence/targets")}
+        evidence = Evidence(**targets, timed=self.arrays["evidence/timed"])
+        return Position(self.arrays["position/turns"], self.arrays["position/last"], evidence)
 
     @cached_property
     def unlearnt(self) -> Batch:
         """The issued items whose outcomes have come, but whose turn to be learnt has not."""
-        stored = self._folder("unlearnt/")
-        return Batch(**{kind: from_bytes(data.tobytes()) for kind, data in stored.items()})
+        kinds = Batch._fields if self.arrays else ()
+        return Batch(**{kind: self._frame(f"unlearnt/{kind}") for kind in kinds})
 
     def engine(self, program: Program) -> Checkpoint:
         if not self.arrays:
             return Checkpoint.empty(program)
         return fields.from_fields(program, self.arrays)
 
-    def _folder(self, prefix: str) -> dict[str, Any]:
-        return {k.removeprefix(prefix): v for k, v in self.arrays.items() if k.startswith(prefix)}
+    def _frame(self, name: str) -> pl.DataFrame:
+        return from_bytes(self.arrays[name].tobytes())

@@ -100,7 +100,7 @@ class DailyLog(EventLog):
         is_current = head.extent.run == self.segments.run and head.extent.until == math.inf
         for until in () if is_current else self._stops(head.extent):
             head = self._step(head, until)
-            self.keep(int(head.position.turns.sum()), head.extent._asdict(), npz.pack(head.arrays))
+            self.keep(head.rounds, head.extent._asdict(), npz.pack(head.arrays))
         self._head = head
 
     def describe(self) -> list[str]:
