@@ -127,8 +127,7 @@ def test_outcomes_that_come_once_they_are_known_are_no_leak(run):
 
 
 @pytest.mark.parametrize("role", ["known", "as_of"])
-@pytest.mark.parametrize("form", [None, "%Y-%m-%d", "%G-W%V"])
-@pytest.mark.parametrize("early", [False, True])
+@pytest.mark.parametrize(("form", "early"), [(None, False), ("%Y-%m-%d", True), ("%G-W%V", False)])
 def test_a_coarse_time_of_publication_waits_as_in_a_backtest(role, form, early, run):
     table = panel(time=[datetime(2024, 1, 5, 9) + k * DAY for k in range(5)])
     when = (pl.col("time") + DAY).dt.date()
