@@ -43,7 +43,7 @@ def dating_task_id(entries: list[Any], types: Mapping[str, pl.DataType]) -> str:
             f"The rounds cannot be put in order, since tasks.json lists no dates for {names[0]}. "
             f"{_REMEDY}"
         )
-    return names[0]
+    return str(names[0])
 
 
 def read_rounds(entries: list[Any], dated_by: str, admin: Any) -> dict[str, HubRound]:
