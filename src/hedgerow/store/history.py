@@ -12,7 +12,7 @@ from hedgerow.store.log import agree
 from hedgerow.tables.prepared import Prepared
 
 
-class Issued(NamedTuple):
+class AsIssued(NamedTuple):
     """The part of a `Trace` that a log keeps."""
 
     predictions: Floats
@@ -34,7 +34,7 @@ class LoggedResult(Result):
     """A backtest of a whole log, overwritten with what was really issued."""
 
     def __init__(
-        self, rule: Rule, prepared: Prepared, issued: Issued, threads: int | None = None
+        self, rule: Rule, prepared: Prepared, issued: AsIssued, threads: int | None = None
     ) -> None:
         super().__init__(prepared, rule, threads)
         trace = self.trace

@@ -12,7 +12,7 @@ from hedgerow.rounds.batch import ADJUSTMENT, WRITTEN, Batch, cells, places, wri
 from hedgerow.shapes import Integers
 from hedgerow.store.daily.catalogue import Catalogue
 from hedgerow.store.daily.settings import Settings
-from hedgerow.store.history import Issued, LoggedTable
+from hedgerow.store.history import AsIssued, LoggedTable
 from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.codes import encode
 from hedgerow.tables.cells.zones import in_zone
@@ -78,7 +78,7 @@ def of_run(
     settings: Settings,
     catalogue: Catalogue,
     restore: Restore,
-) -> tuple[Prepared, Issued]:
+) -> tuple[Prepared, AsIssued]:
     """These items, in their order. Any that nobody forecast bring their own outcome."""
     batch = segments.read(items["segment"].drop_nulls().unique().to_list(), SHOWN[1:])
     batch = batch._replace(items=items).only(items["id"])
@@ -99,7 +99,7 @@ def as_issued(
     names: Sequence[str],
     pools: Integers,
     restore: Restore,
-) -> tuple[LoggedTable, Issued]:
+) -> tuple[LoggedTable, AsIssued]:
     """Judged items as a table that has been prepared, and what the batch issued for them."""
     items = items.with_columns(pool=np.append(pools, 0)[items["series"].to_numpy()])
     forecasts = batch.forecasts.join(batch.weights, ["id", "expert", "column"])
@@ -111,7 +111,7 @@ def as_issued(
         for name in batch.issued.columns
         if name.startswith(ADJUSTMENT)
     }
-    issued = Issued(cells(batch.issued, "combined", ids, panel.columns), weights, adjustments)
+    issued = AsIssued(cells(batch.issued, "combined", ids, panel.columns), weights, adjustments)
     roles = settings.roles
     if not roles.long:
         roles = replace(roles, experts=(*map(str, panel.names),))

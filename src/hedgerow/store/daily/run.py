@@ -27,7 +27,7 @@ from hedgerow.store.daily.settings import Settings, remembered_options
 from hedgerow.store.daily.zones import adopt_zone
 from hedgerow.store.database import Database
 from hedgerow.store.frames import stacked
-from hedgerow.store.history import Issued
+from hedgerow.store.history import AsIssued
 from hedgerow.store.segments import Segments
 from hedgerow.tables.frames import (
     Restore,
@@ -47,7 +47,7 @@ from hedgerow.tables.wording import counted, listing
 class RunResult(Result):
     """One run's rows. Its scores, standings and history are the whole file's, read on first use."""
 
-    def __init__(self, prepared: Prepared, issued: Issued, summary: str, log: DailyLog) -> None:
+    def __init__(self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog) -> None:
         self.prepared, self.rule, self._restore = prepared, log.settings.rule, prepared.restore
         self.trace = issued  # type: ignore[assignment]
         self.scorecard = Scorecard(
