@@ -1,14 +1,23 @@
 """Names for the arrays that every layer passes around."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+#: Codes that are kept for every forecast, and so may be of any width. Widen them for arithmetic.
+Narrow = NDArray[np.signedinteger[Any]]
 
 #: A value this large counts as infinite, and so as absent: sums of its square would overflow.
 LARGEST = 1e120
+
+
+def narrowed(codes: Narrow) -> Narrow:
+    """These codes, of -1 or more, in the smallest type that holds them."""
+    return codes.astype(np.min_scalar_type(-1 - int(codes.max(initial=0))))
 
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:

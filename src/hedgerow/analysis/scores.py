@@ -49,7 +49,10 @@ class Scorecard:
         present = np.abs(forecasts) < LARGEST
         forecasts[~present] = np.nan
         entries = Entries(
-            item, panel.roster[panel.roster_start[round_][item] + seat], forecasts, position
+            item,
+            panel.roster[panel.roster_start[round_][item] + seat].astype(np.int64),
+            forecasts,
+            position,
         )
         made = present.any(axis=1)
         return entries if made.all() else Entries(*(each[made] for each in entries))

@@ -48,17 +48,25 @@ class Checkpoint:
     ) -> tuple["Checkpoint", Integers]:
         """A copy with room for the panel's series and experts, and the rosters for its tape."""
         memory, old = self.memory.copy(), len(self.series_blocks)
-        rosters = np.empty((2, len(panel.roster)), dtype=np.int64)
-        lists = panel.roster_start, panel.roster
+        of_round, start, codes = panel.shared_rosters
+        rosters = np.empty((2, len(codes)), dtype=np.int64)
         code_count = max(len(panel.names), self.series_members.code_count)
         series_start = np.searchsorted(panel.series, np.arange(len(panel.pool) + 1))
         members = self.series_members.extended(
-            np.arange(len(panel.series)), series_start, *lists, rosters[0], code_count, threads
+            of_round, series_start, start, codes, rosters[0], code_count, threads
         )
         program.check_room(int(members.sizes.max(initial=0)))
         pool_members, pool_blocks, pools = self.pool_members, self.pool_blocks, None
         if program.pools:
-            pool_members = pool_members.extended(*order, *lists, rosters[1], code_count, threads)
+            pool_members = pool_members.extended(
+                of_round[order.rounds],
+                order.pool_start,
+                start,
+                codes,
+                rosters[1],
+                code_count,
+                threads,
+            )
             pool_blocks = _provide(memory, pool_blocks, pool_members.sizes, None, pool=True)
             pools = pool_blocks[panel.pool[old:]]
         blocks = _provide(memory, self.series_blocks, members.sizes, pools, pool=False)

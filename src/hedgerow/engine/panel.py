@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hedgerow.shapes import Floats, Integers, offsets
+from hedgerow.engine.rosters import SharedRosters
+from hedgerow.shapes import Floats, Integers, Narrow, offsets
 
 #: `due` of an outcome that may never be used.
 NEVER = int(np.iinfo(np.int64).max)
@@ -34,7 +35,7 @@ class Panel:
     """Per round, and one more: where its items start."""
     roster_start: Integers
     """Per round, and one more: where its experts start in `roster`."""
-    roster: Integers
+    roster: Narrow
     """The codes of each round's experts, each at most once."""
     forecasts: Floats
     """The rounds' blocks, end to end, with NaN where an expert is absent."""
@@ -49,6 +50,10 @@ class Panel:
         """Per round, and one more: where its block starts in `forecasts`."""
         sizes = np.diff(self.item_start) * np.diff(self.roster_start) * self.columns
         return offsets(sizes)
+
+    @cached_property
+    def shared_rosters(self) -> SharedRosters:
+        return SharedRosters.of(self.series, self.roster_start, self.roster)
 
 
 @dataclass(frozen=True)

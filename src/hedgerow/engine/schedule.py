@@ -52,7 +52,8 @@ def schedule(
     own round shares that round's step.
     """
     updates = _updates(*order, panel.clock, panel.item_start, panel.due)
-    places = panel.item_start, panel.roster_start, panel.block_start
+    rosters = panel.shared_rosters
+    places = panel.item_start, rosters.of_round, rosters.start, panel.block_start
     owners = panel.series, block_of_series
     return Schedule(*_interleave(*order, *updates, issued, *owners, *places, panel.columns, fuse))
 
@@ -108,13 +109,15 @@ def _interleave(
     series: Integers,
     blocks: Integers,
     item_start: Integers,
+    roster_of: Integers,
     roster_start: Integers,
     block_start: Integers,
     columns: int,
     fuse: bool,
 ) -> tuple[Integers, Integers, Integers, Integers]:
     def write(step: Integers, verb: int, round_: int, first: int, end: int) -> None:
-        roster, width = roster_start[round_], roster_start[round_ + 1] - roster_start[round_]
+        roster = roster_start[roster_of[round_]]
+        width = roster_start[roster_of[round_] + 1] - roster
         cell, cells = first * columns, (end - first) * columns
         value = block_start[round_] + (first - item_start[round_]) * columns * width
         write_step(step, verb, blocks[series[round_]], roster, width, cell, cells, value)

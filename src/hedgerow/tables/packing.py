@@ -3,8 +3,8 @@
 import numpy as np
 
 from hedgerow.engine.panel import Panel
-from hedgerow.shapes import Integers, offsets
-from hedgerow.tables.cells.codes import Codes, Indexes, changes, group, run_numbers
+from hedgerow.shapes import Integers, Narrow, narrowed, offsets
+from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, grouped, run_numbers
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.experts import models_of
@@ -21,10 +21,9 @@ def pack(rows: Rows, schedule: Scheduled) -> Panel:
     place_of[item] = np.arange(len(item)) - item_start[round_of[item]]
 
     seat, roster, widths = _seated(rows, round_of, len(item_start) - 1)
-    blocks = _blocks(rows, seat, round_of, place_of, np.diff(item_start), widths)
-    del seat  # In a wide table it has an entry for each cell, as the roster has.
     clock = schedule.clock[opens_round]
     listed = _listed(rows, roster, clock, widths)
+    roster = _renumbering(listed, len(rows.names))[roster]
     pools = rows.items["pool"].to_numpy()[item[opens_series]]
     return Panel(
         names=[rows.names[code] for code in listed],
@@ -33,21 +32,26 @@ def pack(rows: Rows, schedule: Scheduled) -> Panel:
         clock=clock,
         item_start=item_start,
         roster_start=offsets(widths),
-        forecasts=blocks,
-        roster=_renumbering(listed, len(rows.names))[roster],
+        forecasts=_blocks(rows, seat, round_of, place_of, np.diff(item_start), widths),
+        roster=roster,
         outcomes=rows.items["outcome"].to_numpy()[item],
         due=schedule.due,
         columns=rows.columns.count,
     )
 
 
-def _seated(rows: Rows, round_of: Indexes, rounds: int) -> tuple[Indexes, Indexes, Integers]:
+def _seated(rows: Rows, round_of: Indexes, rounds: int) -> tuple[Indexes, Narrow, Integers]:
     """Each forecast's seat, each seat's expert, and each round's number of seats."""
     forecasts = rows.forecasts
     # Experts' codes follow their names, so a roster's order owes nothing to other rounds.
-    seats = group(Codes(round_of[forecasts.item], rounds), Codes(forecasts.expert, len(rows.names)))
-    ends = np.searchsorted(round_of[forecasts.item[seats.first]], np.arange(rounds + 1, dtype="i4"))
-    return seats.label, forecasts.expert[seats.first], np.diff(ends)
+    expert = Codes(forecasts.expert, len(rows.names))
+    seat, first = grouped(*arrange(Codes(round_of[forecasts.item], rounds), expert))
+    roster, first = forecasts.expert[first], forecasts.item[first]
+    return (
+        seat,
+        roster,
+        np.diff(np.searchsorted(round_of[first], np.arange(rounds + 1, dtype="i4"))),
+    )
 
 
 def _blocks(
@@ -58,22 +62,24 @@ def _blocks(
     heights: Integers,
     widths: Integers,
 ) -> np.ndarray:
-    """`seat` is per forecast, `round_of` and `place_of` per item, and the sizes per round."""
+    """`seat` is per forecast, `round_of` and `place_of` per item, and the sizes per round.
+
+    The seats become places in the blocks, to spare an array of their size.
+    """
     forecasts, columns = rows.forecasts, rows.columns.count
     block_start = offsets(heights * columns * widths)
     check_cells(int(block_start[-1]), len(seat))
     width = widths[round_of]
     origin = block_start[round_of] + place_of * width * columns - offsets(widths)[round_of]
-    position = origin.astype(np.int32)[forecasts.item]
-    position += seat
+    seat += origin.astype(np.int32)[forecasts.item]
     if columns > 1:
-        position += forecasts.column * width.astype(np.int32)[forecasts.item]
+        seat += forecasts.column * width.astype(np.int32)[forecasts.item]
     blocks = np.full(block_start[-1], np.nan)
-    blocks[position] = forecasts.value
+    blocks[seat] = forecasts.value
     return blocks
 
 
-def _listed(rows: Rows, roster: Indexes, clock: Integers, widths: Integers) -> Integers:
+def _listed(rows: Rows, roster: Narrow, clock: Integers, widths: Integers) -> Integers:
     """The experts who forecast: in column order, or by first appearance and then by name."""
     never = np.iinfo(np.int64).max
     rank = np.full(len(rows.names), never)
@@ -85,7 +91,7 @@ def _listed(rows: Rows, roster: Indexes, clock: Integers, widths: Integers) -> I
     return present[np.argsort(rank[present], kind="stable")]
 
 
-def _renumbering(listed: Integers, count: int) -> Integers:
+def _renumbering(listed: Integers, count: int) -> Narrow:
     codes = np.zeros(count, np.int64)
     codes[listed] = np.arange(len(listed))
-    return codes
+    return narrowed(codes)

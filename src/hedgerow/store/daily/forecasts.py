@@ -42,7 +42,7 @@ def match_forecasts(
     if rows is None:
         return MatchedForecasts(Batch().items, Batch().items, Batch().forecasts)
     retired = pl.Series(rows.names, dtype=pl.String).is_in(catalogue.retired).arg_true().to_list()
-    values = pl.DataFrame(rows.forecasts._asdict()).filter(~pl.col("expert").is_in(retired))
+    values = rows.forecasts.to_frame().filter(~pl.col("expert").is_in(retired))
     forecast = np.bincount(values["item"].to_numpy(), minlength=rows.items.height) > 0
     items = _as_logged(rows, given).with_columns(
         series=_series(rows, forecast, catalogue, run), forecast=forecast

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hedgerow.shapes import Flags, Integers
+from hedgerow.shapes import Flags, Integers, Narrow
 from hedgerow.tables.cells.numbers import as_text
 
 Indexes = NDArray[np.int32]
@@ -15,7 +15,7 @@ Indexes = NDArray[np.int32]
 class Codes(NamedTuple):
     """A number per row that sorts as the row's key does, and is less than `size`."""
 
-    values: Indexes
+    values: Narrow
     size: int
 
 
@@ -84,7 +84,9 @@ def arrange(*keys: Codes) -> tuple[Indexes, Flags]:
     """
     rows = len(keys[0].values)
     bits = rows.bit_length()
-    merged = _merge(*keys, Codes(np.arange(rows, dtype=np.int32), 1 << bits))
+    merged = _merge(*keys, constant(rows)._replace(size=1 << bits))
+    del keys  # They may have been made for this call, with an entry for each forecast.
+    merged |= np.arange(rows, dtype=np.int32)
     merged.sort()
     order = merged.astype(np.int32)
     order &= (1 << bits) - 1
@@ -106,7 +108,11 @@ def _merge(*keys: Codes) -> Integers:
 
 
 def group(*keys: Codes) -> Groups:
-    order, starts = arrange(*keys)
+    return grouped(*arrange(*keys))
+
+
+def grouped(order: Indexes, starts: Flags) -> Groups:
+    """The groups of rows that were arranged so."""
     label = np.empty(len(order), np.int32)
     label[order] = run_numbers(starts)
     return Groups(label, order[starts])
@@ -123,6 +129,7 @@ def changes(*columns: NDArray[np.generic]) -> Flags:
 
 def run_numbers(starts: Flags) -> Indexes:
     """Per row: which run it is in, given the rows that start one."""
-    numbers = np.cumsum(starts, dtype=np.int32)
+    numbers = starts.astype(np.int32)
+    numbers.cumsum(out=numbers)
     numbers -= 1
     return numbers

@@ -104,7 +104,7 @@ def _read_forecasts(
     check_keys(said, items)
     check_forecasts(said, outcomes, loss, options)
     names, forecasts = said.names, in_order(said, items, notes)
-    del said  # It is as large as the forecasts.
+    del said  # Its row numbers take half as much room as the values.
     given = _given(items, column, columns, forecasts)
     if columns.levels is not None and roles.sample is None:
         check_quantiles(forecasts, given, roles, notes)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.shapes import LARGEST, Flags, Floats
-from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values
+from hedgerow.shapes import LARGEST, Flags, Floats, Narrow, narrowed
+from hedgerow.tables.cells.codes import Indexes, encode_with_values
 from hedgerow.tables.cells.numbers import as_text, parse_numbers
 from hedgerow.tables.checks.false_experts import (
     refuse_false_expert,
@@ -23,14 +23,19 @@ from hedgerow.tables.wording import counted, listing, quoted
 
 
 class ForecastCells(NamedTuple):
-    """Every forecast that is present, in the table's order."""
+    """Every forecast that is present, in the table's order until it is sorted."""
 
     row: Indexes
-    expert: Indexes
-    column: Indexes
+    expert: Narrow
+    column: Narrow
     value: Floats
     names: tuple[str, ...]
     """Per expert code, in the order of their names."""
+
+    def sort(self, order: Indexes) -> None:
+        """In place, so that only one array at a time is held twice."""
+        for cells in (self.row, self.expert, self.column, self.value):
+            cells[:] = cells[order]
 
 
 def read_numbers(column: pl.Series, options: Options) -> pl.Series:
@@ -77,12 +82,13 @@ def read_forecasts(
     if roles.cell is None:
         place = np.array([header_places(meanings.values(), columns)], np.int32)
 
-    def per_cell(numbers: Indexes) -> Indexes:
-        return np.broadcast_to(numbers, values.shape).ravel()[cells]
+    def per_cell(numbers: Narrow) -> Narrow:
+        return np.broadcast_to(numbers, values.shape).flatten()[cells]
 
     row, value = np.arange(frame.height, dtype=np.int32)[:, None], values.ravel()[cells]
-    place = per_cell(place) if place.any() else constant(len(value)).values
-    return ForecastCells(per_cell(row), per_cell(expert), place, value, tuple(names))
+    return ForecastCells(
+        per_cell(row), per_cell(narrowed(expert)), per_cell(narrowed(place)), value, tuple(names)
+    )
 
 
 def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options) -> list[bool]:

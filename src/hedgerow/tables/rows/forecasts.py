@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from hedgerow.engine.probabilities import SUM_TOLERANCE
 from hedgerow.errors import InputError
-from hedgerow.shapes import Flags, Floats, Integers
+from hedgerow.shapes import Flags, Floats, Integers, Narrow, narrowed
 from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, run_numbers
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import spell
@@ -25,13 +26,16 @@ class ForecastList(NamedTuple):
     """Every number that was forecast, sorted by item, expert and column."""
 
     item: Indexes
-    expert: Indexes
-    column: Indexes
+    expert: Narrow
+    column: Narrow
     value: Floats
 
     def where(self, chosen: Flags) -> "ForecastList":
         item, expert, column, value = self
         return ForecastList(item[chosen], expert[chosen], column[chosen], value[chosen])
+
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame(self._asdict()).cast({"expert": pl.Int32, "column": pl.Int32})
 
     @property
     def starts(self) -> Flags:
@@ -40,20 +44,19 @@ class ForecastList(NamedTuple):
 
 
 def in_order(said: ForecastCells, items: Items, notes: list[str]) -> ForecastList:
-    item, count = items.groups.label[said.row], int(said.column.max(initial=0)) + 1
+    """Sorts `said`, and shares its arrays."""
     order, fresh = arrange(
-        Codes(item, items.table.height),
+        Codes(items.groups.label[said.row], items.table.height),
         Codes(said.expert, len(said.names)),
-        Codes(said.column, count),
+        Codes(said.column, int(said.column.max(initial=0)) + 1),
     )
-    item.sort()
-    column = said.column[order] if count > 1 else np.broadcast_to(np.int32(0), len(item))
-    forecasts = ForecastList(item, said.expert[order], column, said.value[order])
+    said.sort(order)
+    forecasts = ForecastList(items.groups.label[said.row], said.expert, said.column, said.value)
     if fresh.all():
         return forecasts
     if (clashes := ~fresh & changes(forecasts.value)).any():
         second = int(clashes.argmax())
-        raise _clash(said, items, order[second - 1], order[second])
+        raise _clash(said, items, second - 1, second)
     notes.append(f"Counted {counted(np.count_nonzero(~fresh), 'repeated forecast')} once.")
     return forecasts.where(fresh)
 
@@ -99,10 +102,10 @@ def as_distributions(
     starts, classes = forecasts.starts, given.shape[1]
     item, expert = forecasts.item[starts], forecasts.expert[starts]
     check_cells(len(item) * classes, len(starts))
+    complete = _lengths(starts) == given.sum(axis=1)[item]
     chances = np.zeros((len(item), classes))
     chances[run_numbers(starts), forecasts.column] = forecasts.value
     total = chances.sum(axis=1)
-    complete = _lengths(starts) == given.sum(axis=1)[item]
     whole = (complete & (total > 0)) | (total >= _WHOLE)
     if (odd := whole & ((total < _LEAST_TOTAL) | (total > _MOST_TOTAL))).any():
         first = odd.argmax()
@@ -113,14 +116,10 @@ def as_distributions(
             "and correct the probabilities to sum to about 1."
         )
     _note_totals(total, whole, notes)
-    chances = chances[whole]
-    chances /= total[whole, None]
-    return ForecastList(
-        item[whole].repeat(classes),
-        expert[whole].repeat(classes),
-        np.tile(np.arange(classes, dtype=np.int32), len(chances)),
-        chances.ravel(),
-    )
+    chances /= np.where(whole, total, 1)[:, None]
+    column = np.tile(narrowed(np.arange(classes)), len(item))
+    every = ForecastList(item.repeat(classes), expert.repeat(classes), column, chances.ravel())
+    return every if whole.all() else every.where(whole.repeat(classes))
 
 
 def _lengths(starts: Flags) -> Integers:

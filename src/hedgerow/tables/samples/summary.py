@@ -9,7 +9,7 @@ from hedgerow.tables.samples.draws import SUMMARY_LEVELS, Samples
 
 def summarised(draws: ForecastList, names: tuple[str, ...]) -> tuple[ForecastList, pl.DataFrame]:
     """The quantiles of each forecast, and a row for each with its lists of `path` and `value`."""
-    rows = pl.DataFrame(draws._asdict()).rename({"column": "path"})
+    rows = draws.to_frame().rename({"column": "path"})
     samples = rows.group_by("item", "expert", maintain_order=True).agg("path", "value")
     size = len(SUMMARY_LEVELS)
     item, expert = (samples[name].to_numpy().repeat(size) for name in ("item", "expert"))
