@@ -103,3 +103,21 @@ def test_weights_reproduce_the_combined_forecast():
     assert weighted.height == frame.height
     mixed = weighted.group_by(KEYS).agg((pl.col("weight") * FORECAST).sum()).sort(KEYS)
     np.testing.assert_allclose(mixed["weight"], result.table["combined"])
+
+
+@pytest.mark.parametrize("levels", [(), (10, 50, 90)])
+@pytest.mark.parametrize("count", [128, 129, 300])
+def test_many_experts_are_scored_alike_in_small_batches(monkeypatch, count, levels):
+    monkeypatch.setattr("hedgerow.analysis.scores._BATCH_CELLS", 500)
+    random = np.random.default_rng(0)
+    said, outcome = random.normal(size=(count, 12)), random.normal(size=12)
+    # Rosters repeat, and then change but keep their size.
+    said[0, :6] = said[-1, 6:] = np.nan
+    ends = [f"_q{level}" for level in levels] or [""]
+    columns = {f"m{k}x{end}": row for k, row in enumerate(said) for end in ends}
+    result = combine(pl.DataFrame({**columns, "outcome": outcome}), rule="mean")
+    every = [np.nanmean(said, axis=0)] * 2 + [np.nanmedian(said, axis=0), *said]
+    errors = np.array(every) - outcome
+    expected = np.nanmean(np.abs(errors) / 2 if levels else errors**2, axis=1)
+    assert result.scores["loss"].to_numpy() == pytest.approx(expected)
+    assert result.standings["expert"].n_unique() == count

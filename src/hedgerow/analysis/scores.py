@@ -1,6 +1,7 @@
 """How the combination did, beside the mean, the median and each expert."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +11,12 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from hedgerow.engine.panel import NEVER, Panel, Standings
+from hedgerow.engine.threads import even_shares
 from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes
-from hedgerow.shapes import LARGEST, Flags, Floats, Integers
+from hedgerow.shapes import LARGEST, Flags, Floats, Integers, offsets, ranges
+
+_BATCH_CELLS = 1 << 17
 
 
 class Entries(NamedTuple):
@@ -26,6 +30,15 @@ class Entries(NamedTuple):
     """Entries x columns: where each number lies in the panel's blocks."""
 
 
+class Judged(NamedTuple):
+    """Forecasts, each with its targets, the combination's loss on them, and its forecaster."""
+
+    forecasts: Floats
+    targets: Floats
+    ours: Floats
+    who: Integers
+
+
 @dataclass(frozen=True)
 class Scorecard:
     """Judges `predictions`, which are items x columns, on a panel's outcomes."""
@@ -37,44 +50,50 @@ class Scorecard:
 
     @cached_property
     def entries(self) -> Entries:
+        return self._entries(0, len(self.panel.clock))
+
+    def batches(self) -> Iterator[Entries]:
+        """The entries, some rounds at a time. All at once they take four times the panel's room."""
+        starts = self.panel.block_start
+        for first, end in even_shares(starts, 1 + int(starts[-1]) // _BATCH_CELLS):
+            yield self._entries(first, end)
+
+    def _entries(self, first: int, end: int) -> Entries:
+        """Those of these rounds."""
         panel = self.panel
-        round_ = np.repeat(np.arange(len(panel.clock)), np.diff(panel.item_start))
-        width = np.diff(panel.roster_start)[round_]
-        before = np.cumsum(width) - width
-        item = np.repeat(np.arange(len(width)), width)
-        seat = np.arange(len(item)) - before[item]
-        position = (before[item] * panel.columns + seat)[:, None]
-        position = position + width[item, None] * np.arange(panel.columns)
+        round_ = np.repeat(np.arange(first, end), np.diff(panel.item_start[first : end + 1]))
+        width = panel.roster_start[round_ + 1] - panel.roster_start[round_]
+        item = np.repeat(np.arange(len(width)) + panel.item_start[first], width)
+        expert = panel.roster[ranges(panel.roster_start[round_], width)].astype(np.int64)
+        position = ranges(panel.block_start[first] + offsets(width)[:-1] * panel.columns, width)
+        position = position[:, None] + width.repeat(width)[:, None] * np.arange(panel.columns)
         forecasts = panel.forecasts[position]
         present = np.abs(forecasts) < LARGEST
         forecasts[~present] = np.nan
-        entries = Entries(
-            item,
-            panel.roster[panel.roster_start[round_][item] + seat].astype(np.int64),
-            forecasts,
-            position,
-        )
         made = present.any(axis=1)
-        return entries if made.all() else Entries(*(each[made] for each in entries))
+        kept = slice(None) if made.all() else made
+        return Entries(item[kept], expert[kept], forecasts[kept], position[kept])
 
-    @cached_property
+    @property
     def mean(self) -> Floats:
-        item, _, forecasts, _ = self.entries
-        starts = np.flatnonzero(np.diff(item, prepend=-1))
-        counts = np.add.reduceat(~np.isnan(forecasts), starts, dtype=np.float64)
-        totals = np.add.reduceat(np.nan_to_num(forecasts), starts)
-        values = np.full(self.predictions.shape, np.nan)
-        values[item[starts]] = totals / np.where(counts > 0, counts, np.nan)
-        return self._issued(values)
+        return self._baselines[0]
+
+    @property
+    def median(self) -> Floats:
+        return self._baselines[1]
 
     @cached_property
-    def median(self) -> Floats:
-        item, _, forecasts, _ = self.entries
-        cells = pl.DataFrame(forecasts, orient="row").fill_nan(None)
-        medians = cells.with_columns(item=pl.Series(item).set_sorted()).group_by("item").median()
-        values = np.full(self.predictions.shape, np.nan)
-        values[medians["item"].to_numpy()] = medians.drop("item").to_numpy()
-        return self._issued(values)
+    def _baselines(self) -> tuple[Floats, Floats]:
+        mean, median = np.full((2, *self.predictions.shape), np.nan)
+        for item, _, forecasts, _ in self.batches():
+            starts = np.flatnonzero(np.diff(item, prepend=-1))
+            counts = np.add.reduceat(~np.isnan(forecasts), starts, dtype=np.float64)
+            totals = np.add.reduceat(np.nan_to_num(forecasts), starts)
+            mean[item[starts]] = totals / np.where(counts > 0, counts, np.nan)
+            cells = pl.DataFrame(forecasts, orient="row").fill_nan(None)
+            middle = cells.with_columns(item=pl.Series(item).set_sorted()).group_by("item").median()
+            median[middle["item"].to_numpy()] = middle.drop("item").to_numpy()
+        return self._issued(mean), self._issued(median)
 
     @cached_property
     def targets(self) -> Floats:
@@ -104,9 +123,15 @@ class Scorecard:
         ours = self.loss.evaluate(self.predictions, targets)
         kinds = {"combined": self.predictions, "mean": self.mean, "median": self.median}
         everyone = np.zeros(len(targets), np.int64)
-        (item, expert, forecasts, _), count = self.entries, len(self.panel.names)
-        parts = [self.judge(each, targets, ours, everyone, 1, sizes) for each in kinds.values()]
-        parts.append(self.judge(forecasts, targets[item], ours[item], expert, count, sizes))
+        count = len(self.panel.names)
+        parts = [
+            self.judge([Judged(each, targets, ours, everyone)], 1, sizes) for each in kinds.values()
+        ]
+        experts = (
+            Judged(forecasts, targets[item], ours[item], expert)
+            for item, expert, forecasts, _ in self.batches()
+        )
+        parts.append(self.judge(experts, count, sizes))
         certificate = np.full(len(kinds) + count, np.nan)
         if certificates is not None:
             certificate[len(kinds) :] = certificates
@@ -117,40 +142,46 @@ class Scorecard:
         return table.insert_column(after, pl.Series("certificate", certificate)).fill_nan(None)
 
     def judge(
-        self,
-        forecasts: Floats,
-        targets: Floats,
-        ours: Floats,
-        who: Integers,
-        count: int,
-        sizes: bool = False,
+        self, batches: Iterable[Judged], count: int, sizes: bool = False
     ) -> dict[str, np.ndarray]:
         """Score each of `count` forecasters, and the combination on just what each one forecast."""
+        totals: dict[str, Floats] = defaultdict(lambda: np.zeros(count))
+        for batch in batches:
+            for name, values in self._terms(batch):
+                totals[name] += np.bincount(batch.who, values, count)
+        scores: dict[str, np.ndarray] = {"forecasts": totals["forecasts"].astype(np.int64)}
 
-        def total(values: ArrayLike) -> Floats:
-            return np.bincount(who, values, count).astype(np.float64)
-
-        def average(name: str, values: ArrayLike, size: Floats) -> None:
-            scores[name] = total(values) / np.where(size > 0, size, np.nan)
+        def average(name: str, total: Floats, size: Floats) -> None:
+            scores[name] = total / np.where(size > 0, size, np.nan)
             if sizes:
                 scores[f"{name}_size"] = size
 
+        size = totals["forecasts" if self.levels is None else "cells"]
+        average("loss", totals["theirs"], size)
+        average("combined_loss", totals["ours"], size)
+        scores["regret"] = totals["regret"]
+        if self.levels is not None:
+            average("weighted_interval_score", 2 * totals["theirs"], size)
+            for name in central_intervals(self.levels):
+                average(name, totals[name], totals[f"{name}_size"])
+        return scores
+
+    def _terms(self, batch: Judged) -> Iterator[tuple[str, ArrayLike]]:
+        """What each forecast adds to its forecaster's totals."""
+        forecasts, targets, ours, _ = batch
         theirs = self.loss.evaluate(forecasts, targets)
         judged = ~np.isnan(theirs + ours)
         theirs, ours = (np.where(judged, each, 0).sum(axis=1) for each in (theirs, ours))
-        made = total(judged.any(axis=1))
-        size = made if self.levels is None else total(judged.sum(axis=1))
-        scores: dict[str, np.ndarray] = {"forecasts": made.astype(np.int64)}
-        average("loss", theirs, size)
-        average("combined_loss", ours, size)
-        scores["regret"] = total(ours - theirs)
+        yield "forecasts", judged.any(axis=1)
+        yield "theirs", theirs
+        yield "ours", ours
+        yield "regret", ours - theirs
         if self.levels is not None:
-            average("weighted_interval_score", 2 * theirs, size)
+            yield "cells", judged.sum(axis=1)
             for name, (low, high) in central_intervals(self.levels).items():
                 outcome, both = targets[:, low], judged[:, low] & judged[:, high]
-                inside = (forecasts[:, low] <= outcome) & (outcome <= forecasts[:, high])
-                average(name, inside & both, total(both))
-        return scores
+                yield name, both & (forecasts[:, low] <= outcome) & (outcome <= forecasts[:, high])
+                yield f"{name}_size", both
 
     def _issued(self, values: Floats) -> Floats:
         """A baseline as it would be issued: quantiles sorted, and probabilities summing to 1."""
@@ -165,11 +196,13 @@ class Scorecard:
 
 def summed_certificates(scorecard: Scorecard, standings: Standings) -> Floats:
     """Per expert: its certificates summed over the series, where they cover all it is scored on."""
-    panel, entries = scorecard.panel, scorecard.entries
+    panel = scorecard.panel
     certificates = np.bincount(standings.expert, standings.certificate, len(panel.names))
     unlearnt = (panel.due == NEVER) & ~np.isnan(scorecard.targets[:, 0])
     covered = np.ones(len(certificates), np.bool_)
-    covered[entries.expert[unlearnt[entries.item]]] = False
+    if unlearnt.any():
+        for entries in scorecard.batches():
+            covered[entries.expert[unlearnt[entries.item]]] = False
     return np.where(covered, certificates, np.nan)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.scores import Judged
 from hedgerow.report.source import Source
 
 MOST_NAMED, MOST_BARS = 15, 150
@@ -53,9 +54,8 @@ class Overview:
 
 def overview(source: Source) -> Overview:
     card, count = source.card, len(source.series_names)
-    scores = card.judge(
-        source.baselines["mean"], card.targets, card.losses, source.item_series, count
-    )
+    mean = Judged(source.baselines["mean"], card.targets, card.losses, source.item_series)
+    scores = card.judge([mean], count)
     total = (pl.col("combined_loss") * pl.col("forecasts")).abs().fill_nan(0)
     change = ((pl.col("combined_loss") - pl.col("loss")) / pl.col("loss").abs()).round(10)
     table = pl.DataFrame({"name": source.series_names, **scores}).with_row_index("series")
