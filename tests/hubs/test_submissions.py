@@ -7,6 +7,10 @@ import polars as pl
 import pytest
 import yaml
 
+from hedgerow import InputError
+from hedgerow.hubs.ensemble import build_ensemble
+from hedgerow.hubs.season import Choices
+from hedgerow.rules import resolve
 from tests.hubs.conftest import (
     CENTRES,
     CHANCE,
@@ -222,3 +226,11 @@ def test_scenarios_that_are_renamed_start_afresh_and_may_have_the_levels_0_and_1
 def test_files_in_subfolders_are_named_as_the_cause(hub):
     hub.configure().put(f"model-output/t-good/origin={LAST}/part-0.csv", "value\n1")
     assert "1 file in a subfolder" in hub.refusal()
+
+
+def test_a_file_that_changes_between_the_two_readings_is_not_drawn_from(hub):
+    hub.configure(sampled(4, ["location"]), horizon=[0, 1]).forecast(paths)
+    ensemble = build_ensemble(Path("hub"), Choices(backtest=True), resolve("mlpol"), 1)
+    hub.forecast(paths, ["t-high"], [LAST], horizon=[1, 0])
+    with pytest.raises(InputError, match=f"{LAST}-t-high.csv changed"):
+        _ = ensemble.forecasts

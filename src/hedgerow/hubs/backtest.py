@@ -53,7 +53,8 @@ def judge_forecasts(run: QuestionRun) -> Iterator[pl.DataFrame]:
     ours = card.losses_of(run.scaled(run.issued))
     yield _judged(run, "combined", run.scaled(run.issued), ours)
     yield _judged(run, "median", card.median, ours)
-    rows = run.season.forecasts.rows.join(run.places.select("cell", "item", "column"), "cell")
+    rows = run.season.forecasts.rows.select("model_id", "cell", "value")
+    rows = rows.hstack(run.place_of_cell[rows["cell"]]).drop_nulls("item")
     for (name,), own in rows.group_by("model_id"):
         said = np.full(ours.shape, np.nan)
         said[own["item"], own["column"]] = run.scaled(own["value"].to_numpy())
@@ -93,11 +94,11 @@ def judge_samples(run: QuestionRun, name: str, drawn: pl.DataFrame) -> pl.DataFr
 
 
 def _by_item(run: QuestionRun, drawn: pl.DataFrame) -> tuple[pl.DataFrame, Samples]:
-    drawn = drawn.select("cell", "value").join(run.places.select("cell", "item"), "cell")
+    drawn = drawn.select("value", item=run.place_of_cell["item"][drawn["cell"]]).drop_nulls("item")
     if drawn["item"].is_duplicated().any():
         drawn = drawn.group_by("item").agg(pl.col("value").explode())
     samples = Samples.of(drawn["value"])
-    return drawn, samples._replace(draws=run.scaled(samples.draws))
+    return drawn, Samples(samples.sizes, run.scaled(samples.draws))
 
 
 def _parts(loss: Floats, spread: Floats, middle: Floats, outcomes: Floats) -> dict[str, Floats]:

@@ -27,7 +27,7 @@ from hedgerow.tables.wording import counted
 
 _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     ".csv": partial(pl.read_csv, infer_schema=False),
-    ".parquet": pl.read_parquet,
+    ".parquet": partial(pl.read_parquet, parallel="none"),
     ".arrow": pl.read_ipc,
 }
 _OUTPUT = ("output_type", "output_type_id")
@@ -134,11 +134,13 @@ def read_forecasts(
     return Forecasts(files, cells, rows.with_columns(model_id=models[rows["file"]]), summaries)
 
 
-def read_paths(hub: Hub, file: Submission) -> pl.DataFrame:
-    """A sound file's samples: a row for each task, with lists of `value` and of `path`."""
+def read_paths(hub: Hub, file: Submission, rows: pl.DataFrame) -> pl.DataFrame:
+    """The draws behind a file's `rows` of samples: `cell`, and lists of `value` and of `path`."""
     draws = _load(hub, file.path).filter(output_type="sample")
-    tasks = _by_task(hub, draws.with_columns(path=pl.col("output_type_id").hash()), "path")
-    return tasks.with_columns(map(hub.spelt, hub.task_ids))
+    tasks = _by_task(hub, draws, pl.col("output_type_id").alias("path"))
+    if tasks.height != rows.height or not np.allclose(tasks["value"].list.mean(), rows["value"]):
+        raise InputError(f"{file.path} changed while the hub was being read. Run this again.")
+    return tasks.with_columns(rows["cell"])
 
 
 def _load(hub: Hub, path: Path) -> pl.DataFrame:
@@ -177,15 +179,18 @@ def _read(hub: Hub, output_types: Collection[str], file: Submission) -> list[pl.
         return str(error).splitlines()[0][:80]
 
 
-def _by_task(hub: Hub, draws: pl.DataFrame, *others: str) -> pl.DataFrame:
+def _by_task(hub: Hub, draws: pl.DataFrame, other: pl.Expr) -> pl.DataFrame:
     tasks = draws.group_by(key=draws.select(hub.task_ids).hash_rows(), maintain_order=True)
-    return tasks.agg(pl.col(hub.task_ids).first(), "value", *others).drop("key")
+    return tasks.agg("value", other).drop("key")
 
 
 def _summarised(hub: Hub, draws: pl.DataFrame) -> pl.DataFrame:
-    tasks = _by_task(hub, draws.with_columns(pl.col("value").fill_null(np.nan)))
+    tasks = _by_task(
+        hub, draws.with_columns(pl.col("value").fill_null(np.nan)), pl.col(hub.task_ids).first()
+    )
     value = pl.col("value").list
-    return tasks.with_columns(
+    return tasks.select(
+        *hub.task_ids,
         output_type=pl.lit("sample"),
         output_type_id=pl.lit(NA),
         value=value.mean(),

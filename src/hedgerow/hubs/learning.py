@@ -109,6 +109,12 @@ class QuestionRun:
         return self.cells.join(items, "task", maintain_order="left").with_columns(column=column)
 
     @cached_property
+    def place_of_cell(self) -> pl.DataFrame:
+        """The `item` and `column` of each of the season's cells, or nulls."""
+        cells = self.season.forecasts.cells.select("cell")
+        return cells.join(self.places, "cell", "left", maintain_order="left")["item", "column"]
+
+    @cached_property
     def issued(self) -> Floats:
         """Items x columns: the combined forecasts as the hub takes them."""
         hub, values = self.season.hub, self.result.trace.predictions

@@ -88,14 +88,13 @@ class Sampler:
         hub, forecasts = self.season.hub, self.season.forecasts
         wanted = pl.concat(self.allotted(days, name) for name in [*_WEIGHTS][: 1 + with_rivals])
         wanted_of = wanted.partition_by("file", as_dict=True)
-        cells = forecasts.cells.filter(output_type="sample")
-        cells_of = cells.partition_by(hub.round_id, as_dict=True)
-        sampled = forecasts.rows.drop_nulls("summary") if with_rivals else wanted
-        numbers = {forecasts.files[at]: at for at in sampled["file"].unique().sort()}
+        rows_of = forecasts.rows.drop_nulls("summary").partition_by("file", as_dict=True)
+        numbers = {
+            forecasts.files[at]: at for (at,) in sorted(rows_of if with_rivals else wanted_of)
+        }
 
         def read(file: Submission) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-            own = read_paths(hub, file).join(cells_of[file.day,], hub.task_ids)
-            own = own.select("cell", "value", "path")
+            own = read_paths(hub, file, rows_of[numbers[file],])
             if (asked := wanted_of.get((numbers[file],))) is None:
                 return own, None
             entries = own.join(asked.select("cell", "round", "expert").unique(), "cell")

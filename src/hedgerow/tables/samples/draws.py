@@ -1,10 +1,13 @@
 """The quantiles and the CRPS of many samples of different sizes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from hedgerow.shapes import Floats, Integers, offsets
 
@@ -12,7 +15,8 @@ from hedgerow.shapes import Floats, Integers, offsets
 SUMMARY_LEVELS = tuple((2 * tenth + 1) / 20 for tenth in range(10))
 
 
-class Samples(NamedTuple):
+@dataclass(frozen=True)
+class Samples:
     """Samples laid end to end, each in ascending order."""
 
     sizes: Integers
@@ -24,8 +28,8 @@ class Samples(NamedTuple):
         sizes = lists.list.len().to_numpy().astype(np.int64)
         draws, starts = lists.explode().to_numpy(writable=True), offsets(sizes)[:-1]
         for size in np.unique(sizes):  # Ten times as quick as sorting the lists one by one.
-            places = starts[sizes == size, None] + np.arange(size)
-            draws[places] = np.sort(draws[places], axis=1)
+            windows, own = sliding_window_view(draws, size, writeable=True), starts[sizes == size]
+            windows[own] = np.sort(windows[own])
         return cls(sizes, draws)
 
     def quantiles(self, levels: Sequence[float] = SUMMARY_LEVELS) -> Floats:
@@ -34,9 +38,16 @@ class Samples(NamedTuple):
         return np.asarray(self.draws[offsets(self.sizes)[:-1, None] + ranks])
 
     def crps(self, outcomes: Floats) -> Floats:
-        """E|X − y| − E|X − X′| / 2, as twice the mean pinball loss of each draw at its own rank."""
-        starts = offsets(self.sizes)[:-1]
-        ranks = np.arange(len(self.draws)) - starts.repeat(self.sizes)
-        errors = self.draws - outcomes.repeat(self.sizes)
-        pinball = errors * ((errors > 0) - (ranks + 0.5) / self.sizes.repeat(self.sizes))
-        return np.asarray(2 * np.add.reduceat(pinball, starts) / self.sizes)
+        """E|X − y| − E|X − X′| / 2."""
+        return self._mean(np.abs(self.draws - outcomes.repeat(self.sizes))) - self._half_distance
+
+    @cached_property
+    def _half_distance(self) -> Floats:
+        """E|X − X′| / 2. The gap above the k-th of n draws lies between k (n − k) pairs."""
+        sizes = self.sizes.repeat(self.sizes)
+        below = np.arange(1, len(sizes) + 1) - offsets(self.sizes)[:-1].repeat(self.sizes)
+        gaps = np.diff(self.draws, append=0)
+        return self._mean(gaps * (below * (sizes - below))) / self.sizes
+
+    def _mean(self, values: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(values, offsets(self.sizes)[:-1]) / self.sizes)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.shapes import Integers, offsets, ranges
+from hedgerow.tables.cells.codes import Codes, arrange, encode, group
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 #: Paths of shares all have one mean, and the order of a sum must not decide between them.
@@ -50,16 +51,11 @@ def allot(entries: pl.DataFrame) -> pl.DataFrame:
 def take(entries: pl.DataFrame, wanted: pl.DataFrame) -> pl.DataFrame:
     """The draws that `wanted` asks for, as lists in the column `value`.
 
-    `entries` has round, expert, and lists of `value` and of `path`, which are codes. Each row of
-    `wanted` asks for a `count` from the `entry` with that number.
+    `entries` has round, expert, and lists of `value` and of `path`. Each row of `wanted`
+    asks for a `count` from the `entry` with that number.
     """
-    draws = entries.select("round", "expert", "path", "value").with_row_index("entry")
-    draws = draws.explode("path", "value")
-    # Ordering whole paths by their means makes every item pick the same ones.
-    rank = pl.col("value").mean().over("round", "expert", "path").round_sig_figs(_DIGITS)
-    ranked = draws.with_columns(rank=rank).group_by("entry", maintain_order=True)
-    ordered = ranked.agg(pl.col("value").sort_by("rank", "path"))["value"].explode()
     sizes = entries["value"].list.len().to_numpy().astype(np.int64)
+    ordered = _in_order_of_paths(entries, sizes)
     wanted = wanted.filter(pl.col("count") > 0)
     entry, count = wanted["entry"].to_numpy(), wanted["count"].to_numpy()
     places = offsets(sizes)[entry].repeat(count) + _spread(sizes[entry], count)
@@ -72,6 +68,18 @@ def numbered(taken: pl.DataFrame) -> pl.DataFrame:
     """A row for each draw taken, with its number in the round as `sample`."""
     sample = pl.int_ranges("first", pl.col("first") + pl.col("count"))
     return taken.with_columns(sample=sample).explode("sample", "value")
+
+
+def _in_order_of_paths(entries: pl.DataFrame, sizes: Integers) -> pl.Series:
+    """Each entry's draws by the means of their whole paths, so that every item picks the same."""
+    count, values = entries.height, entries["value"].explode()
+    source = entries.select(pl.struct("round", "expert").rank("dense").cast(pl.Int32)).to_series()
+    sources = Codes(source.to_numpy().repeat(sizes), count + 1)
+    path = group(sources, encode(entries["path"].explode())).label
+    means = pl.Series(np.bincount(path, values.to_numpy()) / np.bincount(path))
+    ranks = means.round_sig_figs(_DIGITS).rank("ordinal").cast(pl.Int32).to_numpy()
+    entry = Codes(np.arange(count, dtype=np.int32).repeat(sizes), count)
+    return values.gather(arrange(entry, Codes(ranks[path], len(ranks) + 1))[0])
 
 
 def _spread(sizes: Integers, counts: Integers) -> Integers:
