@@ -178,10 +178,10 @@ class Scorecard:
         yield "regret", ours - theirs
         if self.levels is not None:
             yield "cells", judged.sum(axis=1)
-            for name, (low, high) in central_intervals(self.levels).items():
-                outcome, both = targets[:, low], judged[:, low] & judged[:, high]
-                yield name, both & (forecasts[:, low] <= outcome) & (outcome <= forecasts[:, high])
-                yield f"{name}_size", both
+            quantiles = np.where(judged, forecasts, np.nan)
+            for name, inside in coverage(self.levels, quantiles, targets[:, 0]).items():
+                yield name, inside == 1
+                yield f"{name}_size", ~np.isnan(inside)
 
     def _issued(self, values: Floats) -> Floats:
         """A baseline as it would be issued: quantiles sorted, and probabilities summing to 1."""
@@ -204,6 +204,16 @@ def summed_certificates(scorecard: Scorecard, standings: Standings) -> Floats:
         for entries in scorecard.batches():
             covered[entries.expert[unlearnt[entries.item]]] = False
     return np.where(covered, certificates, np.nan)
+
+
+def coverage(levels: Sequence[float], quantiles: Floats, outcomes: Floats) -> dict[str, Floats]:
+    """For each central interval: 1 where it holds the outcome, 0 where not, NaN without an end."""
+    covered = {}
+    for name, ends in central_intervals(levels).items():
+        low, high = quantiles[:, ends].T
+        inside = (low <= outcomes) & (outcomes <= high)
+        covered[name] = np.where(np.isnan(low + high), np.nan, inside)
+    return covered
 
 
 def central_intervals(levels: Sequence[float]) -> dict[str, tuple[int, int]]:

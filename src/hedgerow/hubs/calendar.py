@@ -1,14 +1,18 @@
 """When each task's outcome happens, and the first round that could have known it."""
 
+import re
 from datetime import date, timedelta
 
 import polars as pl
 
+from hedgerow.errors import InputError
 from hedgerow.hubs.config import Hub, as_date
 
 #: A horizon may be text, such as "2 wk".
 STEPS = pl.col("horizon").cast(pl.String).str.extract(r"(-?\d+)").cast(pl.Int64)
 _OBSERVED = pl.col("observed_on")
+#: A season starts in August.
+_FIRST_MONTH = 8
 
 
 def with_dates(hub: Hub, unit: str | None, tasks: pl.DataFrame) -> pl.DataFrame:
@@ -65,6 +69,23 @@ def known(hub: Hub, unit: str | None, *, versioned: bool) -> pl.Expr:
 def first_to_see(hub: Hub, published: pl.Expr) -> pl.Expr:
     """The first round that was still open on that day, or the day after the last round."""
     return _first_round(hub, "closes", published)
+
+
+def season_dates(season: str | None) -> tuple[date, date]:
+    """The first and last day of a season, of a year, or of FROM:TO."""
+    try:
+        if found := re.fullmatch(r"(\d{4})[-/_](\d\d){1,2}", season or ""):
+            start = date(int(found[1]), _FIRST_MONTH, 1)
+            if int(found[2]) == (start.year + 1) % 100:
+                return start, date(start.year + 1, _FIRST_MONTH - 1, 31)
+        if season and season.isdecimal():
+            return date(int(season), 1, 1), date(int(season), 12, 31)
+        first, last = (season or ":").split(":")
+        return date.fromisoformat(first or str(date.min)), date.fromisoformat(last or str(date.max))
+    except ValueError:
+        raise InputError(
+            f"--season takes 2025-26, 2025 or 2025-11-01:2026-03-31, not {season!r}."
+        ) from None
 
 
 def _first_round(hub: Hub, limit: str, day: pl.Expr) -> pl.Expr:

@@ -16,7 +16,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.hubs.rounds import HubRound, dating_task_id, read_rounds
-from hedgerow.hubs.schema import NA, TARGET_DATES, column_types, listed, task_ids_of
+from hedgerow.hubs.schema import NA, TARGET_DATES, as_list, column_types, listed, task_ids_of
 
 _TIME_UNITS = {"day": "d", "week": "w", "month": "mo"}
 _STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -181,7 +181,7 @@ def _hub(folder: Path, config: Any, admin: Any, target_data: Any) -> Hub:
     target_keys = frozenset(key for target in targets for key in target["target_keys"] or ())
     if unknown := target_keys - set(task_ids):
         raise KeyError(*unknown)
-    derived = {n for each in (config, *entries) for n in _several(each.get("derived_task_ids"))}
+    derived = {n for each in (config, *entries) for n in as_list(each.get("derived_task_ids"))}
     derived = (derived & set(task_ids)) - {round_id} - target_keys
     checked = [name for name in task_ids if name not in derived]
     return Hub(
@@ -237,17 +237,13 @@ def _sampling(output: Any, task_ids: list[str]) -> Sampling:
     return Sampling(
         int(params.get("min_samples_per_task", 1)),
         float(params.get("max_samples_per_task", inf)),
-        tuple(task_ids if compound is None else _several(compound)),
+        tuple(task_ids if compound is None else as_list(compound)),
         float(params.get("max_length", inf)) if params["type"] == "character" else inf,
     )
 
 
-def _several(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
 def _spell(values: Any) -> list[str]:
     texts = (
-        f"{v:.9f}".rstrip("0").rstrip(".") if isinstance(v, float) else v for v in _several(values)
+        f"{v:.9f}".rstrip("0").rstrip(".") if isinstance(v, float) else v for v in as_list(values)
     )
     return [NA if text in (None, "") else str(text) for text in texts]

@@ -8,14 +8,12 @@ import polars as pl
 
 from hedgerow.analysis.issued import Issued
 from hedgerow.errors import InputError
-from hedgerow.hubs import backtest, requirements
+from hedgerow.hubs import backtest, calendar, judging, requirements
 from hedgerow.hubs.learning import QuestionRun
 from hedgerow.hubs.sampling import Sampler
-from hedgerow.hubs.schema import NA
 from hedgerow.hubs.season import Choices, Season, read_season
-from hedgerow.hubs.submission import check_model_id, typed, within_limits
+from hedgerow.hubs.submission import check_model_id, typed
 from hedgerow.rules import Rule
-from hedgerow.tables.samples.mixture import numbered
 from hedgerow.tables.wording import counted
 
 
@@ -33,7 +31,7 @@ class Ensemble:
         hub, day, notify = self.season.hub, self.season.day, self.season.notify
         columns = ["request", *hub.task_ids, "output_type", "output_type_id", "value"]
         parts = [self._rows(run) for run in self.runs if run.question.output_type != "sample"]
-        rows = pl.concat(part.select(columns) for part in (*parts, *self._sample_rows()))
+        rows = pl.concat(part.select(columns) for part in (*parts, *self._sampler.rows(self._days)))
         if self.season.choices.backtest:
             return typed(hub, rows).drop("request")
         rows = typed(hub, requirements.complete(hub, day, rows, notify))
@@ -67,7 +65,7 @@ class Ensemble:
         draws = self._sampler.draws(self.season.days, with_rivals=False)
         drawn = [mixture.select("cell", "value") for _, mixture in draws]
         return [
-            backtest.as_issued(run, judged, drawn)
+            judging.as_issued(run, judged, drawn)
             for run, judged in zip(self.runs, self._judged, strict=True)
         ]
 
@@ -108,10 +106,10 @@ class Ensemble:
     def _judged(self) -> list[pl.DataFrame]:
         """For each run: every forecaster's scores, item by item."""
         sampled = self._sampler.runs
-        judged = [[] if run in sampled else [*backtest.judge_forecasts(run)] for run in self.runs]
+        judged = [[] if run in sampled else [*judging.judge_forecasts(run)] for run in self.runs]
         for name, drawn in self._sampler.draws(self.season.days, with_rivals=True):
             for run, parts in zip(self.runs, judged, strict=True):
-                parts += [backtest.judge_samples(run, name, drawn)] if run in sampled else []
+                parts += [judging.judge_samples(run, name, drawn)] if run in sampled else []
         return [*map(pl.concat, judged)]
 
     @property
@@ -129,29 +127,12 @@ class Ensemble:
         cells = self._wanted(run.places).sort("item", "column")
         return cells.with_columns(value=run.issued[cells["item"], cells["column"]])
 
-    def _sample_rows(self) -> list[pl.DataFrame]:
-        """Samples are numbered through the file, unless the hub lists their names."""
-        hub, cells, parts = self.season.hub, self.season.forecasts.cells, []
-        if not self._sampler.runs:
-            return []
-        for _, drawn in self._sampler.draws(self._days, with_rivals=False):
-            draws = numbered(drawn).select("cell", "round", "sample", "value")
-            rows = draws.join(cells.drop("output_type_id"), "cell")
-            task = pl.struct(hub.task_ids).rank("dense")
-            rows = rows.with_columns(task=task).with_columns(first=pl.min("task").over("round"))
-            number = pl.struct("first", "sample").rank("dense").cast(pl.String)
-            listed = hub.of_request("output_type_ids").list
-            name = listed.get("sample", null_on_oob=True).replace(NA, None).fill_null(number)
-            rows = rows.with_columns(output_type_id=name, value=within_limits(hub, pl.col("value")))
-            parts.append(rows.sort("first", "sample", "task"))
-        return parts or [cells.clear().with_columns(value=pl.lit(None, pl.Float64))]
-
 
 def build_ensemble(folder: Path, choices: Choices, rule: Rule, threads: int | None) -> Ensemble:
     """Read the hub, and run the rule over its rounds."""
     if choices.model_id is not None:
         check_model_id(choices.model_id)
-    backtest.season_dates(choices.season)
+    calendar.season_dates(choices.season)
     notes: list[str] = []
     try:
         season = read_season(folder, choices, notes.append)

@@ -10,6 +10,7 @@ from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.hubs.config import Hub, Request
 from hedgerow.hubs.metadata import read_metadata
+from hedgerow.hubs.schema import as_list
 
 # Hubs call their linear opinion pools "lop".
 _ENSEMBLE_NAME = re.compile(r"ensemble|hedgerow|(?<![a-z])(ens|lop)(?![a-z])", re.IGNORECASE)
@@ -62,8 +63,9 @@ def choose_models(
     for key, reason in _REASONS.items():
         if groups[key]:
             notify(f"Left out, {reason}: {', '.join(groups[key])}.")
+    targets = {name: as_list(metadata[name].get("designated_targets") or None) for name in names}
     experts = {
-        name: [] if only else _targets(metadata[name].get("designated_targets"))
+        name: [] if only else [*map(str, targets[name])]
         for name in groups["expert"]
         if name in only or not only
     }
@@ -91,7 +93,3 @@ def _standing(name: str, metadata: dict[str, Any], baseline: str | None) -> str:
 
 def _truth(value: object) -> bool | None:
     return {"true": True, "false": False}.get(str(value).lower())
-
-
-def _targets(value: object) -> list[str]:
-    return [str(each) for each in (value if isinstance(value, list) else [value]) if each]

@@ -12,10 +12,13 @@ from functools import cached_property
 import polars as pl
 
 from hedgerow.hubs.config import Request
-from hedgerow.hubs.forecasts import Submission, in_parallel, read_paths
+from hedgerow.hubs.forecasts import read_paths
 from hedgerow.hubs.learning import QuestionRun
+from hedgerow.hubs.model_files import ModelFile, in_parallel
+from hedgerow.hubs.schema import NA
 from hedgerow.hubs.season import Season
-from hedgerow.tables.samples.mixture import allot, take
+from hedgerow.hubs.submission import within_limits
+from hedgerow.tables.samples.mixture import allot, numbered, take
 from hedgerow.tables.wording import counted
 
 #: The weights of each mixture that is drawn. The second is what a backtest compares with.
@@ -93,7 +96,7 @@ class Sampler:
             forecasts.files[at]: at for (at,) in sorted(rows_of if with_rivals else wanted_of)
         }
 
-        def read(file: Submission) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+        def read(file: ModelFile) -> tuple[pl.DataFrame, pl.DataFrame | None]:
             own = read_paths(hub, file, rows_of[numbers[file],])
             if (asked := wanted_of.get((numbers[file],))) is None:
                 return own, None
@@ -109,6 +112,21 @@ class Sampler:
                     yield file.model, own
             for (name,), mixture in pl.concat(taken).group_by("name") if taken else ():
                 yield str(name), mixture
+
+    def rows(self, days: Sequence[str]) -> list[pl.DataFrame]:
+        """Each round's draws, numbered through its file unless the hub lists their names."""
+        hub, cells, parts = self.season.hub, self.season.forecasts.cells, []
+        for _, drawn in self.draws(days, with_rivals=False):
+            draws = numbered(drawn).select("cell", "round", "sample", "value")
+            rows = draws.join(cells.drop("output_type_id"), "cell")
+            task = pl.struct(hub.task_ids).rank("dense")
+            rows = rows.with_columns(task=task).with_columns(first=pl.min("task").over("round"))
+            number = pl.struct("first", "sample").rank("dense").cast(pl.String)
+            listed = hub.of_request("output_type_ids").list
+            name = listed.get("sample", null_on_oob=True).replace(NA, None).fill_null(number)
+            rows = rows.with_columns(output_type_id=name, value=within_limits(hub, pl.col("value")))
+            parts.append(rows.sort("first", "sample", "task"))
+        return parts or [cells.clear().with_columns(value=pl.lit(None, pl.Float64))]
 
 
 def _best_span(spans: pl.Series) -> list[int]:

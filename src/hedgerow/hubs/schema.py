@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 NA = "NA"
+OUTPUT_IDS = ("output_type", "output_type_id")
 TARGET_DATES = ("target_end_date", "target_date")
 _DECLARED = {"integer": pl.Int32(), "double": pl.Float64(), "Date": pl.Date()}
 
@@ -24,6 +25,11 @@ def column_types(config: Any) -> dict[str, pl.DataType]:
     if (declared := config.get("output_type_id_datatype", "auto")) != "auto":
         found["output_type_id"] = {_named(declared)}
     return {name: _simplest(types) for name, types in found.items()}
+
+
+def as_list(value: Any) -> list[Any]:
+    """A field that may hold one value, several or none."""
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def listed(ids: Any) -> list[Any]:

@@ -12,7 +12,8 @@ from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.hubs.config import Hub, Question, read_hub
 from hedgerow.hubs.faults import SUM_TOLERANCE
-from hedgerow.hubs.forecasts import Forecasts, Submission, find_submissions, read_forecasts
+from hedgerow.hubs.forecasts import Forecasts, read_forecasts
+from hedgerow.hubs.model_files import ModelFile, find_model_files
 from hedgerow.hubs.models import Models, choose_models
 from hedgerow.hubs.target_columns import parse_mapping
 from hedgerow.hubs.targets import TargetData, read_target_data
@@ -107,7 +108,7 @@ def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
     )
     mapping = parse_mapping(hub, choices.target_columns)
     sources = read_target_data(hub, choices.target_data, mapping, notify)
-    files = find_submissions(hub, models.kinds if choices.scored else models.experts, notify)
+    files = find_model_files(hub, models.kinds if choices.scored else models.experts, notify)
     day = _choose_day(hub, [f for f in files if f.model in models.experts], choices, notify)
     output_types: list[str] = []
     if not choices.backtest:
@@ -119,7 +120,7 @@ def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
     return Season(hub, choices, day, models, forecasts, sources, notify)
 
 
-def _choose_day(hub: Hub, files: Sequence[Submission], choices: Choices, notify: Notify) -> str:
+def _choose_day(hub: Hub, files: Sequence[ModelFile], choices: Choices, notify: Notify) -> str:
     """The round asked for, or the latest in which there is something to combine."""
     sizes, asked = Counter(file.day for file in files), choices.reference_date
     day = next((day for day, each in hub.rounds.items() if each.name == asked), asked)

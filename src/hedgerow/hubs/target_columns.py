@@ -10,12 +10,11 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.hubs.config import Hub, Request, as_date
-from hedgerow.hubs.schema import NA, TARGET_DATES
+from hedgerow.hubs.schema import NA, OUTPUT_IDS, TARGET_DATES
 from hedgerow.tables.cells.numbers import parse_numbers
 from hedgerow.tables.cells.times import parse_times
 
 _VALUES = ("observation", "oracle_value", "value")
-_OUTPUT = ("output_type", "output_type_id")
 _ROWS_TRIED = 2000
 
 
@@ -47,7 +46,7 @@ class TargetColumns:
     def __post_init__(self) -> None:
         self.found = {name: c for name, c in self.given.items() if c in self.table or not c}
         hub = self.hub
-        for name in ("as_of", *_OUTPUT, *hub.series):
+        for name in ("as_of", *OUTPUT_IDS, *hub.series):
             self._by_name(name, [name])
         self._by_name("observation", _VALUES)
         # Beside a horizon, a round's date says when the outcome was forecast, not when it happened.
@@ -69,7 +68,7 @@ class TargetColumns:
         """Task ids, `outcome`, and perhaps observed_on, as_of, output_type and output_type_id."""
         hub, table = self.hub, self.table
         found = {name: column for name, column in self.found.items() if column}
-        labels = [name for name in (*hub.series, hub.round_id, *_OUTPUT) if name in found]
+        labels = [name for name in (*hub.series, hub.round_id, *OUTPUT_IDS) if name in found]
         dates = {"date": "observed_on", "as_of": "as_of"}
         keys = pl.DataFrame(
             [table[found[name]].alias(name) for name in labels]
@@ -97,7 +96,9 @@ class TargetColumns:
 
     def flag(self, **more: str) -> str:
         """The flag that would read the file as it was read, or as `more` says."""
-        pairs = (f"{n}={c}" for n, c in (self.found | more).items() if n != c and n not in _OUTPUT)
+        pairs = (
+            f"{n}={c}" for n, c in (self.found | more).items() if n != c and n not in OUTPUT_IDS
+        )
         return f"--target-columns {shlex.quote(','.join(pairs))}"
 
     @property

@@ -15,8 +15,8 @@ from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.files.reading import read_table
 from hedgerow.hubs.config import Hub
-from hedgerow.hubs.forecasts import Skipped
 from hedgerow.hubs.rounds import FILE_FORMATS
+from hedgerow.hubs.skipped import Skipped
 from hedgerow.hubs.target_columns import TargetColumns
 
 _STANDARD = ("oracle-output", "time-series")

@@ -1,0 +1,81 @@
+"""The files in `model-output`: which there are, and what one holds."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.files.grid import Notify
+from hedgerow.files.limits import check_bytes
+from hedgerow.hubs.config import Hub
+from hedgerow.hubs.schema import OUTPUT_IDS
+from hedgerow.hubs.skipped import Skipped
+
+_READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
+    ".csv": partial(pl.read_csv, infer_schema=False),
+    ".parquet": partial(pl.read_parquet, parallel="none"),
+    ".arrow": pl.read_ipc,
+}
+_Read = TypeVar("_Read")
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    model: str
+    day: str
+
+
+def find_model_files(hub: Hub, models: Collection[str], notify: Notify) -> list[ModelFile]:
+    """The models' files, one for each model and round, in the order of the rounds."""
+    found, skipped = dict[tuple[str, str], ModelFile](), Skipped()
+    days = {each.name: day for day, each in hub.rounds.items()}
+    for model in models:
+        for path in sorted((folder := hub.model_output / model).rglob("[!.]*")):
+            if path.suffix.lower() not in _READERS:
+                continue
+            name = str(path.relative_to(folder)), ""
+            day = days.get(path.name.partition(f"-{model}.")[0].partition(".")[0])
+            if path.parent != folder:
+                skipped["in a subfolder, where a hub has one file for each round"].append(name)
+            elif day is None:
+                skipped["not named ROUND-MODEL, by a round in tasks.json"].append(name)
+            elif (day, model) in found:
+                skipped["whose model has another for the same round"].append(name)
+            else:
+                found[day, model] = ModelFile(path, model, day)
+    skipped.report(notify)
+    return [found[key] for key in sorted(found)]
+
+
+def in_parallel(read: Callable[[ModelFile], _Read], files: Sequence[ModelFile]) -> Iterator[_Read]:
+    with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as pool:
+        yield from pool.map(read, files)
+
+
+def read_model_file(hub: Hub, path: Path) -> pl.DataFrame:
+    """A file's columns in the hub's order, with its values as numbers."""
+    check_bytes(path.stat().st_size)
+    frame = _READERS[path.suffix.lower()](path.read_bytes())
+    columns = {column.name.strip(): column for column in frame}
+    if missing := [name for name in ("value", *OUTPUT_IDS, hub.round_id) if name not in columns]:
+        raise InputError(f"it has no column {missing[0]!r}")
+    value = columns["value"]
+    value = value if value.dtype.is_numeric() else value.cast(pl.String).str.strip_chars()
+    columns["value"] = value.cast(pl.Float64, strict=False)
+    columns["output_type"] = columns["output_type"].cast(pl.String).str.strip_chars()
+    names = (*hub.task_ids, *OUTPUT_IDS, "value")
+    absent = pl.Series([None], dtype=pl.String).new_from_index(0, frame.height)
+    frame = pl.DataFrame({name: columns.get(name, absent) for name in names})
+    if any(dtype.is_nested() or dtype == pl.Binary for dtype in frame.dtypes):
+        raise InputError("it has a column that is neither text, numbers nor dates")
+    if frame["output_type"].has_nulls():
+        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    if frame.is_empty():
+        raise InputError("it has no rows")
+    return frame
