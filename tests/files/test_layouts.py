@@ -48,6 +48,9 @@ def expected():
         f"time,{ACROSS}\na,10,12,11\nb,20,19,21\noutcome,11,12,13\n",
         f",{ACROSS},Total\na,10,12,11,33\nb,20,19,21,60\noutcome,11,12,13,36\n",
         "series,who,2021,2022,2023\nx,b,20,19,21\nx,outcome,11,12,13\nx,a,10,12,11\nx,a,10,,\n",
+        f"series,who,{ACROSS}\nx,a,10,12,11\n,b,20,19,21\n,outcome,11,12,13\n",
+        ",2023,,2024\nwho,Q3,Q4,Q3\na,10,12,11\nb,20,19,21\noutcome,11,12,13\n",
+        ",2023,,2024,\nwho,Aug,Sept.,Aug,Total\na,10,12,11,33\nb,20,19,21,60\noutcome,11,12,13,36\n",
         "a,b,outcome\n10,20,11\n12,19,12\n11,21,13\n33,60,36\n",
         CLEAN + "Yhteensä,33,60,36\n",
         CLEAN.removesuffix(",13\n"),
@@ -57,6 +60,32 @@ def expected():
 )
 def test_a_layout_gives_what_the_clean_table_gives(text, expected):
     assert combined(saved(text)) == expected
+
+
+def test_an_empty_key_whose_experts_come_again_is_a_series_of_its_own(expected):
+    block = "{0},a,10,12,11\n{0},b,20,19,21\n{0},outcome,11,12,13\n"
+    text = f"series,who,{ACROSS}\n" + block.format("x") + block.format("")
+    assert combined(saved(text)) == expected * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("who,first,second\na,1,2\nsold,1,3\n", "'sold' names a row"),
+        ("series,time,a,sold\nx,1,2,3\n,2,2,3\ny,1,2,4\n,2,2,5\n", "merged down"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "git lfs pull"),
+    ],
+)
+def test_a_file_that_is_not_read_is_told_why(text, why):
+    with pytest.raises(InputError, match=why):
+        combine(saved(text), outcome="sold")
+
+
+def test_outcomes_may_be_yes_and_no_unless_others_are_figures():
+    text = "a,b,outcome\n0.2,0.6,{}\n0.3,0.9,{}\n0.5,0.1,\n"
+    assert combined(saved(text.format("Yes", "no"))) == combined(saved(text.format(1, 0)))
+    with pytest.raises(InputError, match="'no', which is not a number"):
+        combine(saved(text.format(7, "no")))
 
 
 def test_a_last_row_that_only_resembles_a_total_is_kept():

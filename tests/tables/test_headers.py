@@ -96,9 +96,11 @@ def test_darts_parameters_are_no_experts():
     assert combine(frame).table["combined"].equals(combine(BASE).table["combined"])
 
 
-def test_bounds_of_no_stated_level_are_no_experts():
-    with pytest.raises(InputError, match="'a_lower', 'a_upper' seem to be quantiles"):
-        combine(BASE.with_columns(a_lower=pl.col("a") - 1, a_upper=pl.col("a") + 1))
+@pytest.mark.parametrize(("low", "high"), [("lower", "upper"), ("low", "high"), ("Min", "Max")])
+def test_bounds_of_no_stated_level_are_no_experts(low, high):
+    bounds = {f"a_{low}": pl.col("a") - 1, f"a_{high}": pl.col("a") + 1}
+    with pytest.raises(InputError, match=f"'a_{low}', 'a_{high}' seem to be quantiles"):
+        combine(BASE.with_columns(**bounds))
 
 
 def test_a_loss_at_one_level_takes_that_levels_columns():

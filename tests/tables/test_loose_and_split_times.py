@@ -39,7 +39,13 @@ def test_a_time_in_several_columns_orders_the_rounds_and_comes_back_as_written(p
 
 
 @pytest.mark.parametrize(
-    "hour", [STEP % 24, STEP % 24 + 1, (STEP % 24 + 1).cast(pl.String) + ":00"]
+    "hour",
+    [
+        STEP % 24,
+        STEP % 24 + 1,
+        (STEP % 24 + 1).cast(pl.String) + ":00",
+        pl.format("{}:00 - {}:00", STEP % 24, STEP % 24 + 1),
+    ],
 )
 def test_a_days_hours_stay_in_its_round(hour):
     frame = wide(72)

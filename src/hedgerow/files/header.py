@@ -16,7 +16,7 @@ from hedgerow.files.rows import (
     show,
     words_above_figures,
 )
-from hedgerow.tables.roles.headers import merged_names, refuse_patterns
+from hedgerow.tables.roles.headers import is_year, merged_names, refuse_patterns
 
 #: The header must be among this many rows at the top.
 HEAD_ROWS = 200
@@ -116,8 +116,10 @@ def _is_header(rows: Sequence[Row], first: int, last: int, fullest: int) -> bool
 
 
 def _are_labels(row: Row) -> bool:
-    """Words, or levels such as 0.1 and 0.9 that repeat under each model."""
+    """Words, levels such as 0.1 and 0.9 that repeat under each model, or years merged across."""
     figures = Counter(cell for cell in filled(row) if has_figure([cell]))
+    if figures and all(map(is_year, figures)) and 2 * len(filled(row)) <= len(row):
+        return True
     return bool(filled(row)) and len(figures) != 1 and 1 not in figures.values()
 
 

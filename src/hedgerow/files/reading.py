@@ -126,6 +126,8 @@ def _parse(
         return Table(pl.read_ipc_stream(data))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_excel(data, sheet, notify)
+    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise InputError("It only points to a file in Git LFS. Fetch that with: git lfs pull")
     if start := re.match(rb"(?:\xef\xbb\xbf)?\s*(\[\s*)?(?=\{\s*\")", data):
         reader = pl.read_json if start[1] else pl.read_ndjson
         return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))

@@ -100,6 +100,11 @@ class Options:
         return cls(**{**given, **times})
 
     @property
+    def mentioned(self) -> set[str]:
+        """All that was given, as text. A column among it has been spoken for."""
+        return {name for option in vars(self).values() for name in several(option)}
+
+    @property
     def missing_codes(self) -> tuple[str, ...]:
         return tuple(filter(None, several(self.missing)))
 

@@ -29,6 +29,7 @@ from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.packing import pack
 from hedgerow.tables.reshape import TableInput, tidy
+from hedgerow.tables.reshape.dates_across import refuse_outcomes_in_a_row
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.outcomes import by_position, no_outcome
@@ -94,6 +95,8 @@ def prepare(frame: Any, options: Options, outcomes: Any = None, *, pooled: bool 
     if table.is_empty():
         raise InputError("The table has no rows.")
     table, beside, options, notes = tidy(TableInput(table, beside, options))
+    if beside is None:
+        refuse_outcomes_in_a_row(table, options)
     roles = resolve(table, options, beside)
     if roles.outcome is None:
         remedy = f"Or give them as a second table, with {spell('outcomes')}."

@@ -24,7 +24,11 @@ _CALENDAR = re.compile(
     r"|(.*_)?horizon|lead_time"
 )
 _LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?)(\D*)")
-_BOUND = re.compile(r"(.*[\W_]|)(lower|upper|lwr|upr|lo|hi)([\W_\d].*|)", re.IGNORECASE)
+_LOWER, _UPPER = (
+    ("lower", "lwr", "lb", "low", "lo", "min"),
+    ("upper", "upr", "ub", "high", "hi", "max"),
+)
+_BOUND = re.compile(rf"(.*[\W_]|)({'|'.join(_LOWER + _UPPER)})([\W_\d].*|)", re.IGNORECASE)
 #: With fewer, they may be one model at several settings, such as ses_0.1 and ses_0.9.
 _ENOUGH_LEVELS = 5
 #: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
@@ -65,7 +69,7 @@ def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> N
     stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
     for at, (name, meaning) in enumerate(roles.forecasts.items()):
         if meaning.expert == name and (parts := _BOUND.fullmatch(name)):
-            stems["bounds", parts[1] + parts[3]][0.25 if parts[2][0] in "lL" else 0.75] = at
+            stems["bounds", parts[1] + parts[3]][0.25 if parts[2].lower() in _LOWER else 0.75] = at
         elif meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
             stems["levels", parts[1] + parts[3]][read_level(parts[2])] = at
     ordered = {}

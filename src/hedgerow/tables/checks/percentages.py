@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.numbers import parse_numbers
 from hedgerow.tables.options import Options
+from hedgerow.tables.rows.experts import read_numbers
 
 #: The cells that tell a column's size.
 _SAMPLE = 1000
@@ -39,8 +39,7 @@ def refuse_mixed_percentages(
 def _size(column: pl.Series, options: Options) -> float:
     """The typical size of a column's numbers, or 0 if they only say yes or no."""
     with suppress(InputError):  # A cell that is no number is reported where its row is known.
-        cells = column.drop_nulls().head(_SAMPLE)
-        numbers = parse_numbers(cells, decimal=options.decimal, missing=options.missing_codes)
+        numbers = read_numbers(column.drop_nulls().head(_SAMPLE), options)
         sizes = numbers.drop_nulls().abs().to_numpy()
         if not np.isin(sizes, (0, 1)).all():
             return float(np.median(sizes[sizes > 0]))

@@ -14,7 +14,7 @@ from hedgerow.tables.cells.times import holds_dates, parse_times
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.reshape.table_input import TableInput
-from hedgerow.tables.roles.headers import Headers, plain, refuse_patterns
+from hedgerow.tables.roles.headers import Headers, is_year, plain, refuse_patterns
 from hedgerow.tables.wording import listing
 
 _KEYS = (
@@ -58,17 +58,28 @@ def with_dates_down(given: TableInput) -> TableInput:
     return given._replace(outcomes=_turned(outcomes, dates, label, when, options))
 
 
+def refuse_outcomes_in_a_row(frame: pl.DataFrame, options: Options) -> None:
+    """The table would have been turned, if its header had been read as dates."""
+    name = options.outcome
+    if name is None or options.forecast is not None or Headers(frame.columns).find(name):
+        return
+    if any(column.dtype == pl.String and name in column for column in frame):
+        raise InputError(
+            f"{name!r} names a row, not a column, so the header should hold dates. Write those "
+            f"among {listing(frame.columns)} like 2024-01-31, 2024-01, 2024Q1 or 2024-W05."
+        )
+
+
 def _dates(frame: pl.DataFrame) -> list[str]:
     """The headers that are dates or years, going by the commonest shape among those with digits."""
     shapes = {
-        name: re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", name))
+        name: re.sub(r"\d+", "0", re.sub(r"[^\W\d]+\.?", "a", name))
         for name in frame.columns
-        if re.search(r"\d\d", name)
+        if re.search(r"\d\d", name) and not name.lower().startswith("total")
     }
     for shape, _ in Counter(shapes.values()).most_common(1):
         names = [name for name in shapes if shapes[name] == shape]
-        are_years = all(re.fullmatch(r"(19|20)\d\d", name) for name in names)
-        if are_years or holds_dates(pl.Series(names[:1])):
+        if all(map(is_year, names)) or holds_dates(pl.Series(names[:1])):
             return names
     return []
 
@@ -103,13 +114,25 @@ def _time_name(given: TableInput, label: str) -> str:
     return options.target_time or "target_time"
 
 
+def _unmerged(frame: pl.DataFrame, label: str) -> pl.DataFrame:
+    """A key that is merged down the rows of its experts is stored only in the first of them.
+
+    An empty key is one of its own where filling it would give some expert two rows.
+    """
+    keys = frame[:, : frame.get_column_index(label) + 1]
+    if not any(column.has_nulls() for column in keys):
+        return frame
+    filled = keys.fill_null(strategy="forward")
+    return frame.with_columns(filled) if filled.n_unique() >= keys.n_unique() else frame
+
+
 def _turned(
     frame: pl.DataFrame, dates: list[str], label: str, time: str, options: Options
 ) -> pl.DataFrame:
     frame = frame.filter(pl.any_horizontal(frame[name].is_not_null() for name in dates))
     if frame[label].has_nulls():
         raise InputError(f"Column {label!r} is empty in a row of figures. Say whose they are.")
-    named = {plain(name) for option in vars(options).values() for name in several(option)}
+    frame, named = _unmerged(frame, label), set(map(plain, options.mentioned))
     first, ignored = frame.columns.index(dates[0]), set(map(plain, several(options.ignore)))
     keys = [name for at, name in enumerate(frame.columns) if at < first or plain(name) in named]
     keys = [name for name in keys if name not in (label, *dates)]

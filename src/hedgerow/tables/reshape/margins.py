@@ -1,17 +1,17 @@
 """What pandas and spreadsheets add at a table's edges: an index, and a row of totals."""
 
 from contextlib import suppress
-from functools import partial
 from math import isclose
 
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.numbers import as_text, parse_numbers
+from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import holds_dates
-from hedgerow.tables.options import Options, several
+from hedgerow.tables.options import Options
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import is_index
+from hedgerow.tables.rows.experts import read_numbers
 
 #: A total may be the sum of figures that were rounded after it was taken.
 _ROUNDING = 5e-3
@@ -22,11 +22,10 @@ _ENOUGH_FIGURES = 6
 def with_dated_index(given: TableInput) -> TableInput:
     """An index of dates that was saved without a name is the time, as it is in pandas."""
     frame, _, options, _ = given
-    spoken_for = {name for option in vars(options).values() for name in several(option)}
     if options.time is not None or options.experts is not None or given.column("time"):
         return given
     for name in filter(is_index, frame.columns):
-        if name not in spoken_for and holds_dates(frame[name]):
+        if name not in options.mentioned and holds_dates(frame[name]):
             return given._replace(frame=frame.rename({name: "time"}))
     return given
 
@@ -58,10 +57,9 @@ def _ends_in_totals(frame: pl.DataFrame, options: Options) -> bool:
 
 def _summed(column: pl.Series, options: Options) -> int | None:
     """If the last cell is the sum of those above it: how many of them are not 0."""
-    read = partial(parse_numbers, decimal=options.decimal, missing=options.missing_codes)
     with suppress(InputError):
         # The last cell is cheap to read, and rules out a column of names or dates.
-        last, above = read(column[-1:])[0] or 0, read(column[:-1])
+        last, above = read_numbers(column[-1:], options)[0] or 0, read_numbers(column[:-1], options)
         # A last row that merely resembles one large figure above it is no total.
         exceeds_each = (above.abs() < abs(last) * (1 - 2 * _ROUNDING)).all()
         if isclose(last, above.sum(), rel_tol=_ROUNDING if exceeds_each else 1e-9):

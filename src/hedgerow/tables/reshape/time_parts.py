@@ -99,7 +99,7 @@ def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[p
     if "clock" in cells:
         # An hour that ends at 24:00 belongs to the day that it ends.
         clock = as_text(cells["clock"]).str.replace(r"^24:00(:00)?$", "23:59:59")
-        time = time.dt.to_string("%F ") + clock
+        time = time.dt.to_string("%F ") + clock.str.replace(r" [-–] \d\d?:\d\d$", "")
     if "hour" in cells:
         options = _with_first_hour(counts["hour"], options)
         # The 25th hour of the day on which the clocks go back stays last, and within that day.
@@ -136,9 +136,11 @@ def _counts(cells: pl.Series, unit: str, rows: Indexes) -> pl.Series:
     least, most = {"year": 1000, "hour": 0, "minute": 0}.get(unit, 1), _UNITS[unit][1]
     wrong = ~numbers.is_between(least, most).fill_null(False) & ~text.is_in(ABSENT)
     for at in wrong.arg_true().head(1):
+        why = f"no {unit} from {least} to {most}. Correct it"
+        if numbers[at] is None:
+            why = "no number, and no month in English. Write it as a number"
         raise InputError(
-            f"Column {cells.name!r}, row {rows[at] + 1}, reads {quoted(cells[at])}, which is no "
-            f"{unit} from {least} to {most}. Correct it."
+            f"Column {cells.name!r}, row {rows[at] + 1}, reads {quoted(cells[at])}, which is {why}."
         )
     return numbers
 

@@ -20,11 +20,16 @@ def is_index(name: str) -> bool:
     return re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name) is not None
 
 
+def is_year(name: str) -> bool:
+    return re.fullmatch(r"(19|20)\d\d", name) is not None
+
+
 def merged_names(rows: Sequence[Sequence[str | None]]) -> list[str]:
     """One name for each column of a header of several rows.
 
     It is the lowest cell. If other columns have that too, the cells above it come first, as in
-    arima_q10. An empty cell above a filled one is merged with the cell to its left.
+    arima_q10. A year above it follows it, as in Q1 2024. An empty cell above a filled one is merged
+    with the cell to its left.
     """
     stacks: list[list[str]] = []
     written = [[" ".join((cell or "").split()) for cell in cells] for cells in zip_longest(*rows)]
@@ -38,6 +43,9 @@ def merged_names(rows: Sequence[Sequence[str | None]]) -> list[str]:
     for stack, cells, name in zip(stacks, written, lowest, strict=True):
         in_group = stack[0] in groups and (cells[0] or re.search(r"\d", name))
         parts = filter(None, stack) if counts[name] > 1 or in_group else [name]
+        if is_year(stack[0]) and name != stack[0]:
+            names.append(f"{name} {stack[0]}")
+            continue
         is_level = re.fullmatch(r"0[.,]\d+", name)
         names.append(("_q" if is_level else "_").join(parts))
     return names

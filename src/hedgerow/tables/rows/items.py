@@ -141,6 +141,8 @@ def agreed(column: pl.Series, groups: Groups, keys: pl.DataFrame, remedy: str) -
         second = differs.arg_true()[0]
         first = int(source[groups.label[second]])
         where = f" for {place(keys, keys.columns, first)}" if keys.columns else ""
+        if keys.columns and None in keys.row(first):
+            remedy = f"If a key is merged down several rows, write it in each. {remedy}"
         raise InputError(
             f"Column {column.name!r} has two values{where}: {quoted(column[first])} in row "
             f"{first + 1} and {quoted(column[second])} in row {second + 1}. {remedy}"

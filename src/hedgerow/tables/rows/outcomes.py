@@ -140,10 +140,19 @@ def _values(table: pl.DataFrame, reading: OutcomeFormat, items: Items) -> dict[s
     return values
 
 
+def _answers_as_numbers(written: pl.Series) -> pl.Series:
+    """A column of nothing but yes and no holds ones and zeros."""
+    if written.dtype != pl.String or written.str.contains(r"[0-9]").any():
+        return written
+    words = written.str.strip_chars().str.to_lowercase()
+    is_answer = words.is_in(["yes", "no", *ABSENT])
+    return words.replace({"yes": "1", "no": "0"}) if is_answer.all() else written
+
+
 def read_outcomes(written: pl.Series, reading: OutcomeFormat) -> pl.Series:
     """Outcomes as numbers, or as the places of the classes that they name."""
     if reading.columns.classes is None:
-        outcomes = read_numbers(written, reading.options)
+        outcomes = read_numbers(_answers_as_numbers(written), reading.options)
         check_outcomes(outcomes, reading.loss, reading.options)
         return outcomes
     assert reading.columns.labels is not None
@@ -162,6 +171,8 @@ def read_outcomes(written: pl.Series, reading: OutcomeFormat) -> pl.Series:
 def _unrounded(outcomes: pl.Series, groups: Groups) -> pl.Series:
     """Where one row has an outcome in 32 bits and another in full, both get it in full."""
     differs = outcomes.ne_missing(outcomes.gather(groups.first).gather(groups.label))
+    if not differs.any():
+        return outcomes
     rows = np.flatnonzero(np.isin(groups.label, groups.label[differs.to_numpy()]))
     value, narrow = pl.col("value"), pl.col("value").cast(pl.Float32)
     # A 32-bit number comes widened, or by way of text with its fewest digits.
