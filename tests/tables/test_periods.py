@@ -101,6 +101,62 @@ def test_a_missing_target_does_not_lengthen_a_period():
     assert first_row_to_learn(frame, 9) == 10
 
 
+@pytest.mark.parametrize("months", [1, 3])
+def test_a_missing_month_does_not_lengthen_the_one_before(months):
+    days = every(DAY, 500, datetime(2024, 1, 1))
+    frame = days.with_columns(target_time=TIME.dt.truncate(f"{months}mo"))
+    start, end, later = (datetime(2024, 1 + n * months, 1) for n in (1, 2, 3))
+    frame = frame.with_columns(pl.col("target_time").replace(end, later))
+    assert frame["time"][first_row_to_learn(frame, frame["time"].index_of(start))] == end
+
+
+def test_a_short_season_does_not_shorten_a_long_one():
+    year, month = TIME.dt.year(), TIME.dt.month()
+    summer = pl.when(month.is_between(4, 10)).then(pl.date(year, 4, 1))
+    season = summer.otherwise(pl.date(year - (month < 4), 11, 1))
+    frame = every(WEEK, 60).with_columns(target_time=season)
+    assert frame["time"][first_row_to_learn(frame, 15)] == datetime(2024, 11, 4)
+
+
+def hours_as_series(hours):
+    """Each morning at nine, a forecast for each of these hours of tomorrow."""
+    series = pl.DataFrame({"hour": hours}).with_row_index("series")
+    frame = series.join(every(DAY, 8, MONDAY + 9 * HOUR), how="cross", maintain_order="left_right")
+    target = following("1d") + pl.duration(hours="hour")
+    return frame.with_columns(target_time=target).drop("hour")
+
+
+@pytest.mark.parametrize(
+    ("hours", "series", "rounds"),
+    [
+        (range(24), 8, 1),
+        (range(24), 9, 2),
+        (range(24), 20, 2),
+        ([*range(24), 6], 8, 1),
+        ([*range(24), 6], 24, 2),
+        ([4, 5, 6], 1, 2),
+    ],
+)
+def test_a_series_for_each_hour_shows_hours_but_a_gas_day_stays_a_day(hours, series, rounds):
+    row = 8 * series + 3
+    assert first_row_to_learn(hours_as_series(hours), row) == row + rounds
+
+
+def test_daily_runs_see_the_hours_as_a_backtest_does(tmp_path):
+    frame = hours_as_series(range(24))
+    for days in (TIME < MONDAY + 5 * DAY, TIME > MONDAY + 5 * DAY):
+        daily = combine(frame.filter(days), state=tmp_path / "state.db").table
+    expected = combine(frame).table.filter(days)
+    assert daily["combined"].to_list() == pytest.approx(expected["combined"].to_list())
+
+
+def test_series_with_one_target_each_are_told_how_to_teach():
+    frame = every(DAY, 9).with_columns(series=TIME.dt.day() // 3, on=TIME + DAY)
+    frame = frame.with_columns(pl.col("on").max().over("series"))
+    assert "7 items taught nothing" in combine(frame, target_time="on").notes[0]
+    assert not combine(frame.rename({"on": "end"}), target_time="end").notes
+
+
 def test_a_stray_target_does_not_shorten_a_period():
     frame = every(DAY, 90).with_columns(target_time=following("1w", "2d"))
     frame = pl.concat([frame, frame[20].with_columns(pl.col("target_time") + DAY)]).sort("time")

@@ -34,6 +34,7 @@ def draws(kind, shape, seed=0):
         "logs": lambda: np.log1p(random.poisson(1, shape)),
         "totals": lambda: random.integers(1, 3, shape).cumsum(axis=-1),
         "coins": lambda: random.integers(0, 2, shape),
+        "spells": lambda: (random.random(shape) < 0.15).cumsum(axis=-1) % 2,
         "spikes": lambda: random.random(shape) < 0.05,
     }[kind]()
 
@@ -71,7 +72,9 @@ def test_a_table_is_refused_from_the_first_round_that_shows_a_copy():
     assert [is_refused(rounds) for rounds in range(7, 12)] == [False, False, True, True, True]
 
 
-@pytest.mark.parametrize("kind", ["rounded", "counts", "logs", "totals", "coins", "spikes"])
+@pytest.mark.parametrize(
+    "kind", ["rounded", "counts", "logs", "totals", "coins", "spells", "spikes"]
+)
 @pytest.mark.parametrize("shape", [(3, 2000), (1000, 40)])
 def test_chance_makes_no_copies(kind, shape):
     assert combine(table(draws(kind, shape)), series="k").table.height == np.prod(shape)
@@ -79,11 +82,44 @@ def test_chance_makes_no_copies(kind, shape):
 
 @pytest.mark.parametrize(
     "values",
-    [np.full(200, 3.0), draws("spikes", 200), np.arange(200) * 0.1, np.tile(draws("walk", 7), 30)],
+    [
+        np.full(200, 3.0),
+        np.arange(200) % 90 == 0,
+        np.arange(200) * 0.1,
+        np.tile(draws("walk", 7), 30),
+    ],
     ids=["constant", "mostly zero", "a line", "a weekly pattern"],
 )
 def test_what_anyone_could_foresee_proves_nothing(values):
     assert combine(ahead(values, [1, 2, 3], 150), series="k").table.height == 450
+
+
+@pytest.mark.parametrize("kind", ["coins", "spells"])
+def test_yes_or_no_outcomes_show_a_horizon_once_they_have_changed_enough(kind):
+    with pytest.raises(InputError, match="come again later"):
+        combine(ahead(draws(kind, 160), [1, 2, 3], 150), series="k")
+
+
+@pytest.mark.parametrize("rounds", [34, 66, 150])
+def test_shops_that_close_on_different_days_are_no_copies(rounds):
+    assert combine(ahead(np.arange(160) % 7 > 0, [0, 1], rounds), series="k").table.height
+
+
+@pytest.mark.parametrize("role", ["series", "item", "keep", "ignore"])
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("Horizon", "--delay Horizon"),
+        ("lead_time", "--delay lead_time"),
+        ("weeks_ahead", "--delay weeks_ahead"),
+        ("target_week", "--target-time target_week"),
+    ],
+)
+def test_a_name_is_evidence_where_the_outcomes_show_nothing(name, remedy, role):
+    frame = ahead(draws("coins", 9), [4], 5, name)
+    with pytest.raises(InputError, match=remedy):
+        combine(frame, **{role: name})
+    assert combine(frame, delay=1, **{role: name}).table.height == 5
 
 
 def test_the_same_outcomes_in_the_same_rounds_are_no_leak():

@@ -33,7 +33,7 @@ from hedgerow.tables.reshape.dates_across import refuse_outcomes_in_a_row
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.outcomes import by_position, no_outcome
-from hedgerow.tables.schedule import describe, schedule
+from hedgerow.tables.schedule import describe, lone_targets, schedule
 from hedgerow.tables.wording import counted
 
 
@@ -153,6 +153,10 @@ def _notes(rows: Rows, panel: Panel) -> list[str]:
         ),
         "had an outcome that is never known: it is scored, but taught nothing": (
             np.count_nonzero(teaches & (panel.due == NEVER))
+        ),
+        "taught nothing, since a series with one target does not show when that is over. Say "
+        f"so with {spell('known')}, or put 'end' in the name of the targets' column": (
+            lone_targets(rows)
         ),
     }
     return [f"{counted(int(count), 'item')} {what}." for what, count in counts.items() if count > 0]

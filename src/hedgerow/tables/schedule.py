@@ -69,6 +69,17 @@ def describe(roles: Roles) -> str:
     return f"Outcomes were taken as known {when}.{revised if roles.as_of else ''}"
 
 
+def lone_targets(rows: Rows) -> int:
+    """How many outcomes of past targets wait for ever, since their series has no other target."""
+    if wait_of(rows.roles) != "target that starts":
+        return 0
+    target = pl.col("target_time")
+    endless = pl.Series(np.isnan(Spans.of(rows.items, "target_time").end))
+    lone = (target.min() == target.max()).over("series") & endless
+    past = target.to_physical() < pl.col("time").max().to_physical()
+    return int(rows.items.select((lone & past & pl.col("outcome").is_not_null()).sum()).item())
+
+
 def schedule(rows: Rows, *, pooled: bool = True) -> Scheduled:
     """`pooled` says whether the rule may let series learn from one another."""
     forecast = rows.forecasts.item

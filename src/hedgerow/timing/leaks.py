@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from hedgerow.shapes import Floats, Integers
+from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.timing.timetable import Timetable
 
 #: The lengths of the runs that are compared. Each is twice the one before.
@@ -12,6 +12,8 @@ _RUNS = (2, 4, 8, 16, 32, 64)
 ROUNDS_TO_CLEAR = 64
 #: Two runs are copies if chance would make such a pair in under one table in 2 to this power.
 _SURE_BITS = 6
+#: A run must change at half of its steps, or this many times.
+_CHANGES = 8
 #: The most pairs of equal runs that are weighed, earliest first.
 _MOST_PAIRS = 50_000
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
@@ -50,15 +52,15 @@ def shifted_copy(track: Integers, clock: Integers, outcomes: Floats) -> tuple[in
     for length in (length for length in _RUNS if length <= before.max(initial=0) + 1):
         marks = _joined(marks, length // 2)
         ends = np.flatnonzero((before >= length - 1) & (needed <= length * np.log2(length)))
-        ends = ends[2 * (changes[ends] - changes[ends - length + 1]) >= length]
+        ends = ends[changes[ends] - changes[ends - length + 1] >= min(length // 2, _CHANGES)]
         ordered = np.sort(marks[ends])
         if not len(repeated := ordered[1:][np.diff(ordered) == 0]):
             continue
         ends = ends[pl.Series(marks[ends]).is_in(pl.Series(repeated).implode()).to_numpy()]
         earlier, later = _equal_runs(ends, marks[ends], track, clock)
         runs = outcomes[later[:, None] - np.arange(length)]
-        bits = np.minimum(_information(runs), _information(np.diff(runs)))
-        for pair in np.flatnonzero(bits >= needed[later])[:1]:
+        bits = np.minimum(_information(runs), _information(np.abs(np.diff(runs))))
+        for pair in np.flatnonzero((bits >= needed[later]) & ~_is_cycle(runs))[:1]:
             return int(earlier[pair]), int(later[pair])
     return None
 
@@ -80,6 +82,12 @@ def _equal_runs(
     )
     pairs = pairs.sort("clock", "end").head(_MOST_PAIRS)
     return pairs["earlier"].to_numpy(), pairs["end"].to_numpy()
+
+
+def _is_cycle(runs: Floats) -> Flags:
+    """Per row: whether it is one pattern over and over, as two shops' closing days are."""
+    periods = range(1, runs.shape[1] // 2 + 1)
+    return np.asarray(np.any([(runs[:, n:] == runs[:, :-n]).all(axis=1) for n in periods], axis=0))
 
 
 def _information(runs: Floats) -> Floats:

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series, numbers
+from hedgerow.timing.spans import COLUMNS, DAY, HOUR, Spans, as_dates, by_series, numbers
 
 #: A series' spacing is the lower quartile of this many gaps, which a stray target cannot shorten
 #: and a missing one cannot lengthen.
 _GAPS = 12
-#: Months, ten-day periods and days that the clocks change are all within this factor of their kind.
+#: Ten-day periods, half months and fiscal months are all within this factor of their kind.
 _UNEVEN = 1.5
 
 
@@ -84,7 +84,9 @@ class Evidence(NamedTuple):
         following = np.append(self.begun, np.inf)[place + 1]
         following[owner[place + 1] != series] = np.inf
         length = np.where(ours, np.append(self._lengths(targets.dates), np.inf)[place], np.inf)
-        ends = ours & np.append(self._month_ends() & targets.dates, False)[place]
+        # No period starts on the last day of one month after another.
+        month_ends = self._month_starts(self.local + DAY) & targets.dates
+        ends = ours & np.append(month_ends, False)[place]
         return np.minimum(following, targets.start + length), ends
 
     def _lengths(self, dates: bool) -> Floats:
@@ -96,16 +98,46 @@ class Evidence(NamedTuple):
         usual = table.select(quartile.over("series").fill_null(np.inf)).to_series().to_numpy()
         if not dates:  # Numbers may skip, as 202012 does to 202101.
             return np.where(usual == 1, usual, np.inf)
-        uneven = (usual > 7 * DAY) | ((self.local != self.target) & (usual > 0.9 * DAY))
-        return np.where(uneven, _UNEVEN * usual, usual)
+        lengths = np.where(usual > 7 * DAY, _UNEVEN * usual, usual)
+        monthly = self._month_starts(self.local) & (usual > 27 * DAY)
+        exact = _calendar_lengths(self.local[monthly], usual[monthly])
+        lengths[monthly] = np.fmin(lengths[monthly], exact)
+        # A change of the clocks may have shortened the gap, and another may lengthen the period.
+        lengths += 2 * HOUR * ((self.local != self.target) & (usual > 0.9 * DAY))
+        return np.where(self._hours_in_turn(np.abs(usual - DAY) <= HOUR), HOUR, lengths)
 
-    def _month_ends(self) -> Flags:
-        """No period starts on the last day of one month after another."""
-        last = (as_dates(self.local + DAY).dt.day() == 1).fill_null(False).to_numpy()
-        apart = (np.diff(self.series) == 0) & (np.diff(self.local) > 27 * DAY)
-        return np.asarray(last & np.append(False, last[:-1] & apart))
+    def _hours_in_turn(self, daily: Flags) -> Flags:
+        """Which `daily` targets are hours, in a table that has a series for each hour of the day.
+
+        Each of the 23 hours before must have as many of them. So where a true day starts beside
+        the hours, that hour has one too many, and all of its targets count as days.
+        """
+        daily = daily & (self.issued <= self.target)
+        times, place, counts = np.unique(
+            self.target[daily], return_inverse=True, return_counts=True
+        )
+        in_turn = np.ones(len(times), bool)
+        for hours in range(1, 24):
+            before = np.searchsorted(times, times - hours * HOUR)
+            in_turn &= (times[before] == times - hours * HOUR) & (counts[before] >= counts)
+        daily[daily] = in_turn[place]
+        return daily
+
+    def _month_starts(self, local: Floats) -> Flags:
+        """Per target: whether its `local` time and the previous one's are each a month's first."""
+        first = (as_dates(local).dt.day() == 1).fill_null(False).to_numpy()
+        apart = (np.diff(self.series) == 0) & (np.diff(local) > 27 * DAY)
+        return np.asarray(first & np.append(False, first[:-1] & apart))
 
     def _only(self, kept: Flags) -> "Evidence":
         return Evidence(
             self.series[kept], self.target[kept], self.local[kept], self.issued[kept], self.timed
         )
+
+
+def _calendar_lengths(starts: Floats, usual: Floats) -> Floats:
+    """The lengths of the calendar's own months, quarters and years. NaN for any other period."""
+    months, dates = pl.Series(np.ceil(usual / (31 * DAY + HOUR))).cast(int), as_dates(starts)
+    is_own = months.is_in([1, 3, 12]) & ((dates.dt.month() - 1) % months == 0)
+    ends = numbers(dates.dt.offset_by(months.cast(str) + "mo"))
+    return np.where(is_own, ends - starts, np.nan)

@@ -14,7 +14,8 @@ COLUMNS = {
     "known": ("known", "local_known", "known_end"),
     "as_of": ("as_of", "local_as_of", "as_of_end"),
 }
-DAY = 86_400e6
+HOUR = 3600e6
+DAY = 24 * HOUR
 
 
 class Spans(NamedTuple):

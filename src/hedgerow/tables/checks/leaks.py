@@ -1,5 +1,6 @@
 """Signs that the next round could not really have known this round's outcome."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
@@ -18,6 +19,8 @@ from hedgerow.tables.wording import listing, place, quoted
 from hedgerow.timing.leaks import forecast_once_learnt, shifted_copy
 from hedgerow.timing.timetable import Timetable
 
+_HORIZON = re.compile(r"horizons?(?![a-z])|lead.?time|s.?ahead", re.IGNORECASE)
+_TARGET = re.compile(r"target.?(end.?)?(date|time|period|week|month|quarter|year)", re.IGNORECASE)
 #: A pattern counts if this share of the rows keep to it, which leaves room for holidays and gaps.
 _MOSTLY = 0.7
 _OR_NEXT_ROUND = f"If each outcome really is known by the next round, say {spell('delay', 1)}."
@@ -31,12 +34,23 @@ def refuse_leaks(timetable: Timetable, keys: pl.DataFrame, roles: Roles, *, pool
     """
     if roles.goes_by_target and roles.as_of is None:
         _refuse_late_forecasts(timetable, keys, roles, pooled)
+    if not roles.says_when:
+        _refuse_telling_names(roles)
     if roles.time is not None and not roles.says_when:
         _refuse_dated_keys(keys, roles)
         _refuse_hours(timetable.items, keys, roles)
         _refuse_repeated_outcomes(keys, roles)
     if not replace(roles, round=None).says_when:
         refuse_shifted_copies(timetable, keys, roles)
+
+
+def _refuse_telling_names(roles: Roles) -> None:
+    """A name is evidence too, and the only kind where there is one horizon or few rounds."""
+    for name in (*roles.keys, *roles.pool, *roles.keep, *roles.unused, *roles.ignored):
+        if _HORIZON.search(name):
+            raise _may_be_a_horizon(name, f"Column {name!r}")
+        if _TARGET.fullmatch(name) and name not in (roles.time, *roles.parts(roles.time)):
+            raise _may_be_targets(name, "is named like a target time")
 
 
 def _refuse_late_forecasts(
@@ -68,11 +82,18 @@ def refuse_shifted_copies(timetable: Timetable, keys: pl.DataFrame, roles: Roles
         return
     early, late = order[given][list(pair)].tolist()
     names = [name for name in (*roles.series, *roles.item) if keys[name][early] != keys[name][late]]
-    raise InputError(
+    raise _may_be_a_horizon(
+        names[-1],
         f"The outcomes up to {_where(timetable, keys, early)} come again later, up to "
-        f"{_where(timetable, keys, late)}. So {listing(names)} seems to say how far ahead a "
-        f"forecast is. Say when outcomes are known: {spell('delay', names[-1])} if it counts "
-        f"rounds from 1, or else {spell('target_time')} or {spell('known')}. {_OR_NEXT_ROUND}"
+        f"{_where(timetable, keys, late)}. So {listing(names)}",
+    )
+
+
+def _may_be_a_horizon(name: str, subject: str) -> InputError:
+    return InputError(
+        f"{subject} seems to say how far ahead a forecast is. Say when outcomes are known: "
+        f"{spell('delay', name)} if it counts rounds from 1, or else {spell('target_time')} or "
+        f"{spell('known')}. {_OR_NEXT_ROUND}"
     )
 
 
