@@ -55,7 +55,7 @@ def _bearing_on(new: pl.DataFrame, has_outcomes: bool, log: DailyLog) -> list[in
         return log.segments.near(late.select("target_time"))
     if not has_outcomes:
         return []
-    if replace(roles, round=None).says_when or not (roles.series or roles.item):
+    if roles.says_how_late or not (roles.series or roles.item):
         return log.segments.latest(1)
     # A series that copies another shows it early. Later looks catch one that begins to.
     turn = new["turn"].to_numpy()

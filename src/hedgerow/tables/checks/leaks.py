@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -36,11 +35,11 @@ def refuse_leaks(timetable: Timetable, keys: pl.DataFrame, roles: Roles, *, pool
         _refuse_late_forecasts(timetable, keys, roles, pooled)
     if not roles.says_when:
         _refuse_telling_names(roles)
-    if roles.time is not None and not roles.says_when:
-        _refuse_dated_keys(keys, roles)
-        _refuse_hours(timetable.items, keys, roles)
-        _refuse_repeated_outcomes(keys, roles)
-    if not replace(roles, round=None).says_when:
+        if roles.time is not None:
+            _refuse_dated_keys(keys, roles)
+            _refuse_hours(timetable.items, keys, roles)
+            _refuse_repeated_outcomes(keys, roles)
+    if not roles.says_how_late:
         refuse_shifted_copies(timetable, keys, roles)
 
 

@@ -58,12 +58,7 @@ def _successive(rows: Rows, item: Indexes) -> pl.DataFrame:
 def refuse_open_questions(rows: Rows, options: Options) -> None:
     """A question that is forecast round after round is not settled by the next of them."""
     roles = rows.roles
-    ways = (roles.target_time, roles.known, roles.delay, roles.delay_column, roles.as_of)
-    if (
-        not options.latest
-        or any(way is not None for way in ways)
-        or not (roles.series or roles.item)
-    ):
+    if not options.latest or roles.says_how_late or not (roles.series or roles.item):
         return
     log = rows.items.select("time", "outcome", thing=pl.Series(_things(rows))).with_row_index()
     counts = log.drop_nulls().group_by("thing").agg(pl.n_unique("time", "outcome"), pl.min("index"))

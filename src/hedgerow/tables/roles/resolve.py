@@ -75,7 +75,12 @@ class Roles:
     @property
     def says_when(self) -> bool:
         """Whether the user has said when outcomes are known."""
-        ways = (self.known, self.delay, self.delay_column, self.round, self.target_time, self.as_of)
+        return self.round is not None or self.says_how_late
+
+    @property
+    def says_how_late(self) -> bool:
+        """Whether anything but the next round decides when an outcome is known."""
+        ways = (self.known, self.delay, self.delay_column, self.target_time, self.as_of)
         return any(way is not None for way in ways)
 
     @property

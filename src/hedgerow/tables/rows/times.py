@@ -125,7 +125,7 @@ def _instants(local: pl.Series, others: list[pl.Series], zone: str) -> pl.Series
         forwards=(steps >= 0).all().over(same_day), backwards=(steps <= 0).all().over(same_day)
     )
     # One without its twin is the first if the table leads up to it, or if it is just a date.
-    led_up_to = (time > rows.filter(~pl.col("doubtful"))["local"].min()).fill_null(False)
+    led_up_to = (time > pl.lit(rows.filter(~pl.col("doubtful"))["local"]).min()).fill_null(False)
     alone = (first < last) & ~led_up_to & (time != time.dt.truncate("1d"))
     unsettled = pl.when("paired").then(~pl.any_horizontal("forwards", "backwards")).otherwise(alone)
     _refuse_any(
