@@ -78,7 +78,7 @@ LAYOUTS = {
 def measured(layout, path):
     """In a fresh process: CPU seconds, and the table with the most that the call adds, over it."""
     small, options = layout(2)
-    hr.combine_table(small, rule="mlpol", **options)
+    assert hr.combine_table(small, rule="mlpol", **options).scores.height
     table, process = pl.read_ipc(path.read_bytes()), psutil.Process()
     samples, finished = [process.memory_info().rss], threading.Event()
 
@@ -89,7 +89,9 @@ def measured(layout, path):
     threading.Thread(target=sample).start()
     start = time.process_time()
     try:
-        assert hr.combine_table(table, rule="mlpol", **options).table.height
+        result = hr.combine_table(table, rule="mlpol", **options)
+        assert result.table.height
+        assert result.scores.height
     finally:
         finished.set()
     size, seconds = path.stat().st_size, time.process_time() - start

@@ -16,7 +16,7 @@ from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes
 from hedgerow.shapes import LARGEST, Flags, Floats, Integers, offsets, ranges
 
-_BATCH_CELLS = 1 << 17
+_BATCH_CELLS = 1 << 18
 
 
 class Entries(NamedTuple):
@@ -87,8 +87,9 @@ class Scorecard:
         mean, median = np.full((2, *self.predictions.shape), np.nan)
         for item, _, forecasts, _ in self.batches():
             starts = np.flatnonzero(np.diff(item, prepend=-1))
-            counts = np.add.reduceat(~np.isnan(forecasts), starts, dtype=np.float64)
-            totals = np.add.reduceat(np.nan_to_num(forecasts), starts)
+            given = ~np.isnan(forecasts)
+            counts = np.add.reduceat(given, starts, dtype=np.float64)
+            totals = np.add.reduceat(np.where(given, forecasts, 0), starts)
             mean[item[starts]] = totals / np.where(counts > 0, counts, np.nan)
             cells = pl.DataFrame(forecasts, orient="row").fill_nan(None)
             middle = cells.with_columns(item=pl.Series(item).set_sorted()).group_by("item").median()
