@@ -29,6 +29,8 @@ _LOWER, _UPPER = (
     ("upper", "upr", "ub", "high", "hi", "max"),
 )
 _BOUND = re.compile(rf"(.*[\W_]|)({'|'.join(_LOWER + _UPPER)})([\W_\d].*|)", re.IGNORECASE)
+#: Alone, these name forecasts in their own right.
+_SCENARIOS = "low", "high"
 #: With fewer, they may be one model at several settings, such as ses_0.1 and ses_0.9.
 _ENOUGH_LEVELS = 5
 #: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
@@ -68,6 +70,8 @@ def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> N
         return
     stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
     for at, (name, meaning) in enumerate(roles.forecasts.items()):
+        if plain(name) in _SCENARIOS:
+            continue
         if meaning.expert == name and (parts := _BOUND.fullmatch(name)):
             stems["bounds", parts[1] + parts[3]][0.25 if parts[2].lower() in _LOWER else 0.75] = at
         elif meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
