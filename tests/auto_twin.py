@@ -1,141 +1,234 @@
-"""`Auto` for one series under square loss, written naively from docs/auto.md."""
+"""`Auto` on one series of point forecasts, written plainly from docs/auto.md and guarantees.md.
+
+Each class has `predict(x)`, which returns the forecast and what it must remember, and `learn`.
+"""
 
 import numpy as np
 
-from hedgerow.rules import Auto
-
-FENCE, MEMBERS, CORRECTION = Auto.fence, Auto.members, Auto.correction
+LONG, MEDIUM, SHORT, FREAK = 0.999, 0.9, 0.8, 100
 
 
-def discounted(values, memory):
-    return sum(value * memory**age for age, value in enumerate(reversed(values)))
+class Square:
+    value = staticmethod(lambda p, y: (p - y) ** 2)
+    slope = staticmethod(lambda p, y: 2 * (p - y))
+    residual = staticmethod(lambda p, y, miss: y - p)
+    deviation = staticmethod(lambda miss: 2 * miss)
 
 
-def recent_mean(values, memory):
-    return discounted(values, memory) / discounted([1] * len(values), memory) if values else 0.0
+class Pinball:
+    def __init__(self, level):
+        self.level = level
+
+    def value(self, p, y):
+        return np.maximum(self.level * (y - p), (1 - self.level) * (p - y))
+
+    def slope(self, p, y):
+        return (p > y) - self.level
+
+    def residual(self, p, y, miss):
+        return -2 * miss * self.slope(p, y)
+
+    def deviation(self, miss):
+        return np.sqrt(self.level * (1 - self.level))
 
 
-def surety(history, settings):
-    """The t-statistic of a list of (gain, novelty)."""
-    gain = discounted([novelty * gain for gain, novelty in history], settings.memory)
-    square = discounted([novelty * gain**2 for gain, novelty in history], settings.memory)
-    return gain / np.sqrt(settings.caution + square)
+class Scale:
+    def __init__(self, memory=MEDIUM):
+        self.memory, self.count, self.typical = memory, 0, 0.0
+
+    def add(self, size):
+        self.count += 1
+        if self.count <= 2:
+            self.peak = self.typical = min(self.typical or size, FREAK * size)
+        young, before = self.count <= 8, self.typical
+        counted = min(size, FREAK * before if young else self.peak)
+        self.typical += (counted - before) * max(1 / self.count, 1 - self.memory)
+        self.peak = np.clip(size, LONG * self.peak, FREAK * self.peak)
+        return max((self.typical if young else before) * size / counted, size / FREAK**2)
 
 
-def edge(history, memory):
-    """From a list of (own loss, the median's loss)."""
-    own, median = (discounted([pair[side] for pair in history], memory) for side in (0, 1))
-    doubt = 8 * 0.8 ** len(history) + 1e-9
-    return (1 + doubt) * median / (own + doubt * median) if median else 1.0
+class Regression:
+    def __init__(self, penalties, centre=0.0, growth=0.1):
+        self.penalties, self.centre, self.growth = np.array(penalties), centre, growth
+        self.rows = []
+
+    def add(self, terms, target, noise, novelty):
+        noise = max(noise, np.abs(terms).max() / FREAK)
+        most = self.growth * (self.penalties + (self.data()[:, :-1] ** 2).sum(axis=0))
+        weight = 1 / max(1 / novelty, *((terms / noise) ** 2 / most))
+        self.rows.append(np.append(terms, target) * np.sqrt(weight) / noise)
+
+    def data(self):
+        ages = np.arange(len(self.rows))[::-1, None]
+        return np.reshape(self.rows, (-1, len(self.penalties) + 1)) * LONG ** (ages / 2)
+
+    def theta(self):
+        """Least squares on the whole history, with a made-up row for each penalty."""
+        roots = np.sqrt(self.penalties)
+        rows = np.vstack([self.data(), np.column_stack([np.diag(roots), roots * self.centre])])
+        return np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
 
 
-class Twin:
-    def __init__(self, experts):
-        self.latest, self.settled = None, False
-        self.largest = self.reach = self.updates = 0
-        self.misses, self.errors, self.pulls, self.totals = [], [], [], []
-        self.sizes = {"form": [], "balance": []}
-        self.gains = {name: [[] for _ in range(experts)] for name in self.sizes}
-        self.records = [[] for _ in range(experts)]
-        self.member_records, self.term_gains = [[], [], []], [[], [], []]
+class Blend:
+    def __init__(self, experts, loss):
+        self.loss, self.updates, self.shares = loss, 0, Regression([10, 10], 1 / 3, 1.0)
+        self.sums = np.zeros((6, experts))
+        self.miss, self.stake, self.losses = Scale(), Scale(SHORT), Scale()
 
     def predict(self, x):
-        sane = x[np.abs(x) < (1e6 * self.largest or np.inf)]
-        median = np.median(sane)
-        radius = max(FENCE.width * recent_mean(self.misses, 0.9), self.reach)
-        distances = np.sort(np.abs(sane - median))
-        if distances[-1] > radius:
-            radius = max(radius, FENCE.width * distances[len(sane) // 2])
-        inside = np.flatnonzero(np.abs(x - median) <= radius)
-        members = [median, self.mean("form", x, inside), self.mean("balance", x, inside)]
-        shares = [edge(record, 0.995) ** 4 for record in self.member_records]
-        blend = np.average(members, weights=shares if self.totals else [0, 1, 1])
-        memory, leash = CORRECTION.drift_memory, CORRECTION.leash
-        miss = (1 - memory) * discounted(np.abs(self.errors), memory)
-        spread = min(np.abs(x[inside] - median).mean(), leash * miss if self.errors else np.inf)
-        drift = (1 - memory) * discounted(self.errors, memory)
-        anchor = self.latest - blend if self.errors else 0
-        terms = np.clip([spread, drift, anchor], -leash * spread, leash * spread)
-        rates = CORRECTION.bias_rate, CORRECTION.drift_rate, CORRECTION.anchor_rate
-        theta = np.multiply(rates, [surety(gains, CORRECTION) for gains in self.term_gains])
-        ours = blend + theta @ terms
-        return ours, median, (x, radius, members, blend, terms, ours, self.updates)
+        here = ~np.isnan(x)
+        lead, lead_variance, offset, offset_variance, own, medians = self.sums[:, here]
+        sureness = 1 + medians**2 / 2
+        edge = (1 + sureness * medians) / (1 + sureness * own)
+        form = edge * np.exp(1.4 * lead / np.sqrt(20 + lead_variance))
+        balance = edge * np.exp(1.4 * offset / np.sqrt(20 + offset_variance))
+        median = np.median(x[here])
+        terms = np.array([np.average(x[here] - median, weights=w) for w in (form, balance)])
+        shares = np.maximum(self.shares.theta(), 1 / FREAK) if self.updates else np.full(2, 0.5)
+        on_median = max(1 - shares.sum(), 0) / max(np.average(edge, weights=form), 1)
+        p = median + (1 - on_median) * np.average(terms, weights=shares)
+        return p, (p, median, terms, self.updates)
 
-    def mean(self, name, x, inside):
-        settings = getattr(MEMBERS, name)
-        sureties = np.array([surety(self.gains[name][i], settings) for i in inside])
-        edges = np.array([edge(self.records[i], 0.99) for i in inside])
-        records = [self.records[i] for i in inside]
-        patience = [min(1, max(5 * edge(each, 0.8), 0.8 ** len(each) + 1e-9)) for each in records]
-        trust = np.array(patience) * (3 + edges**2) * np.exp(settings.boldness * sureties)
-        return np.average(x[inside], weights=trust)
-
-    def learn(self, y, x, radius, members, blend, terms, ours, updates_at_issue):
-        median, _, balance = members
+    def learn(self, x, y, p, median, terms, issued_at):
         self.updates += 1
-        self.largest, self.reach, miss = (
-            max(self.largest, abs(y)),
-            0.999 * self.reach,
-            abs(y - median),
-        )
-        if miss > radius and np.nanmin(np.abs(x - y)) < 0.8 * miss:
-            self.reach = max(self.reach, 3 * miss)
-        if miss <= max(radius, self.reach) or not self.settled:
-            self.misses.append(min(miss, radius))
-        radius, novelty = max(radius, self.reach), 1 / min(self.updates - updates_at_issue, 5)
-        if miss > radius:
+        loss, here, novelty = self.loss, ~np.isnan(x), 1 / min(self.updates - issued_at, 10)
+        miss, x, balance = self.miss.add(abs(y - p)), x[here], median + terms[1]
+        residual = np.clip(loss.residual(p, y, miss), -FREAK * miss, FREAK * miss)
+        noise = np.sqrt(miss * max(miss, *np.abs(terms)))
+        self.shares.add(terms, p - median + residual, noise, novelty)
+        if len(x) == 1:
             return
-        self.settled = True
-        present, inside = np.flatnonzero(~np.isnan(x)), np.abs(x - median) <= radius
-        own, theirs = np.where(inside, (x - y) ** 2, 0), inside * miss**2
-        pulls = np.where(inside, 2 * (balance - y) * (balance - x), 0)
-        for name, gains in (("form", theirs - own), ("balance", pulls)):
-            if np.allclose(gains, 0):
-                continue
-            self.sizes[name].append(np.abs(gains[present]).mean())
-            size = recent_mean(self.sizes[name], getattr(MEMBERS, name).size_memory)
-            for i in present:
-                self.gains[name][i].append((gains[i] / size if inside[i] else -2, novelty))
-        losses = (np.array(members) - y) ** 2
-        weight = self.ratchet(losses.sum())
-        for i in present:
-            self.records[i].append((weight * own[i], weight * theirs[i]))
-        for record, loss in zip(self.member_records, losses, strict=True):
-            record.append((weight * loss, weight * losses[0]))
-        self.latest = y
-        self.correct(y - blend, 2 * (y - ours), terms, novelty)
-
-    def ratchet(self, loss):
-        self.totals.append(loss)
-        if len(self.totals) == 1:
-            return 0
-        peak = min(self.totals[:2])
-        for total in self.totals[1:]:
-            counted = min(total, 10 * peak)
-            peak = max(0.995 * peak, counted)
-        return counted / loss
-
-    def correct(self, error, pull, terms, novelty):
-        self.errors.append(error)
-        if terms[0]:
-            self.pulls.append(abs(pull) * terms[0])
-            size = recent_mean(self.pulls, CORRECTION.size_memory)
-            for gains, term in zip(self.term_gains, terms, strict=True):
-                gains.append((pull * term / size, novelty))
+        own, medians = loss.value(x, y), np.full(len(x), loss.value(median, y))
+        stakes = loss.deviation(miss) * np.abs(x - p)
+        self.stake.add(stakes.mean())
+        unit, new = (self.stake.typical + stakes.mean()) / 2, []
+        for gain in medians - own, loss.slope(balance, y) * (balance - x):
+            gain = np.clip(gain / unit, -FREAK, FREAK)
+            new += [gain, (gain**2 + (stakes / unit) ** 2) / 2]
+        new += list(np.array([own, medians]) / self.losses.add(np.mean([own, medians])))
+        memories = np.array([SHORT, SHORT, LONG, LONG, LONG, LONG])[:, None]
+        self.sums[:, here] = memories * self.sums[:, here] + novelty * np.array(new)
 
 
-def auto_twin(forecasts, outcomes, delay):
-    twin, waiting, issued = Twin(forecasts.shape[1]), [], []
-    regret = squares = largest = 0.0
-    for t, x in enumerate(forecasts):
-        if t >= delay and not np.isnan(y := outcomes[t - delay]):
-            proposal, median, notes = waiting[t - delay]
-            twin.learn(y, *notes)
-            regret += (issued[t - delay] - y) ** 2 - (median - y) ** 2
-            r = (proposal - y) ** 2 - (median - y) ** 2
-            largest = max(largest, abs(r))
-            squares += largest**2 if r < 0 and issued[t - delay] != proposal else r**2
-        waiting.append(twin.predict(x))
-        proposal, median, _ = waiting[t]
-        issued.append(median if regret > 2 * np.sqrt(squares) else proposal)
-    return np.array(issued)
+class Corrected:
+    def __init__(self, inner, loss):
+        self.inner, self.loss, self.regression = inner, loss, Regression([10, 60, 200, 1200])
+        self.miss, self.uncorrected_miss = Scale(), Scale()
+        self.outcomes, self.bias, self.drift, self.headroom = [], 0.0, 0.0, 0.0
+
+    def predict(self, x):
+        q, notes = self.inner.predict(x)
+        terms, shift, miss = np.zeros(4), 0.0, self.uncorrected_miss.typical
+        if self.outcomes and np.nanmin(x) < np.nanmax(x):
+            weights = 0.98 ** np.arange(len(self.outcomes))[::-1]
+            bias = self.bias * weights.sum() / (weights.sum() + 2)
+            towards = np.array([self.outcomes[-1], np.average(self.outcomes, weights=weights)]) - q
+            terms = np.array([bias, self.drift, *np.clip(towards, -FREAK * miss, FREAK * miss)])
+            shift = np.clip(self.regression.theta() @ terms, -2 * miss, 2 * miss)
+            shift = min(shift, max(np.nanmax(x), *self.outcomes) + self.headroom - q)
+            if min(np.nanmin(x), *self.outcomes) >= 0:
+                shift = max(shift, np.clip(min(self.outcomes), q / FREAK, q / 2) - q)
+        return q + shift, (q + shift, q, terms, len(self.outcomes), notes)
+
+    def learn(self, x, y, p, q, terms, issued_at, notes):
+        self.inner.learn(x, y, *notes)
+        miss, novelty = self.miss.add(abs(y - p)), 1 / min(len(self.outcomes) + 1 - issued_at, 10)
+        residual = np.clip(self.loss.residual(p, y, miss), -FREAK * miss, FREAK * miss)
+        self.regression.add(terms, p - q + residual, miss, novelty)
+        rise = max(y - max(self.outcomes), 0) if len(set(self.outcomes)) > 1 else 0
+        self.headroom = MEDIUM * self.headroom + rise
+        self.uncorrected_miss.add(abs(y - q))
+        most = 2 * self.uncorrected_miss.typical
+        self.drift = np.clip(SHORT * self.drift + (1 - SHORT) * (y - q), -most, most)
+        self.outcomes.append(y)
+        step = 1 / np.sum(0.98 ** np.arange(len(self.outcomes)))
+        self.bias = np.clip(self.bias + step * (y - q - self.bias), -most, most)
+
+
+class Fenced:
+    def __init__(self, inner, experts):
+        self.inner, self.outcomes, self.largest, self.second = inner, [], 0.0, 0.0
+        self.strays, self.earned = np.zeros((2, experts))
+
+    def widening(self):
+        return (1 + 40 / (len(self.outcomes) + 1)) * (1 + 1e-9)
+
+    def predict(self, x):
+        given, size = np.sort(x[~np.isnan(x)]), 2 * self.second
+        centre = (given[0] + given[-1]) / 2
+        if np.ptp(given) > size * self.widening():
+            low, high = given[(len(given) - 1) // 2], given[len(given) // 2]
+            centre = np.clip(self.outcomes[-1], low, high) if self.outcomes else (low + high) / 2
+            size = max(size, 8 * np.sort(np.abs(given - centre))[(len(given) - 1) // 2])
+        radius = (size or abs(centre)) * self.widening()
+        out = np.abs(x - centre) > radius * np.maximum(2 * self.earned / (self.strays + 1), 1)
+        p, notes = self.inner.predict(np.where(out, np.nan, x))
+        return p, (centre, radius, out.any(), notes)
+
+    def learn(self, x, y, centre, radius, fenced, notes):
+        stray = np.abs(x - centre) > radius
+        right = stray & (2 * np.abs(x - y) < abs(centre - y))
+        self.strays += stray
+        self.earned[right] += np.minimum(np.abs(x - centre)[right] / radius, FREAK)
+        low, high = np.nanmin(x[~stray]), np.nanmax(x[~stray])
+        margin = max(2 * self.largest * self.widening(), radius)
+        believed = y if right.any() else np.clip(y, low - margin, high + margin)
+        worst, foreseen = max(believed - low, high - believed), abs(y - centre) * right.any()
+        self.second = max(LONG * self.second, min(worst, LONG * self.largest), foreseen)
+        self.largest = max(LONG * self.largest, worst)
+        if right.any() or max(low - y, y - high) <= FREAK * margin:
+            self.outcomes.append(believed)
+            self.inner.learn(np.where(stray & fenced, np.nan, x), believed, *notes)
+
+
+class Certified:
+    def __init__(self, inner, experts, loss):
+        self.inner, self.loss, self.B, self.G, self.reach = inner, loss, 0.0, 0.0, 0.0
+        self.Q, self.V, self.U, self.certificate = np.zeros((4, experts))
+
+    @property
+    def E(self):
+        return np.maximum(self.Q - 3 * np.sqrt(self.V), 0)
+
+    def predict(self, x):
+        q, notes = self.inner.predict(x)
+        heard = np.abs(x - q) <= self.reach
+        pull = self.E[heard]
+        p = (self.B * q + pull @ x[heard]) / (self.B + pull.sum()) if pull.any() else q
+        return p, (p, q, heard, notes)
+
+    def learn(self, x, y, p, q, heard, notes):
+        here, before = ~np.isnan(x), self.E
+        r = np.where(here, self.loss.value(p, y) - self.loss.value(x, y), 0)
+        self.reach = max([self.reach, *(2 * np.abs(x - q)[r > 0])])
+        self.U += np.where((before > 0) & ~heard, np.maximum(r, 0), 0)
+        r = np.where((before > 0) & ~heard, 0, r)
+        self.B = max(self.B, r.max())
+        self.V += here * np.where(before > 0, self.B, np.minimum(np.abs(r), self.B)) ** 2
+        self.Q = np.maximum(self.Q + r, 0)
+        self.G += 2 * max(before @ r, 0) + np.sum(r[before + self.E > 0] ** 2)
+        self.certificate[here] = (3 * np.sqrt(self.V) + np.sqrt(self.G) + self.U)[here]
+        self.inner.learn(x, y, *notes)
+
+
+class Mean:
+    def predict(self, x):
+        return np.nanmean(x), ()
+
+    def learn(self, x, y):
+        pass
+
+
+def auto(experts, loss):
+    return Certified(Fenced(Corrected(Blend(experts, loss), loss), experts), experts, loss)
+
+
+def play(twin, forecasts, outcomes, delay):
+    """Every round must have a forecast. Outcomes due after the last are learnt too."""
+    issued = []
+    for t in range(len(outcomes) + delay):
+        if t >= delay and not np.isnan(outcomes[t - delay]):
+            twin.learn(forecasts[t - delay], outcomes[t - delay], *issued[t - delay][1])
+        if t < len(outcomes):
+            issued.append(twin.predict(forecasts[t]))
+    return np.array([forecast for forecast, _ in issued])

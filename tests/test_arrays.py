@@ -12,7 +12,7 @@ from hedgerow.rules import FixedShare, GrowingMarkovHedge, Hedge, MarkovHedge, M
 from hedgerow.rules.chain import MatrixSchedule
 from hedgerow.rules.markov import ShareSchedule
 from hedgerow.rules.priors import Formula
-from hedgerow.rules.rates import Schedule
+from hedgerow.rules.rates import RateSchedule
 from tests.worlds import full, ragged
 
 NAN = np.nan
@@ -141,7 +141,7 @@ def test_a_chain_finds_its_rows_by_name():
 @pytest.mark.parametrize(
     ("call", "good", "bad"),
     [
-        (lambda f: Schedule(f).planned(1, 2, 1), 0.5, [0, np.inf, NAN]),
+        (lambda f: RateSchedule(f).planned(1, 2, 1), 0.5, [0, np.inf, NAN]),
         (lambda f: ShareSchedule(f).at(2), 0.0, [-0.1, 1, NAN]),
         (lambda f: Formula(f).of(0, 1, 1), 3.0, [0, 1e50, NAN]),
     ],

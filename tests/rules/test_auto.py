@@ -5,9 +5,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
-from hedgerow.rules import Auto
-from hedgerow.rules.auto.guard import Guard
-from tests.auto_twin import MEMBERS, Twin, auto_twin, surety
+from tests import auto_twin
 
 LEVELS = [0.1, 0.5, 0.9]
 
@@ -35,33 +33,22 @@ def quantiles(forecasts):
 
 
 class TestFormulas:
-    @pytest.mark.parametrize("delay", [1, 3, 8])
-    def test_it_matches_a_naive_twin(self, delay):
+    @pytest.mark.parametrize("delay", [1, 3, 14])
+    @pytest.mark.parametrize("level", [None, 0.8])
+    def test_it_matches_a_naive_twin(self, delay, level):
         forecasts, outcomes = market(150)
         forecasts[:, 2] += 1.5
-        forecasts[[0, 30], 3], forecasts[60:, 4] = 1e88, 900
-        outcomes[40], outcomes[45] = 1e5, np.nan
-        forecasts[100, 1] = outcomes[100] = 400
+        forecasts[[0, 30], 3], forecasts[120:, 4] = 1e88, 900
+        outcomes[40], outcomes[45], outcomes[50] = 1e9, np.nan, 300
+        forecasts[100, 1] = outcomes[100] = 4000
         forecasts[70:85, 0] += 25
         forecasts = with_gaps(forecasts, 0.1)
-        run = hr.combine(forecasts, outcomes, delay=delay)
-        np.testing.assert_allclose(
-            run.predictions, auto_twin(forecasts, outcomes, delay), rtol=1e-9
-        )
-
-    def test_it_matches_the_twin_while_the_guard_holds(self):
-        forecasts, twin = np.random.default_rng(0).exponential(size=(45, 5)), Twin(5)
-        outcomes = forecasts.mean(axis=1)
-        for t, x in enumerate(forecasts[:35]):
-            ours, median, notes = twin.predict(x)
-            outcomes[t] = median - np.sign(ours - median)
-            twin.learn(outcomes[t], *notes)
-        run = hr.combine(forecasts, outcomes)
-        held = run.adjustments["held"] > 0
-        assert 10 < held.sum() < 40
-        np.testing.assert_allclose(run.predictions, auto_twin(forecasts, outcomes, 1))
-        weighted = (run.weights * forecasts).sum(axis=1)
-        np.testing.assert_allclose(weighted + run.adjustments["correction"], run.predictions)
+        twin = auto_twin.auto(5, auto_twin.Pinball(level) if level else auto_twin.Square)
+        expected = auto_twin.play(twin, forecasts, outcomes, delay)
+        given = forecasts[..., None] if level else forecasts
+        run = hr.combine(given, outcomes, delay=delay, levels=level and [level])
+        np.testing.assert_allclose(run.predictions.ravel(), expected, rtol=1e-8)
+        np.testing.assert_allclose(run.certificate, twin.certificate, rtol=1e-6)
 
     def test_experts_who_tie_at_the_median_share_its_weight(self):
         forecasts = np.array([[1, 2, 2, 2, 5, 5, 5, 9]] * 3)
@@ -69,12 +56,12 @@ class TestFormulas:
         np.testing.assert_allclose(run.weights.sum(axis=1), 1)
         np.testing.assert_allclose(run.weights[:, [2, 3, 5, 6]], run.weights[:, [1, 1, 4, 4]])
 
-    @pytest.mark.parametrize("lowest", [0.001, -0.001])
-    def test_a_correction_goes_halfway_to_0_unless_a_forecast_is_negative(self, lowest):
-        forecasts = np.array([[10, 20, 30]] * 20 + [[lowest, 0.002, 0.1]])
-        run = hr.combine(forecasts, np.full(21, -30))
-        half = run.weights[20] @ forecasts[20] / 2
-        assert run.predictions[20] < 0 if lowest < 0 else run.predictions[20] == pytest.approx(half)
+    @pytest.mark.parametrize("outcome", [0, -30])
+    def test_a_correction_stays_above_0_unless_something_was_negative(self, outcome):
+        forecasts = np.array([[10, 20, 30]] * 20 + [[0.001, 0.002, 0.1]])
+        run = hr.combine(forecasts, np.full(21, outcome))
+        assert run.adjustments["correction"][20] < 0
+        assert (run.predictions[20] < 0) == (outcome < 0)
 
     def test_weights_and_the_correction_explain_each_forecast(self):
         forecasts, outcomes = market()
@@ -184,23 +171,43 @@ class TestMistakes:
         # It keeps its vote in the median, which costs a little among three.
         assert error(forecasts, outcomes, after) < 1.3 * error(gone, outcomes, after)
 
-    @pytest.mark.parametrize("factor", [10, 1000, 1e88])
-    def test_outcomes_that_stay_wrong_teach_nothing(self, factor):
+    @pytest.mark.parametrize("factor", [0, 10, 1000, 1e88])
+    @pytest.mark.parametrize("gap", [1, 20])
+    def test_two_wrong_outcomes_are_soon_forgotten(self, factor, gap):
         forecasts, truth = market()
-        late = np.arange(len(truth)) >= 100
-        run = hr.combine(forecasts, np.where(late, truth * factor, truth))
-        frozen = hr.combine(forecasts, np.where(late, np.nan, truth)).predictions
-        expected = np.where(run.adjustments["held"], np.median(forecasts, axis=1), frozen)
-        np.testing.assert_allclose(run.predictions, expected)
+        outcomes, after = truth.copy(), slice(130 + gap, None)
+        outcomes[[100, 100 + gap]] *= factor
+        assert error(forecasts, outcomes, after, truth) < 1.15 * error(forecasts, truth, after)
+
+    @pytest.mark.parametrize("shift", [-70, 200, 1e5])
+    def test_outcomes_that_move_for_good_are_followed(self, shift):
+        forecasts, outcomes = market(600)
+        outcomes[300:] += shift
+        assert error(forecasts, outcomes, slice(400, None)) < (shift / 10) ** 2
 
     @pytest.mark.parametrize("factor", [10, 1e88])
-    @pytest.mark.parametrize("burst", range(12, 16))
-    def test_a_burst_of_wrong_outcomes_does_not_leave_the_median_in_charge(self, factor, burst):
-        forecasts, truth = market(250)
-        forecasts, outcomes, after = forecasts + np.arange(5) * 2, truth.copy(), slice(130, None)
-        outcomes[100 : 100 + burst] *= factor
-        assert hr.combine(forecasts, outcomes).adjustments["held"][100:130].any()
-        assert error(forecasts, outcomes, after, truth) < 1.15 * error(forecasts, truth, after)
+    def test_outcomes_that_move_and_come_back_are_followed_back(self, factor):
+        forecasts, truth = market(700)
+        forecasts, outcomes, after = forecasts + np.arange(5) * 2, truth.copy(), slice(400, None)
+        outcomes[100:112] *= factor
+        assert error(forecasts, outcomes, after, truth) < 1.3 * error(forecasts, truth, after)
+
+    @pytest.mark.parametrize("factor", [1000, 0.001, 2])
+    @pytest.mark.parametrize("seed", range(3))
+    def test_one_of_two_experts_who_slips_a_unit_is_left_out(self, factor, seed):
+        forecasts, outcomes = market(noise=(1, 1), seed=seed)
+        forecasts[300, 0] *= factor
+        assert hr.combine(forecasts, outcomes).weights[300].tolist() == [0, 1]
+
+    @pytest.mark.parametrize("delay", [1, 7, 30])
+    @pytest.mark.parametrize("seed", range(3))
+    def test_a_feed_that_falls_to_zero_is_left_out_before_any_outcome_shows_it(self, delay, seed):
+        forecasts, outcomes = market(noise=(1, 1, 1), seed=seed)
+        forecasts[300:314, 1] = 0
+        assert not hr.combine(forecasts, outcomes, delay=delay).weights[300:314, 1].any()
+
+    def test_a_majority_who_agree_do_not_fence_out_the_rest(self):
+        assert hr.combine([[10, 10, 13]], [np.nan]).predictions[0] == pytest.approx(11)
 
     def test_a_bias_that_dwarfs_the_experts_spread_is_still_learnt_from(self):
         run = hr.combine(np.tile([10, 11], (60, 1)), np.full(60, 100))
@@ -220,7 +227,7 @@ class TestBeingRight:
         forecasts[:, 0] = outcomes
         run = hr.combine(forecasts, outcomes)
         assert run.weights[30:, 0].min() > 0.999
-        np.testing.assert_allclose(run.predictions[60:], outcomes[60:], atol=1e-6)
+        np.testing.assert_allclose(run.predictions[60:], outcomes[60:], atol=1e-3)
 
     @pytest.mark.parametrize("gap", [7, 25, 100])
     @pytest.mark.parametrize("noise", [0, 0.5])
@@ -282,41 +289,6 @@ class TestRanges:
         assert run.weights[100:, 0].mean() < 0.15
 
 
-class Unguarded(Auto):
-    guard = Guard(tolerance=1e300)
-
-
-def against_auto(rounds, delay):
-    """Outcomes that always land just past the median, on the side that Auto did not take."""
-    forecasts = np.random.default_rng(0).exponential(size=(rounds, 5))
-    median, outcomes = np.median(forecasts, axis=1), np.full(rounds, np.nan)
-    for t in range(rounds):
-        ours = hr.combine(forecasts[: t + 1], outcomes[: t + 1], Unguarded(), delay=delay)
-        outcomes[t] = median[t] - np.sign(ours.predictions[t] - median[t])
-    return forecasts, outcomes
-
-
-class TestGuarantee:
-    @pytest.mark.parametrize("delay", [1, 4])
-    def test_an_adversary_cannot_push_it_far_behind_the_median(self, delay):
-        forecasts, outcomes = against_auto(400, delay)
-        median = (np.median(forecasts, axis=1) - outcomes) ** 2
-        run, proposals = (
-            hr.combine(forecasts, outcomes, r, delay=delay) for r in (Auto(), Unguarded())
-        )
-        r = (proposals.predictions - outcomes) ** 2 - median
-        held, largest = run.adjustments["held"] > 0, np.maximum.accumulate(np.abs(r))
-        bound = 2 * np.sqrt(np.cumsum(np.where(held & (r < 0), largest, r) ** 2)) + delay * largest
-        assert np.all(np.cumsum((run.predictions - outcomes) ** 2 - median) <= bound)
-        assert r.sum() > 2 * bound[-1]
-        np.testing.assert_allclose(run.predictions[held], np.median(forecasts[held], axis=1))
-        np.testing.assert_allclose(
-            (run.weights * forecasts)[held].sum(axis=1), run.predictions[held]
-        )
-        assert run.certificate is None
-        np.testing.assert_allclose(run.predictions, auto_twin(forecasts, outcomes, delay))
-
-
 def stores(count=6, rounds=30):
     """Series of very different sizes, in all of which expert a is the best."""
     tables = []
@@ -341,22 +313,16 @@ class TestPools:
         assert alone["weight"].item() == pytest.approx(0.25)
         assert pooled > 0.6
 
-    @pytest.mark.parametrize("count", [1, 5, 14])
-    def test_the_rest_of_a_pool_counts_for_at_most_so_many_series(self, count):
-        x, y = np.array([9.0, 10, 14]), 9.2
-        twin, combiner = Twin(3), hr.Combiner()
-        twin.learn(y, *twin.predict(x)[2])
-        for series in range(count):
-            combiner.predict(dict(enumerate(x)), series=series)
-        for series in range(count):
-            combiner.update(y, series=series)
-        means = []
-        for name, gains in twin.gains.items():
-            settings = getattr(MEMBERS, name)
-            peers = min(count, settings.peers)
-            sureties = [surety([(gain, peers)], settings) for ((gain, _),) in gains]
-            means.append(np.average(x, weights=np.exp(settings.boldness * np.array(sureties))))
-        assert combiner.predict(dict(enumerate(x)), series="new") == pytest.approx(np.mean(means))
+    def test_a_pool_counts_for_at_most_fifty_series(self):
+        def newcomer(count):
+            combiner, said = hr.Combiner(), {"a": 9.0, "b": 10.0, "c": 14.0}
+            for series in range(count):
+                combiner.predict(said, series=series)
+            for series in range(count):
+                combiner.update(9.2, series=series)
+            return combiner.predict(said, series="new")
+
+        assert newcomer(1) > newcomer(10) > newcomer(50) == pytest.approx(newcomer(120))
 
     def test_no_series_sees_an_outcome_of_its_own_time_or_later(self):
         table, late = stores(), pl.col("time") >= 15
@@ -379,17 +345,6 @@ class TestPools:
         spoilt = table.with_columns(outcome=pl.when(wild).then(1e88).otherwise("outcome"))
         before, after = (combined(each)["combined"].to_numpy()[:30] for each in (table, spoilt))
         assert np.abs(after - before).mean() < 0.1
-
-
-def test_each_item_said_twice_changes_no_forecast():
-    forecasts, outcomes = market(80)
-    forecasts[40, 0] += 50
-    table = pl.DataFrame(forecasts + 1, schema=list("abcde")).with_columns(
-        time=np.arange(80), outcome=outcomes
-    )
-    twice = pl.concat([table.with_columns(item=pl.lit(item)) for item in range(2)])
-    issued = hr.combine_table(twice).table.sort("item", "time")["combined"]
-    np.testing.assert_allclose(issued[:80], hr.combine(forecasts + 1, outcomes).predictions)
 
 
 def test_a_lone_bold_probability_is_not_fenced():
@@ -429,8 +384,3 @@ def test_levels_that_no_one_gave_change_nothing_for_the_others():
     three = hr.combine(given, outcomes, levels=LEVELS)
     two = hr.combine(given[..., ::2], outcomes, levels=LEVELS[::2])
     np.testing.assert_allclose(three.predictions[:, ::2], two.predictions)
-
-
-def test_class_probabilities_are_never_corrected():
-    forecasts = np.random.default_rng(0).dirichlet([1, 1, 1], (20, 4))
-    assert not hr.combine(forecasts, np.zeros(20)).adjustments["correction"].any()

@@ -73,9 +73,11 @@ def test_a_saved_combiner(copy):
     assert day_five(hr.Combiner.load(copy("mlpol-1.combiner"))) == expected("mlpol")
 
 
-@pytest.mark.filterwarnings("error:.*learns afresh", "ignore:.*its certificate")
-def test_a_saved_combiner_of_a_rule_that_may_change_keeps_what_it_learnt(copy):
+@pytest.mark.filterwarnings("error")
+def test_a_saved_combiner_of_a_rule_that_has_changed_keeps_what_it_learnt(copy):
     combiner = hr.Combiner.load(copy("auto-1.combiner"))
     assert combiner.weights["low"] > 0.6
     assert combiner.regret["high"] < 0
+    assert combiner.certificate == {"low": pytest.approx(combiner.regret["low"]), "high": 0}
     assert 8 < day_five(combiner) < 13
+    assert combiner.regret["low"] < combiner.certificate["low"]

@@ -23,6 +23,7 @@ class Region(IntEnum):
     POOL_ROWS = 4
     SCRATCH = 5
     NOTES = 6
+    SPARE = 7
 
 
 class Shape(Enum):
@@ -141,6 +142,8 @@ class Layout:
                 return Slot(home.scalars, Shape.HEADCOUNT, 0)
             case parts.PerCell():
                 return self._add(Region.NOTES, Shape.ROW, start)
+            case parts.Spare():
+                return Slot(Region.SPARE, Shape.ROW, 0)
             case parts.Vector(size=int(size)):
                 return self._add(home.scalars, Shape.FIXED, start * size)
             case parts.Vector(size=size) if callable(size):

@@ -68,6 +68,17 @@ def smaller(a: float, b: float) -> float:
     return a if a < b else b
 
 
+@inlined
+def clamped(value: float, low: float, high: float) -> float:
+    return smaller(larger(value, low), high)
+
+
+@inlined
+def faded(value: float, memory: float) -> float:
+    """Discounts without ever reaching subnormal numbers, on which arithmetic is slow."""
+    return value * memory if abs(value) > 1e-280 else 0.0
+
+
 @in_order
 def exp_between(x: float, lowest: float, highest: float) -> float:
     """e^x as 2^k e^r, with a polynomial in r. It is 0 below `lowest`, and level above `highest`."""
@@ -149,6 +160,24 @@ def largest_size(values: Floats) -> float:
     for i in lanes(len(values)):
         result = larger(result, abs(values[i]))
     return result
+
+
+@inlined
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest that are not NaN. If there are none, the least is the greater."""
+    low, high = LARGEST, -LARGEST
+    for i in lanes(len(values)):
+        value, banished = (0.0, LARGEST) if math.isnan(values[i]) else (values[i], 0.0)
+        low, high = smaller(low, value + banished), larger(high, value - banished)
+    return low, high
+
+
+@inlined
+def mark_present(values: Floats, marks: Floats, afresh: bool) -> None:
+    """Mark with 1 each value that is not NaN. If `afresh`, clear the other marks."""
+    for i in lanes(len(values)):
+        here = 0.0 if math.isnan(values[i]) else 1.0
+        marks[i] = here if afresh else larger(marks[i], here)
 
 
 @inlined

@@ -83,6 +83,10 @@ class Scratch(State[Floats]):
     """Working space as long as a `PerExpert`, whose contents are lost after each call."""
 
 
+class Spare(State[Floats]):
+    """Room for a changed copy of the round's forecasts and then its outcomes, shared by all."""
+
+
 @dataclass(frozen=True)
 class Vector(State[Floats]):
     """`size` numbers. The size may be a function of the part and the loss."""

@@ -3,6 +3,7 @@
 import math
 from typing import Any, TypeVar
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -15,6 +16,7 @@ from hedgerow.shapes import Floats, Integers
 LINE = 8
 #: The most numbers worth fetching early. The processor sees longer runs coming by itself.
 EARLY = 1024
+LOCAL = 48
 
 Array = TypeVar("Array", Floats, Integers)
 Count = TypeVar("Count", int, Integers)
@@ -49,6 +51,20 @@ def _lower_view(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return emit_view(
         context, builder, signature.return_type, data, cgutils.unpack_tuple(builder, shape)
     )
+
+
+def local() -> Floats:
+    """`LOCAL` numbers on the stack, which stay in registers if every index is a constant."""
+    return np.empty(LOCAL)
+
+
+type_callable(local)(lambda _: lambda: types.float64[::1])
+
+
+@lower_builtin(local)
+def _lower_local(context: Any, builder: Any, signature: Any, _: Any) -> Any:
+    data = cgutils.alloca_once(builder, ir.DoubleType(), LOCAL)
+    return emit_view(context, builder, signature.return_type, data, [cgutils.intp_t(LOCAL)])
 
 
 def prefetch(flat: Floats | Integers, start: int, length: int) -> None:

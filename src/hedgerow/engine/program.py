@@ -101,8 +101,8 @@ class Program:
 
 
 def stage_for(cells: Count, width: Count) -> Floats:
-    """Room for the forecasts of the largest of these steps, with up to a line of padding a cell."""
-    return aligned((int(np.max(cells * (width + LINE), initial=0)),))
+    """Room for the forecasts of the largest of these steps, padded, and for their `Spare`."""
+    return aligned((int(np.max(cells * (2 * (width + LINE) + 1), initial=0)),))
 
 
 def program_for(rule: Rule, loss: Loss) -> Program:

@@ -74,6 +74,11 @@ class Loss(Part):
         return type(self).slope is not Loss.slope
 
     @property
+    def of_probabilities(self) -> bool:
+        """Whether each cell is a probability, whose outcome is 0 or 1."""
+        return self.binary
+
+    @property
     def span(self) -> float | None:
         """The largest possible loss, where `bounds` limit it."""
         return None
@@ -151,7 +156,7 @@ def _each_cell(
     settings: Floats, what: int, forecasts: Floats, targets: Floats, rivals: Floats, results: Floats
 ) -> None:
     window = (settings, 0, 0, 0)
-    loss = bind((window, window, window, window, window, window, window))
+    loss = bind((window, window, window, window, window, window, window, window))
     for cell in lanes(len(results)):
         level, x, y, rival = loss.level(cell), forecasts[cell], targets[cell], rivals[cell]
         if what == _REGRET:

@@ -67,6 +67,7 @@ class Classes(Loss):
     classes: int
 
     bounds = (0.0, 1.0)
+    of_probabilities = True
 
     @property
     def columns(self) -> int:

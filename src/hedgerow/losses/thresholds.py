@@ -16,6 +16,7 @@ class Thresholds(Loss):
 
     name = "brier"
     bounds = (0.0, 1.0)
+    of_probabilities = True
     value = Square.value
     slope = Square.slope
     regret_at = Square.regret_at

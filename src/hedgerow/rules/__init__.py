@@ -30,16 +30,22 @@ from hedgerow.rules.potential import Polynomial as Polynomial
 from hedgerow.rules.potential import Potential as Potential
 from hedgerow.rules.ridge import Ridge as Ridge
 from hedgerow.rules.sleeping import GrowingSleepingHedge as GrowingSleepingHedge
+from hedgerow.rules.stages.certified import Certified as Certified
+from hedgerow.rules.stages.corrected import Corrected as Corrected
+from hedgerow.rules.stages.fenced import Fenced as Fenced
 
+#: The stages, by the word that wraps a rule's name in them, as in "fenced-mlpol".
+STAGES = {"certified": Certified, "corrected": Corrected, "fenced": Fenced}
+_NOT_RULES = Rule, WeightRule, *STAGES.values()
 #: Every rule imported above, by its name on the command line.
 RULES: dict[str, type[Rule]] = {
     hyphenated(name): value
     for name, value in sorted(globals().items())
-    if isinstance(value, type) and issubclass(value, Rule) and value not in (Rule, WeightRule)
+    if isinstance(value, type) and issubclass(value, Rule) and value not in _NOT_RULES
 }
 
 __all__ = ["RULES", "PerCell", "PerExpert", "Rule", "Scalar", "WeightRule", "derived", "resolve"]
-__all__ += [kind.__name__ for kind in RULES.values()]
+__all__ += [kind.__name__ for kind in (*RULES.values(), *STAGES.values())]
 
 _SPELLINGS = {name.replace("-", ""): kind for name, kind in RULES.items()}
 
@@ -48,6 +54,10 @@ def resolve(rule: str | Rule | type[Rule], **parameters: Any) -> Rule:
     """The rule that a name stands for, with these parameters changed."""
     if isinstance(rule, Rule) and not parameters:
         return rule
+    if isinstance(rule, str):
+        word, _, rest = rule.strip().lower().replace("_", "-").partition("-")
+        if word in STAGES and rest:
+            return STAGES[word](resolve(rest, **parameters))
     kind = type(rule) if isinstance(rule, Rule) else rule if isinstance(rule, type) else None
     kind = kind or _SPELLINGS.get(str(rule).strip().lower().replace("-", "").replace("_", ""))
     if kind is None or not issubclass(kind, Rule):

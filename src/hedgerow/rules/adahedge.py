@@ -5,7 +5,7 @@ from hedgerow.compiler.numerics import dot, exp, larger, largest_among, log, tot
 from hedgerow.compiler.parts import Scalar
 from hedgerow.losses.base import ROUNDING
 from hedgerow.rules.potential import Cumulative
-from hedgerow.rules.priors import Entries
+from hedgerow.rules.priors import Entrants
 from hedgerow.shapes import Floats
 
 #: While Δ is 0 the rate is infinite, which follows the leader. This stands in for that.
@@ -23,7 +23,7 @@ class AdaHedge(Cumulative):
     guarantee = "Regret is at most 2Δ for a fixed set of experts; no certificate is computed."
 
     gap = Scalar()
-    entries = Entries()
+    entries = Entrants()
 
     def greet(self, present: Floats) -> None:
         self.entries.admit(present)

@@ -54,6 +54,9 @@ class Rule(Part):
     def learn(self, forecasts: Floats, present: Floats, combined: Floats, outcomes: Floats) -> None:
         """Learn from cells that were predicted, perhaps long ago. A NaN outcome is skipped."""
 
+    def dilute(self, cell: int, share: float) -> None:
+        """A stage kept only this share of the cell's forecast, so scale its `adjustments`."""
+
     @property
     def name(self) -> str:
         return hyphenated(type(self).__name__)

@@ -13,9 +13,9 @@ from hedgerow.compiler.parts import Part, PerName, Vector, derived
 from hedgerow.errors import InputError
 from hedgerow.losses.base import Loss
 from hedgerow.rules import priors
-from hedgerow.rules.exponential import ExponentialWeights
+from hedgerow.rules.hedge import ExponentialWeights
 from hedgerow.rules.history import History
-from hedgerow.rules.priors import Entries, PriorSetting
+from hedgerow.rules.priors import Entrants, PriorSetting
 from hedgerow.rules.rates import RateSetting
 from hedgerow.rules.settings import settle
 from hedgerow.shapes import Floats, Integers
@@ -132,8 +132,8 @@ class MarkovHedge(ExponentialWeights):
         raise InputError(f"The transition matrix has no row for expert {name!r}.")
 
     @derived
-    def entries(self, _: Loss) -> Entries:
-        return Entries()
+    def entries(self, _: Loss) -> Entrants:
+        return Entrants()
 
     @derived
     def chain(self, _: Loss) -> Matrix | MatrixSchedule:

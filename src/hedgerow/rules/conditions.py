@@ -1,8 +1,11 @@
 """Watches whether a run meets the conditions of the theorems in Mohri's talk."""
 
-from hedgerow.compiler.numerics import is_present
+import math
+
+from hedgerow.compiler.numerics import is_present, log
 from hedgerow.compiler.parts import Part, PerCell, PerExpert, Scalar, derived
 from hedgerow.losses.base import THE_LOSS, Loss
+from hedgerow.rules.rates import Rate
 from hedgerow.shapes import Floats
 
 
@@ -67,3 +70,28 @@ class Textbook(Part):
             if self.appearances[i] > 0:
                 best = min(best, self.losses[i])
         return best
+
+
+class NoTheorem(Part):
+    def issue(self) -> None:
+        pass
+
+    def bound(self, forecasts: Floats, combined: Floats, outcomes: Floats) -> float:
+        return math.nan
+
+
+class RateTheorem(NoTheorem):
+    """Mohri's bound for a named rate, for as long as its conditions hold."""
+
+    rate: Rate
+
+    textbook = Textbook()
+
+    def issue(self) -> None:
+        self.textbook.turns.issue()
+
+    def bound(self, forecasts: Floats, combined: Floats, outcomes: Floats) -> float:
+        book = self.textbook
+        if not book.holds(forecasts, combined, outcomes):
+            return math.nan
+        return book.span * self.rate.bound(book.turns.updates, log(book.experts), book.best_loss())

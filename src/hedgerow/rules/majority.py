@@ -10,7 +10,7 @@ from hedgerow.losses.base import Loss
 from hedgerow.losses.point import ZeroOne
 from hedgerow.rules.base import WeightRule
 from hedgerow.rules.conditions import Turns
-from hedgerow.rules.priors import Entries
+from hedgerow.rules.priors import Entrants
 from hedgerow.rules.settings import number, settle
 from hedgerow.shapes import Floats
 
@@ -31,7 +31,7 @@ class WeightedMajority(WeightRule):
     log_weight = PerExpert()
     mistakes = PerExpert()
     certificate = PerExpert()
-    entries = Entries()
+    entries = Entrants()
     turns = Turns()
 
     def __post_init__(self) -> None:

@@ -11,8 +11,8 @@ from hedgerow.compiler.numerics import log
 from hedgerow.compiler.parts import Part, PerExpert, Scalar, derived
 from hedgerow.errors import InputError
 from hedgerow.losses.base import Loss
-from hedgerow.rules.exponential import ExponentialWeights, entry_costs, switches
-from hedgerow.rules.history import History
+from hedgerow.rules.hedge import ExponentialWeights
+from hedgerow.rules.history import History, entry_costs, switches
 from hedgerow.rules.priors import PriorSetting
 from hedgerow.rules.rates import RateSetting
 from hedgerow.rules.settings import number, settle

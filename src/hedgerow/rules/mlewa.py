@@ -6,7 +6,7 @@ from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import hypot, log, softmax
 from hedgerow.compiler.parts import PerExpert
 from hedgerow.rules.base import WeightRule
-from hedgerow.rules.priors import Entries
+from hedgerow.rules.priors import Entrants
 from hedgerow.shapes import Floats
 
 
@@ -21,7 +21,7 @@ class MLEwa(WeightRule):
     R = PerExpert()
     #: √V, since V can overflow.
     root_V = PerExpert()
-    entries = Entries()
+    entries = Entrants()
 
     def greet(self, present: Floats) -> None:
         self.entries.admit(present)

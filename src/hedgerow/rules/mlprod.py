@@ -6,7 +6,7 @@ from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import hypot, larger, largest_size, log, softmax
 from hedgerow.compiler.parts import PerExpert, Scalar
 from hedgerow.rules.base import WeightRule
-from hedgerow.rules.priors import Entries
+from hedgerow.rules.priors import Entrants
 from hedgerow.shapes import Floats
 
 
@@ -25,7 +25,7 @@ class MLProd(WeightRule):
     #: √V, since V can overflow.
     root_V = PerExpert()
     B = Scalar(1e-300)
-    entries = Entries()
+    entries = Entrants()
 
     def greet(self, present: Floats) -> None:
         self.entries.admit(present)

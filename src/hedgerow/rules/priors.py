@@ -107,7 +107,7 @@ def resolve(prior: PriorSetting) -> Prior:
     return Formula(prior) if callable(prior) else Given(prior)  # type: ignore[arg-type]
 
 
-class Entries(Part):
+class Entrants(Part):
     """Who has entered. A prior is fixed by a first forecast, and counts from a first update."""
 
     source: Prior = NAMED["uniform"]

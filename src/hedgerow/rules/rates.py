@@ -60,7 +60,7 @@ class Constant(Rate):
         return self.eta
 
 
-class Schedule(Rate):
+class RateSchedule(Rate):
     eta: Callable[[int], float]
 
     def planned(self, t: float, experts: float, current: float) -> float:
@@ -173,4 +173,4 @@ def resolve(eta: RateSetting, loss: Loss, *, gradient: bool) -> Rate:
                     f"This {loss.name} loss has no such constant: use eta='auto'."
                 )
             return Constant(loss.exp_concavity)
-    return Schedule(eta) if callable(eta) else Constant(float(eta))
+    return RateSchedule(eta) if callable(eta) else Constant(float(eta))

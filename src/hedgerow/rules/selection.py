@@ -1,8 +1,9 @@
 """Order statistics in linear time."""
 
 from hedgerow.compiler.jit import inlined
+from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import is_present, larger, smaller
-from hedgerow.shapes import Floats
+from hedgerow.shapes import LARGEST, Floats
 
 
 @inlined
@@ -32,6 +33,17 @@ def select(values: Floats, rank: int) -> float:
                 break
         start, stop = (start, split) if rank < split else (split, stop)
     return values[rank]
+
+
+@inlined
+def middle_pair(values: Floats) -> tuple[float, float]:
+    """The two values whose mean is the median. Reorders `values`."""
+    half = len(values) // 2
+    high = select(values, half)
+    low = high if len(values) % 2 else -LARGEST
+    for i in lanes(half):
+        low = larger(low, values[i])
+    return low, high
 
 
 @inlined

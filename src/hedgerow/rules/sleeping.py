@@ -7,8 +7,8 @@ import numpy as np
 from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import exp, larger, log
 from hedgerow.compiler.parts import PerExpert, Scalar, Scratch
-from hedgerow.rules.exponential import ExponentialWeights, entry_costs, switches
-from hedgerow.rules.history import History
+from hedgerow.rules.hedge import ExponentialWeights
+from hedgerow.rules.history import History, entry_costs, switches
 from hedgerow.rules.priors import PriorSetting
 from hedgerow.rules.rates import RateSetting
 from hedgerow.shapes import Floats, Integers

@@ -15,6 +15,7 @@ from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.learner import Learner
+from hedgerow.stream.migration import migrated
 from hedgerow.stream.values import Kind
 from hedgerow.stream.waiting import Queues, WaitingRound
 
@@ -63,7 +64,9 @@ def take(learner: Learner, queues: Queues) -> Progress:
 def resume(program: Program, progress: Progress) -> tuple[Learner, Queues]:
     """A revised rule goes on from what was learnt, unless it needs state that was never kept."""
     afresh = False
-    if progress.revision != program.rule.revision:
+    if arrays := migrated(program.rule, progress.revision, progress.arrays):
+        progress = progress._replace(arrays=arrays)
+    elif progress.revision != program.rule.revision:
         afresh = not fields.to_fields(Checkpoint.empty(program)).keys() <= progress.arrays.keys()
         then = "learns afresh" if afresh else "may not keep to its certificate"
         warnings.warn(

@@ -72,7 +72,8 @@ def drive(
             if (step[SERIES], step[ROSTER], step[WIDTH]) != (series, roster, width):
                 break
             verb, cell, cells, value = step[VERB], step[CELL], step[CELLS], step[VALUE]
-            session = bind((*state, (notes, cell, notes.shape[1], cells)))
+            spare = (stage, cells * room, 0, cells * (room + 1))
+            session = bind((*state, (notes, cell, notes.shape[1], cells), spare))
             block, ours = view(stage, 0, (cells, room)), view(issued, cell, (cells,))
             for j in range(cells):
                 copy_present(view(forecasts, value + j * width, (width,)), block[j])
@@ -91,7 +92,7 @@ def drive(
 
 
 _VECTOR, _MATRIX, _TABLE = types.float64[::1], types.float64[:, ::1], types.int64[:, ::1]
-# Rules cannot write to the stage either. Only `copy_present` does.
+# Rules cannot write to the staged forecasts either. Only `copy_present` does.
 _INPUT = _VECTOR.copy(readonly=True)
 SIGNATURE = (
     *(_VECTOR, _VECTOR, _TABLE, _MATRIX, _INPUT, _TABLE, _TABLE),

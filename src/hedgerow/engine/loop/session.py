@@ -3,7 +3,7 @@
 import math
 
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import is_present, larger
+from hedgerow.compiler.numerics import is_present, mark_present
 from hedgerow.compiler.parts import Part, PerCell, PerExpert, Scratch
 from hedgerow.compiler.views import view
 from hedgerow.losses.base import Loss
@@ -27,12 +27,7 @@ class Session(Part):
     def attend(self, forecasts: Floats) -> None:
         """Mark those present in any cell. Every step starts with this."""
         for cell in range(len(forecasts)):
-            self.mark(forecasts[cell], cell == 0)
-
-    def mark(self, forecasts: Floats, afresh: bool) -> None:
-        for i in lanes(len(forecasts)):
-            here = 0.0 if math.isnan(forecasts[i]) else 1.0
-            self.present[i] = here if afresh else larger(self.present[i], here)
+            mark_present(forecasts[cell], self.present, cell == 0)
 
     def anyone(self, present: Floats) -> bool:
         for i in range(len(present)):  # noqa: SIM110 - Numba compiles no generators here.
@@ -64,7 +59,7 @@ class Session(Part):
         afresh = True
         for cell in range(len(issued) if counted < len(issued) else 0):
             if self.counts(cell, outcomes):
-                self.mark(forecasts[cell], afresh)
+                mark_present(forecasts[cell], self.present, afresh)
                 afresh = False
         self.rule.learn(forecasts, view(self.present, 0, (forecasts.shape[1],)), self.raw, outcomes)
 

@@ -33,7 +33,7 @@ from hedgerow.timing.timetable import Timetable
 STAGE_SIZE = 1 << 22
 
 
-class Stage(NamedTuple):
+class BatchRun(NamedTuple):
     """The engine's run over a batch."""
 
     batch: Batch
@@ -194,7 +194,7 @@ class DailyLog(EventLog):
             return -math.inf
         return float(timetable.published(self._vintages(batch, items)).max())
 
-    def _run(self, base: DailyCheckpoint, batch: Batch, *, by_vintage: bool = False) -> Stage:
+    def _run(self, base: DailyCheckpoint, batch: Batch, *, by_vintage: bool = False) -> BatchRun:
         program, catalogue, revisions = self.program, self.catalogue, None
         items, timetable = self._timetable(base, batch)
         published, scheduled = self._published(batch, items, timetable), Scheduled.of(timetable)
@@ -229,7 +229,7 @@ class DailyLog(EventLog):
             resume=resume,
             threads=self.threads,
         )
-        return Stage(batch, items, filled, trace, timetable.evidence, published)
+        return BatchRun(batch, items, filled, trace, timetable.evidence, published)
 
     def _step(self, base: DailyCheckpoint, until: float) -> DailyCheckpoint:
         stage = self._run(base, self._window(base, until))
@@ -252,7 +252,7 @@ class DailyLog(EventLog):
         position = self._position(base).after(items, evidence)
         return DailyCheckpoint.of(extent, position, trace.checkpoint, carried)
 
-    def _record_issue(self, stage: Stage) -> pl.DataFrame:
+    def _record_issue(self, stage: BatchRun) -> pl.DataFrame:
         """Log the items that were issued for the first time. Returns all, as first issued."""
         batch, items, filled, trace, *_ = stage
         first_time = ~among(batch.issued["id"])
