@@ -107,6 +107,12 @@ def test_missing_codes(cli, codes):
     assert run.out.splitlines()[1].startswith("10.0,")
 
 
+def test_the_summary_gives_the_certificate_as_a_share(cli):
+    # We issue 15 and lose 16, and `a` loses 1. The certificate is 3 x 15, or 45 times its loss.
+    run = cli("combine", "-", stdin=b"a,b,outcome\n10,20,11\n")
+    assert "never more than 4,500% behind a." in run.err
+
+
 def test_the_summary_fits_a_screen_and_names_stay_text(cli, sales):
     table = sales.rename({"gbm": "[/red]:smile:\x1b[2J"}).write_csv().encode()
     run = cli("combine", "-", *FLAGS, stdin=table)

@@ -164,8 +164,16 @@ def test_a_series_certificate_path_is_the_array_runs(delay):
 
 
 def test_a_rule_without_a_certificate_is_shown_none():
-    found = story_of(combine(points(), "auto")).views[0].regret
-    assert (found.ceiling, found.ledger) == (None, None)
+    found = story_of(combine(points(), "mlpol")).views[0].regret
+    assert (found.ceiling, found.ceiling_share, found.ledger) == (None, None, None)
+
+
+def test_the_certificate_is_said_as_a_share_of_the_experts_own_loss():
+    result = combine(points(), "auto")
+    found = story_of(result).views[0].regret
+    row = result.scores.filter(name=found.toughest).row(0, named=True)
+    share = row["certificate"] / (row["loss"] * row["forecasts"])
+    assert found.ceiling_share == f"{np.ceil(100 * share):.0f}%"
 
 
 def test_the_forecast_is_the_tables_with_the_experts_range():

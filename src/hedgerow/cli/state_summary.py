@@ -26,7 +26,7 @@ def summarise_file(lines: Sequence[str], history: Result, standings: pl.DataFram
     rule, loss = history.rule, history.prepared.loss
     for line in f"rule: {spelt(describe(rule))}; loss: {spelt(describe(loss))}", *lines:
         say(line)
-    summary.show_scores(history.scores, f"{rule.name}, {loss.name} loss")
+    summary.show_scores(history)
     if standings.height:
         keys = standings.drop("expert", "weight", "regret", "certificate")
         series = keys.n_unique() if keys.width else 1

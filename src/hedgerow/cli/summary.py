@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.analysis.leaders import best_regular, latest_weights
+from hedgerow.analysis.leaders import best_regular, latest_weights, share_of_loss
+from hedgerow.analysis.scores import Scorecard
 from hedgerow.cli.terminal import cell, heading, say, show_table
 from hedgerow.results import Result
-from hedgerow.tables.wording import counted
+from hedgerow.tables.wording import ceiling_percent, counted
 
 _TRUSTED, _WAITING = 4, 3
 
@@ -16,7 +17,7 @@ _TRUSTED, _WAITING = 4, 3
 def summarise(result: Result, notes: Sequence[str] = ()) -> None:
     """Print the summary of a result that holds polars frames."""
     show_reading(result, notes)
-    show_scores(result.scores, f"{result.rule.name}, {result.loss_name}")
+    show_scores(result)
     show_trust(result)
     show_waiting(result.pending)
 
@@ -42,14 +43,16 @@ def verdict(combined_loss: float, loss: float) -> str:
     return f"{abs(combined_loss / loss - 1):.1%} {'better' if combined_loss < loss else 'worse'}"
 
 
-def show_scores(scores: pl.DataFrame, method: str) -> None:
-    scored = scores.filter(pl.col("forecasts") > 0)
+def show_scores(result: Result) -> None:
+    method = f"{result.rule.name}, {result.loss_name}"
+    scored = result.scores.filter(pl.col("forecasts") > 0)
     if scored.is_empty():
         heading(f"No forecast has an outcome yet, so nothing was learnt ({method}).")
         return
     heading(f"How the combination did ({method})")
     rivals = [(f"the {row['kind']}", row) for row in _rows(scored, "mean", "median")]
-    rivals += [(f"best expert: {row['name']}", row) for row in best_regular(scored).to_dicts()]
+    best = best_regular(scored).to_dicts()
+    rivals += [(f"best expert: {row['name']}", row) for row in best]
     figures = ("forecasts", "loss", "combined_loss")
     show_table(
         ("against", "forecasts", "its loss", "combined", ""),
@@ -58,6 +61,14 @@ def show_scores(scores: pl.DataFrame, method: str) -> None:
             for name, row in rivals
         ],
     )
+    for row in best:
+        show_certificate(result.scorecard, row["name"], row["certificate"])
+
+
+def show_certificate(card: Scorecard, name: str, certificate: float | None) -> None:
+    code = list(map(str, card.panel.names)).index(name)
+    if (share := share_of_loss(certificate, card, card.entries.expert == code)) is not None:
+        say(f"  Certified: never more than {ceiling_percent(share)} behind {cell(name)}.")
 
 
 def _rows(scores: pl.DataFrame, *kinds: str) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """The pieces that messages and notes are made of."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import polars as pl
@@ -28,3 +29,8 @@ def counted(count: object, noun: str) -> str:
 def place(frame: pl.DataFrame, columns: Sequence[str], row: int) -> str:
     """A row by its keys, such as: store 'A', week 3."""
     return ", ".join(f"{name} {quoted(frame[name][int(row)])}" for name in columns)
+
+
+def ceiling_percent(share: float) -> str:
+    """Rounded up, since it is a limit."""
+    return f"{math.ceil(100 * share):,}%"

@@ -16,7 +16,7 @@ FEWEST_IN_BIN = 10
 FEWEST_FOR_DOMINANCE = 30
 _ADJUSTMENTS = {
     "correction": "A correction for errors that the experts share moved {}.",
-    "held": "The blend was trailing the median, which was issued in its place in {}.",
+    "held": "An expert was significantly ahead, and was given extra weight in {}.",
 }
 
 

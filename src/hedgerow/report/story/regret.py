@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.leaders import share_of_loss
 from hedgerow.engine.ledger import ledger_path
 from hedgerow.engine.program import program_for
 from hedgerow.report.story.scope import Periods, Scope
 from hedgerow.shapes import Floats
+from hedgerow.tables.wording import ceiling_percent
 
 PERIODS, MOST_EXPERTS = 120, 6
 #: A line stops once it is this many times further below 0 than the highest lines ever stray.
@@ -26,6 +28,8 @@ class Regret:
     """`final` over all of the combination's loss in the scope."""
     ceiling: float | None
     """The certificate for that expert."""
+    ceiling_share: str | None
+    """It in words, over that expert's own loss in the scope."""
     ledger: pl.DataFrame | None
     """That regret and its certificate over time. Only one series has such a path."""
     drawn: int
@@ -48,12 +52,16 @@ def regret(scope: Scope) -> Regret | None:
         ledger = _ledger(scope, scope.series, codes[0])
         # A state file's forecasts stand as issued, and a fresh run's path may not be theirs.
         ledger = ledger if np.isclose(ledger["certificate"].to_numpy()[-1], ceiling) else None
+    own = np.zeros(len(source.card.entries.item), np.bool_)
+    own[scope.entries] = scope.entry_expert == codes[0]
+    share = share_of_loss(ceiling, source.card, own)
     return Regret(
         paths=shown,
         toughest=source.experts[codes[0]],
         final=final,
         share=final / ours if ours else None,
         ceiling=ceiling,
+        ceiling_share=None if share is None else ceiling_percent(share),
         ledger=ledger,
         drawn=len(codes),
         experts=len(tested),
