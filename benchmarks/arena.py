@@ -4,106 +4,119 @@ import sys
 from statistics import geometric_mean
 
 import numpy as np
+import polars as pl
 
+import hedgerow as hr
 from benchmarks.accuracy import cases
-from benchmarks.accuracy.variants import ABLATIONS, neighbours, variant
+from benchmarks.accuracy.situations import Situation
+from benchmarks.accuracy.variants import ablations, neighbours
 from benchmarks.pages import fill, markdown
+from hedgerow.analysis.leaders import best_regular, share_of_loss
 
-RIVALS = {"Auto": "auto", "MLPol": "mlpol", "mean": "mean", "median": "median"}
-FAMILIES = {
-    "hubs": ("hub",),
-    "electricity": ("load", "price", "retrained"),
-    "surveys": ("survey",),
-    "bookmakers and flares": ("football", "tennis", "solar"),
-}
+RULES = {"Auto": "auto", "MLPol": "mlpol", "mean": "mean", "median": "median"}
+#: Seeds under 160 helped to shape `Auto`, so others are searched for its worst ratio.
+SEARCHED = range(1000, 1200)
 
 
 def ratios(panels, rule):
     return [case.ratio(rule) for case in panels]
 
 
-def by_case(panels, columns):
-    named = zip(panels, *columns.values(), strict=True)
-    rows = [[case.name, case.loss, *row] for case, *row in named]
-    rows.append(["**score**", "", *map(geometric_mean, columns.values())])
-    rows.append(["**worst**", "", *map(max, columns.values())])
-    return markdown(["case", "loss", *columns], rows)
+def summary(values):
+    return f"{geometric_mean(values):.3f} ({max(values):.3f})"
 
 
-def against_rivals(panels):
-    return {name: ratios(panels, rule) for name, rule in RIVALS.items()}
+def by_case(panels):
+    columns = [ratios(panels, rule) for rule in RULES.values()]
+    named = zip(panels, *columns, strict=True)
+    rows = [[case.name, case.loss, case.best_rival, *row] for case, *row in named]
+    rows.append(["**score**", "", "", *map(geometric_mean, columns)])
+    rows.append(["**worst**", "", "", *map(max, columns)])
+    return markdown(["case", "loss", "best rival", *RULES], rows)
 
 
-def arena_table(arena):
-    opera = [case.published["opera"] / case.baseline for case in arena]
-    columns = against_rivals(arena) | {"MLPol": opera}
-    return by_case(arena, columns)
+def by_group(groups):
+    rows = [
+        [name, *(summary(ratios(panels, rule)) for rule in RULES.values())]
+        for name, panels in groups.items()
+    ]
+    return markdown(["score (worst)", *RULES], rows)
 
 
 def hubs_table(hubs):
     rows = [
-        [case.name, name, *(case.mean_loss(rule) / loss for rule in RIVALS.values())]
+        [case.name, *(case.mean_loss(rule) / case.rivals["official"] for rule in RULES.values())]
         for case in hubs
-        for name, loss in case.published.items()
-        if loss and name != "opera"
+        if "official" in case.rivals
     ]
-    return markdown(["hub", "its ensemble", *RIVALS], rows)
+    return markdown(["hub", *RULES], rows)
 
 
-def cuts_table(arena):
-    cuts = {
-        "first 10 rounds": [case.first_rounds(10) for case in arena],
-        "first 25 rounds": [case.first_rounds(25) for case in arena],
-        "a third of the experts, 3 draws": [c.some_experts(k) for c in arena for k in range(3)],
-    }
+def worst_table(searched, count=5):
+    worst = sorted(searched, key=lambda case: -case.ratio("auto"))[:count]
+    rows = [[case.ratio("auto"), case.best_rival, case.name] for case in worst]
+    return markdown(["ratio", "best rival", "situation"], rows)
+
+
+def certificates_table(arena):
+    def row(case):
+        result = hr.combine_table(case.table, loss=case.loss)
+        card, experts = result.scorecard, result.scores.filter(kind="expert").with_row_index("code")
+        regulars = experts.filter(2 * pl.col("forecasts") >= pl.col("forecasts").max())
+        shares = {
+            name: share_of_loss(certificate, card, card.entries.expert == code)
+            for code, name, certificate in regulars["code", "name", "certificate"].rows()
+        }
+        best, leaned = best_regular(experts)["name"].item(), result.adjustments["held"] > 0
+        return [
+            case.name,
+            *(f"{s:.1%}" for s in (shares[best], max(shares.values()), leaned.mean())),
+        ]
+
+    header = ["case", "the best regular", "the largest of any regular", "forecasts that leaned"]
+    return markdown(header, map(row, arena))
+
+
+def ablation_table(groups):
     rows = [
-        [name, *(f"{geometric_mean(r):.3f} ({max(r):.3f})" for r in against_rivals(cut).values())]
-        for name, cut in cuts.items()
+        [name, *(summary(ratios(panels, rule)) for panels in groups.values())]
+        for name, rule in ablations()
     ]
-    return markdown(["cut", *RIVALS], rows)
+    return markdown(["without", *groups], rows)
 
 
-def short_table(short):
-    rows = [
-        [name, geometric_mean(r), np.median(r), f"{np.mean(np.array(r) > 1.02):.0%}", max(r)]
-        for name, r in against_rivals(short).items()
-    ]
-    return markdown([f"{len(short)} series", "score", "middle", "over 1.02", "worst"], rows)
-
-
-def ablation_table(arena, *others):
+def neighbours_table(groups):
     rows = []
-    for name, changes in ABLATIONS.items():
-        ours, *theirs = (ratios(panels, variant(changes)) for panels in (arena, *others))
-        scores = geometric_mean(ours), max(ours), *map(geometric_mean, theirs)
-        rows.append([name, *(f"{score:.4f}" for score in scores)])
-    return markdown(["without", "arena", "its worst", "metrocast", "unseen", "short series"], rows)
+    for name, panels in groups.items():
+        scores = [geometric_mean(ratios(panels, rule)) for rule in ["auto", *neighbours()]]
+        rows.append([name, scores[0], np.min(scores), np.max(scores)])
+    return markdown(["score", "Auto", "best variant", "worst variant"], rows)
 
 
-def families_table(arena):
-    logs = np.log([ratios(arena, rule) for rule in ["auto", *neighbours()]])
-    rows = []
-    for family, prefixes in {**FAMILIES, "all": ("",)}.items():
-        inside = np.array([case.name.startswith(prefixes) for case in arena])
-        scores = np.exp(logs[:, inside].mean(axis=1))
-        chosen = "" if inside.all() else scores[logs[:, ~inside].mean(axis=1).argmin()]
-        rows.append([family, scores[0], scores.min(), scores.max(), chosen])
-    return markdown(["family", "Auto", "best variant", "worst variant", "chosen elsewhere"], rows)
+def situations(seeds):
+    return [cases.Case(str(each), each.table(), each.loss) for each in map(Situation.drawn, seeds)]
 
 
 def main():
     if not (cases.SHARED / "arena").is_dir():
         sys.exit("This needs the third-party panels in ../shared.")
-    arena, metrocast = list(cases.arena()), cases.metrocast()
-    unseen, short = list(cases.unseen()), list(cases.short_series())
+    arena, models, searched = list(cases.arena()), list(cases.models()), situations(SEARCHED)
+    cuts = {
+        "the arena's first 10 rounds": [case.first_rounds(10) for case in arena],
+        "its first 25 rounds": [case.first_rounds(25) for case in arena],
+        "100 monthly series of 36 rounds, each alone": list(cases.short_series()),
+    }
+    groups = {"arena": arena, "models": models, "situations": searched}
     tables = {
-        "arena": arena_table(arena),
-        "hubs": hubs_table([*arena, metrocast]),
-        "cuts": cuts_table(arena),
-        "unseen": by_case(unseen, against_rivals(unseen)),
-        "short": short_table(short),
-        "ablation": ablation_table(arena, [metrocast], unseen, short),
-        "families": families_table(arena),
+        "arena": by_case(arena),
+        "hubs": hubs_table([*arena, cases.metrocast()]),
+        "models": by_case(models),
+        "short": by_group(cuts),
+        "situations": by_group({f"{len(searched)} situations": searched}),
+        "worst": worst_table(searched),
+        "certificates": certificates_table(arena),
+        "ablation": ablation_table(groups),
+        "neighbours": neighbours_table(groups),
     }
     fill("accuracy.md", tables)
 
