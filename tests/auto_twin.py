@@ -114,6 +114,7 @@ class Corrected:
     def __init__(self, inner, loss):
         self.inner, self.loss, self.regression = inner, loss, Regression([10, 60, 200, 1200])
         self.miss, self.uncorrected_miss = Scale(), Scale()
+        self.limits, self.worst = [], 0.0
         self.outcomes, self.bias, self.drift, self.headroom = [], 0.0, 0.0, 0.0
 
     def predict(self, x):
@@ -125,9 +126,9 @@ class Corrected:
             towards = np.array([self.outcomes[-1], np.average(self.outcomes, weights=weights)]) - q
             terms = np.array([bias, self.drift, *np.clip(towards, -FREAK * miss, FREAK * miss)])
             shift = np.clip(self.regression.theta() @ terms, -2 * miss, 2 * miss)
-            shift = min(shift, max(np.nanmax(x), *self.outcomes) + self.headroom - q)
-            if min(np.nanmin(x), *self.outcomes) >= 0:
-                shift = max(shift, np.clip(min(self.outcomes), q / FREAK, q / 2) - q)
+            shift = min(shift, max([np.nanmax(x), *self.limits]) + self.headroom - q)
+            if min([np.nanmin(x), *self.limits]) >= 0:
+                shift = max(shift, np.clip(min(self.limits, default=q), q / FREAK, q / 2) - q)
         return q + shift, (q + shift, q, terms, len(self.outcomes), notes)
 
     def learn(self, x, y, p, q, terms, issued_at, notes):
@@ -135,8 +136,11 @@ class Corrected:
         miss, novelty = self.miss.add(abs(y - p)), 1 / min(len(self.outcomes) + 1 - issued_at, 10)
         residual = np.clip(self.loss.residual(p, y, miss), -FREAK * miss, FREAK * miss)
         self.regression.add(terms, p - q + residual, miss, novelty)
-        rise = max(y - max(self.outcomes), 0) if len(set(self.outcomes)) > 1 else 0
-        self.headroom = MEDIUM * self.headroom + rise
+        self.headroom *= MEDIUM
+        if abs(y - q) <= 2 * self.worst:
+            self.headroom += max(y - max(self.limits), 0) if len(set(self.limits)) > 1 else 0
+            self.limits.append(y)
+        self.worst = max(LONG * self.worst, abs(y - q))
         self.uncorrected_miss.add(abs(y - q))
         most = 2 * self.uncorrected_miss.typical
         self.drift = np.clip(SHORT * self.drift + (1 - SHORT) * (y - q), -most, most)
@@ -174,9 +178,10 @@ class Fenced:
         margin = max(2 * self.largest * self.widening(), radius)
         believed = y if right.any() else np.clip(y, low - margin, high + margin)
         worst, foreseen = max(believed - low, high - believed), abs(y - centre) * right.any()
-        self.second = max(LONG * self.second, min(worst, LONG * self.largest), foreseen)
-        self.largest = max(LONG * self.largest, worst)
-        if right.any() or max(low - y, y - high) <= FREAK * margin:
+        worst, foreseen = np.minimum([worst, foreseen], FREAK * margin)
+        second, largest = np.minimum([LONG * self.second, LONG * self.largest], FREAK**3 * worst)
+        self.second, self.largest = max(second, min(worst, largest), foreseen), max(largest, worst)
+        if max(low - y, y - high) <= FREAK * margin:
             self.outcomes.append(believed)
             self.inner.learn(np.where(stray & fenced, np.nan, x), believed, *notes)
 

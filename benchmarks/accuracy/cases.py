@@ -64,7 +64,7 @@ class Case:
         return self.mean_loss(rule) / self.rivals[self.best_rival]
 
     def first_rounds(self, count):
-        last = self.table["time"].unique().sort()[count - 1]
+        last = self.table["time"].unique().sort().head(count).max()
         return Case(self.name, self.table.filter(col("time") <= last), self.loss)
 
 

@@ -384,3 +384,36 @@ def test_levels_that_no_one_gave_change_nothing_for_the_others():
     three = hr.combine(given, outcomes, levels=LEVELS)
     two = hr.combine(given[..., ::2], outcomes, levels=LEVELS[::2])
     np.testing.assert_allclose(three.predictions[:, ::2], two.predictions)
+
+
+@pytest.mark.parametrize("code", [-9999, 1e88])
+def test_a_code_shared_by_a_forecast_and_its_outcome_does_not_open_the_fence(code):
+    forecasts, outcomes = market(600)
+    forecasts[50, 0] = outcomes[50] = forecasts[500, 1] = code
+    assert hr.combine(forecasts, outcomes).weights[500, 1] == 0
+
+
+def test_wild_values_from_before_there_was_a_fence_do_not_hold_it_open():
+    forecasts, outcomes = market(100, noise=(1, 1))
+    forecasts[[0, 1, 50], 0] = 1e88
+    assert hr.combine(forecasts, outcomes, delay=2).weights[50, 0] == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_chances_that_rise_from_nearly_0_stay_under_1(seed):
+    random = np.random.default_rng(seed)
+    chance = 1 / (1 + np.exp(np.linspace(6, -6, 80)))
+    forecasts = chance[:, None] * random.uniform(0.8, 1, (80, 3))
+    assert hr.combine(forecasts, 1.0 * (random.random(80) < 2 * chance)).predictions.max() <= 1
+
+
+def test_a_small_regret_after_a_huge_one_is_still_certified():
+    run = hr.combine([[1e88, 10, np.nan], [10, 11, 13]], [10, 13])
+    assert 0 < run.regret[2] <= run.certificate[2]
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e-9, 1e77, 1e110])
+def test_extreme_units_change_no_weight(unit):
+    for forecasts, outcomes in market(100), (np.array([[3, 4, 2], [3, 3, 4]]), np.array([3, 3])):
+        scaled = hr.combine(forecasts * unit, outcomes * unit).weights
+        np.testing.assert_allclose(scaled, hr.combine(forecasts, outcomes).weights, atol=1e-7)

@@ -196,6 +196,12 @@ def squared(x: float) -> float:
     return x * x
 
 
+@in_order
+def ratio(a: float, b: float) -> float:
+    """a / b, where both may be huge and must not be multiplied by anything first."""
+    return a / b
+
+
 @inlined
 def softmax(present: Floats, exponents: Floats, weights: Floats) -> float:
     """Fill in exp(exponent − the largest present), with 0 for the absent. Returns that largest."""

@@ -1,9 +1,9 @@
 """The range that a corrected forecast must keep to, learnt from the outcomes."""
 
-from hedgerow.compiler.numerics import clamped, extremes, faded, larger, smaller
+from hedgerow.compiler.numerics import clamped, faded, larger, smaller
 from hedgerow.compiler.parts import Part, Scalar, derived
 from hedgerow.losses.base import Loss, differs
-from hedgerow.rules.learning.constants import FREAK, MEDIUM
+from hedgerow.rules.learning.constants import FREAK, LONG, MEDIUM
 from hedgerow.shapes import LARGEST, Floats
 
 
@@ -18,6 +18,7 @@ class Limits(Part):
     lowest = Scalar(LARGEST)
     highest = Scalar(-LARGEST)
     headroom = Scalar()
+    worst_miss = Scalar()
 
     @derived
     def floor(self, loss: Loss) -> float:
@@ -35,10 +36,15 @@ class Limits(Part):
         up = smaller(up, larger(high, self.highest) + self.headroom - forecast)
         return clamped(shift, smaller(down, 0.0), larger(up, 0.0))
 
-    def learn(self, outcomes: Floats) -> None:
-        low, high = extremes(outcomes)
+    def learn(self, ours: Floats, outcomes: Floats) -> None:
+        """An outcome missed by over twice any before may be mistyped, and sets no limit."""
+        low, high, worst = self.lowest, self.highest, faded(self.worst_miss, LONG)
+        for cell in range(len(ours)):
+            miss = abs(outcomes[cell] - ours[cell])
+            if miss <= 2 * self.worst_miss:
+                low, high = smaller(low, outcomes[cell]), larger(high, outcomes[cell])
+            worst = miss if miss > worst else worst
         # The second value ever seen sets a record too, and may be the 1 that follows a 0.
         varied = self.highest > self.lowest and differs(self.lowest, self.highest)
-        rise = larger(high - self.highest, 0.0) if varied else 0.0
-        self.headroom = faded(self.headroom, MEDIUM) + rise
-        self.lowest, self.highest = smaller(self.lowest, low), larger(self.highest, high)
+        self.headroom = faded(self.headroom, MEDIUM) + (high - self.highest if varied else 0.0)
+        self.lowest, self.highest, self.worst_miss = low, high, worst

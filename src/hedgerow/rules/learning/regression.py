@@ -57,10 +57,12 @@ class Regression(Part):
         return pooled(_equations(len(self.penalties)))
 
     def observe(self, terms: Terms, target: float, noise: float) -> None:
+        if not noise > 0:  # Nothing has been missed yet, so the terms may be rounding error.
+            return
         size, sums, scaled = len(terms), self.new_sums.values, local()
         for j in range(size):
             scaled[j], noise = terms[j], larger(noise, abs(terms[j]) / FREAK)
-        scaled[size], unit = target, 1 / noise if noise > 0 else 0.0
+        scaled[size], unit = target, 1 / noise
         for j in range(size + 1):
             scaled[j] *= unit
         for j in range(size):

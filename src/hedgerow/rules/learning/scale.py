@@ -1,6 +1,6 @@
 """How large something typically is, so that series of any size can learn together."""
 
-from hedgerow.compiler.numerics import clamped, larger, smaller
+from hedgerow.compiler.numerics import clamped, larger, ratio, smaller
 from hedgerow.compiler.parts import Part, Scalar
 from hedgerow.rules.learning.constants import FREAK, LONG, MEDIUM
 
@@ -34,5 +34,5 @@ class Scale(Part):
         counted = smaller(size, FREAK * before if young else self.peak)
         self.typical += (counted - before) * larger(1 / self.count, 1 - self.memory)
         self.peak = clamped(size, LONG * self.peak, FREAK * self.peak)
-        unit = (self.typical if young else before) * (size / counted)
+        unit = (self.typical if young else before) * ratio(size, counted)
         self.unit = larger(unit, size / FREAK**2)

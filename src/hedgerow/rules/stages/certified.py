@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import hypot, is_present, larger, smaller, squared
+from hedgerow.compiler.numerics import hypot, is_present, larger, ratio, smaller
 from hedgerow.compiler.parts import PerCell, PerExpert, Scalar, Scratch, derived
 from hedgerow.losses.base import Loss
 from hedgerow.rules.history import History
@@ -35,13 +35,13 @@ class Certified(Stage):
     certificate = PerExpert(0.0)
     Q = PerExpert()
     E = PerExpert()
-    #: V / B² and √G are kept instead of V and G, since a square can overflow.
-    relative_V = PerExpert()
+    #: Roots are kept instead of V and G, since a square can overflow.
+    root_V = PerExpert()
     root_G = Scalar()
     #: The regret against an expert with an excess, in the cells where it was out of reach.
     U = PerExpert()
     #: The largest regret in any one update.
-    B = Scalar(1e-300)
+    B = Scalar()
     #: Twice the furthest from the rule's forecast that an expert has been, and beaten us.
     reach = Scalar()
 
@@ -49,6 +49,7 @@ class Certified(Stage):
     reach_at_issue = PerCell()
     held = PerCell()
     regrets = Scratch()
+    earlier_E = Scratch()
 
     @derived
     def least_reach(self, loss: Loss) -> float:
@@ -76,12 +77,12 @@ class Certified(Stage):
         mass = self.B
         for i in range(len(weights)):
             mass += self.E[i] if self.within_reach(cell, forecasts[i]) else 0.0
-        leaning, kept = ours, self.B / mass
+        leaning, kept = ours, ratio(self.B, mass)
         for i in range(len(weights)):
             weights[i] *= kept
             if self.E[i] and self.within_reach(cell, forecasts[i]):
-                weights[i] += self.E[i] / mass
-                leaning += self.E[i] / mass * (forecasts[i] - ours)
+                share = ratio(self.E[i], mass)
+                weights[i], leaning = weights[i] + share, leaning + share * (forecasts[i] - ours)
         self.held[cell] = 1 - kept
         self.inner.dilute(cell, kept)
         return leaning
@@ -108,31 +109,33 @@ class Certified(Stage):
         self.reach = larger(self.reach, 2 * furthest)
 
     def update(self, present: Floats) -> None:
-        largest = self.B
+        B, active = self.B, 0.0
         for i in lanes(len(present)):
-            largest = larger(largest, self.regrets[i])
-        if largest > self.B:
-            shrink = squared(self.B / largest)
-            for i in lanes(len(self.relative_V)):
-                self.relative_V[i] *= shrink
-            self.B = largest
-        unit, allowed, pull, squares = 1 / self.B, self.tolerance * self.B, 0.0, 0.0
+            B = larger(B, self.regrets[i])
         for i in lanes(len(present)):
             r, before = self.regrets[i], self.E[i]
             # While we lean to an expert each update counts in full, so that the leaning ends.
-            counted = present[i] if before > 0 else smaller(abs(r), self.B) * unit
-            self.relative_V[i] += squared(counted)
+            counted = present[i] * B if before > 0 else smaller(abs(r), B)
+            self.root_V[i] = hypot(self.root_V[i], counted)
             self.Q[i] = larger(self.Q[i] + r, 0.0)
-            allowance = allowed * math.sqrt(self.relative_V[i])
-            self.E[i] = larger(self.Q[i] - allowance, 0.0)
-            relative = r * unit if before + self.E[i] > 0 else 0.0
-            pull, squares = pull + (before * unit) * relative, squares + squared(relative)
-            self.regrets[i] = allowance
-        if squares:
-            self.root_G = hypot(self.root_G, self.B * math.sqrt(2 * larger(pull, 0.0) + squares))
+            self.E[i] = larger(self.Q[i] - self.tolerance * self.root_V[i], 0.0)
+            self.earlier_E[i] = before
+            active = larger(active, before + abs(r) if before + self.E[i] > 0 else 0.0)
+        self.B = B
+        if active:
+            self.widen_G(len(present), active)
         for i in lanes(len(present)):
-            bound = self.regrets[i] + self.root_G + self.U[i]
+            bound = self.tolerance * self.root_V[i] + self.root_G + self.U[i]
             self.certificate[i] = bound if present[i] else self.certificate[i]
+
+    def widen_G(self, count: int, unit: float) -> None:
+        """Add the most by which Σ E² can have grown, working in a `unit` that cannot overflow."""
+        pull = squares = 0.0
+        for i in range(count):
+            if self.earlier_E[i] + self.E[i] > 0:
+                r = ratio(self.regrets[i], unit)
+                pull, squares = pull + ratio(self.earlier_E[i], unit) * r, squares + r * r
+        self.root_G = hypot(self.root_G, unit * math.sqrt(2 * larger(pull, 0.0) + squares))
 
     def certify_sequence(self, history: History, experts: Integers) -> float | None:
         """A certificate covers any stretch that ends where it was read, so they add up."""

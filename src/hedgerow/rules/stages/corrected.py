@@ -122,7 +122,7 @@ class Corrected(Stage):
                 own = errors.error(self.uncorrected[cell], outcome)
                 error, missed, total = error + own, missed + abs(own), total + outcome
         self.regression.update(errors.weight(cells, novelty))
-        self.limits.learn(outcomes)
+        self.limits.learn(self.uncorrected, outcomes)
         self.remember(error / cells, missed / cells, total / cells)
 
     def remember(self, error: float, miss: float, outcome: float) -> None:

@@ -20,10 +20,11 @@ from hedgerow.rules.learning.constants import FREAK, LONG
 from hedgerow.rules.learning.record import Row
 from hedgerow.rules.selection import gather_present, middle_pair, select
 from hedgerow.rules.stages.stage import Stage
-from hedgerow.shapes import Floats
+from hedgerow.shapes import LARGEST, Floats
 
 #: Rounded data often lands exactly on the fence, and the units must not decide its side.
 LEEWAY = 1 + 1e-9
+ABSURD = FREAK**3
 
 
 class Fenced(Stage):
@@ -117,17 +118,19 @@ class Fenced(Stage):
             if not (is_present(outcome) and is_present(combined[cell])):
                 continue
             (low, high), margin = extremes(kept[cell]), self.margin(cell)
-            beyond = larger(low - outcome, outcome - high)
+            beyond, limit = larger(low - outcome, outcome - high), FREAK * margin or LARGEST
             if strays and self.judge_strays(cell, forecasts[cell], outcome, kept[cell]):
-                foreseen, beyond = larger(foreseen, abs(outcome - self.centre[cell])), 0.0
+                foreseen = larger(foreseen, smaller(abs(outcome - self.centre[cell]), limit))
             elif margin:
                 outcome = clamped(outcome, low - margin, high + margin)
             if differs(low, outcome) or differs(high, outcome):
-                worst = larger(worst, larger(outcome - low, high - outcome))
-            if beyond <= FREAK * margin or not margin:
+                worst = larger(worst, smaller(larger(outcome - low, high - outcome), limit))
+            if beyond <= limit:
                 mark_present(kept[cell], inside, cells == 0)
                 believed[cell], total, cells = outcome, total + outcome, cells + 1
         largest, second = faded(self.largest_miss, LONG), faded(self.second_miss, LONG)
+        if worst:  # Wild values that came before there was any fence must not hold it open.
+            largest, second = smaller(largest, ABSURD * worst), smaller(second, ABSURD * worst)
         self.second_miss = larger(larger(second, smaller(worst, largest)), foreseen)
         self.largest_miss = larger(largest, worst)
         if cells:
