@@ -114,28 +114,30 @@ class Corrected:
     def __init__(self, inner, loss):
         self.inner, self.loss, self.regression = inner, loss, Regression([10, 60, 200, 1200])
         self.miss, self.uncorrected_miss = Scale(), Scale()
-        self.limits, self.worst = [], 0.0
+        self.limits, self.worst, self.heed = [], 0.0, Regression([2], 1.0, 1.0)
         self.outcomes, self.bias, self.drift, self.headroom = [], 0.0, 0.0, 0.0
 
     def predict(self, x):
         q, notes = self.inner.predict(x)
-        terms, shift, miss = np.zeros(4), 0.0, self.uncorrected_miss.typical
+        terms, fitted, shift, miss = np.zeros(4), 0.0, 0.0, self.uncorrected_miss.typical
         if self.outcomes and np.nanmin(x) < np.nanmax(x):
             weights = 0.98 ** np.arange(len(self.outcomes))[::-1]
             bias = self.bias * weights.sum() / (weights.sum() + 2)
             towards = np.array([self.outcomes[-1], np.average(self.outcomes, weights=weights)]) - q
             terms = np.array([bias, self.drift, *np.clip(towards, -FREAK * miss, FREAK * miss)])
-            shift = np.clip(self.regression.theta() @ terms, -2 * miss, 2 * miss)
+            fitted = np.clip(self.regression.theta() @ terms, -2 * miss, 2 * miss)
+            shift = fitted * np.clip(self.heed.theta()[0], 0, 1)
             shift = min(shift, max([np.nanmax(x), *self.limits]) + self.headroom - q)
             if min([np.nanmin(x), *self.limits]) >= 0:
                 shift = max(shift, np.clip(min(self.limits, default=q), q / FREAK, q / 2) - q)
-        return q + shift, (q + shift, q, terms, len(self.outcomes), notes)
+        return q + shift, (q + shift, q, terms, fitted, len(self.outcomes), notes)
 
-    def learn(self, x, y, p, q, terms, issued_at, notes):
+    def learn(self, x, y, p, q, terms, fitted, issued_at, notes):
         self.inner.learn(x, y, *notes)
         miss, novelty = self.miss.add(abs(y - p)), 1 / min(len(self.outcomes) + 1 - issued_at, 10)
         residual = np.clip(self.loss.residual(p, y, miss), -FREAK * miss, FREAK * miss)
         self.regression.add(terms, p - q + residual, miss, novelty)
+        self.heed.add(np.array([fitted]), p - q + residual, miss, novelty)
         self.headroom *= MEDIUM
         if abs(y - q) <= 2 * self.worst:
             self.headroom += max(y - max(self.limits), 0) if len(set(self.limits)) > 1 else 0

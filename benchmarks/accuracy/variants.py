@@ -46,6 +46,7 @@ def ablations():
     yield "the whole correction", variant(PENALTIES, NEVER)
     for term, path in zip(TERMS, PENALTIES, strict=True):
         yield f"its term for the {term}", variant([path], NEVER)
+    yield "its check on later outcomes", variant([f"{CORRECTION}.heed.penalties.0"], NEVER)
     yield "learnt shares", variant(FITTED[3], NEVER)
     yield "form's t", variant([f"{BLEND}.trust.leads.caution"], NEVER)
     yield "balance's t", variant([f"{BLEND}.trust.offsets.caution"], NEVER)

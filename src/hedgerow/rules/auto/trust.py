@@ -21,7 +21,7 @@ class ExpertTrust(Part):
 
     boldness: float = 1.4
     #: The pool's share in balance's t. The rest is the series' own, as biases differ among them.
-    pool_share: float = 0.25
+    pool_share: float = 0.2
     #: Form's gain is the median's loss less the expert's.
     leads: Significance = Significance(SHORT)
     #: Balance's is its linearised regret, which finds the mixture whose errors cancel.

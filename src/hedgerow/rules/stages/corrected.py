@@ -25,6 +25,8 @@ class Corrected(Stage):
 
     #: A penalty for each term, in the order below. A larger one asks for more evidence.
     regression: Regression = Regression(penalties=(10.0, 60.0, 200.0, 1200.0, 2.0))
+    #: The share of that fit which has held up on the outcomes that came after it.
+    heed: Regression = Regression(penalties=(2.0,), centre=1.0, growth=1.0)
     errors: Errors = Errors()
     #: The shift is at most this many times the recent miss of the forecast that it corrects.
     leash: float = 2.0
@@ -38,6 +40,7 @@ class Corrected(Stage):
 
     uncorrected = PerCell()
     shift = PerCell()
+    fitted = PerCell()
     #: The series' mean error in the long run, and lately.
     bias = PerCell()
     drift = PerCell()
@@ -61,20 +64,25 @@ class Corrected(Stage):
         self, forecasts: Floats, present: Floats, combined: Floats, weights: Floats
     ) -> None:
         self.regression.solve()
+        self.heed.solve()
         self.errors.issue(len(combined))
         self.inner.predict(forecasts, present, self.uncorrected, weights)
-        theta = self.regression.theta.values
+        heed = clamped(self.heed.theta.values[0], 0.0, 1.0)
         for first in range(0, len(combined), self.columns):
             centre = self.centre(first)
             for cell in range(first, first + self.columns):
                 forecast, (low, high) = self.uncorrected[cell], extremes(forecasts[cell])
                 self.note_terms(cell, centre, low < high and differs(low, high))
-                shift, terms = 0.0, self.terms(cell)
-                for k in range(len(terms)):
-                    shift += theta[k] * terms[k]
-                if shift:
-                    shift = self.limits.allowed(self.leashed(shift), forecast, low, high)
+                self.fitted[cell] = self.fit(self.terms(cell))
+                shift = heed * self.fitted[cell]
+                shift = self.limits.allowed(shift, forecast, low, high) if shift else 0.0
                 combined[cell], self.shift[cell] = forecast + shift, shift
+
+    def fit(self, terms: Terms) -> float:
+        total = 0.0
+        for k in range(len(terms)):
+            total += self.regression.theta.values[k] * terms[k]
+        return self.leashed(total)
 
     def leashed(self, shift: float) -> float:
         return clamped(shift, -self.leash * self.miss.typical, self.leash * self.miss.typical)
@@ -119,9 +127,11 @@ class Corrected(Stage):
                 residual = errors.residual(self.loss.level(cell), ours, outcome)
                 target = ours - self.uncorrected[cell] + residual
                 self.regression.observe(self.terms(cell), target, errors.noise(ours))
+                self.heed.observe((self.fitted[cell],), target, errors.noise(ours))
                 own = errors.error(self.uncorrected[cell], outcome)
                 error, missed, total = error + own, missed + abs(own), total + outcome
         self.regression.update(errors.weight(cells, novelty))
+        self.heed.update(errors.weight(cells, novelty))
         self.limits.learn(self.uncorrected, outcomes)
         self.remember(error / cells, missed / cells, total / cells)
 
