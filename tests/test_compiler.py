@@ -1,3 +1,4 @@
+import importlib
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import hedgerow as hr
 from hedgerow.compiler import numerics
+from hedgerow.compiler.jit import cached
 from hedgerow.rules.base import weighted_mean
 from tests.worlds import ragged
 
@@ -151,3 +153,20 @@ def test_rules_give_the_same_forecasts_as_plain_python():
 def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, hedgerow; print(*{'numba', 'polars', 'numpy'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("damage", ["empty index", "empty code", "folder in the way"])
+def test_a_damaged_cache_only_costs_a_compilation(tmp_path, monkeypatch, damage):
+    (tmp_path / "doubling.py").write_text("def double(x):\n    return 2 * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "doubling", raising=False)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    double = importlib.import_module("doubling").double
+    assert cached(double)(1) == 2
+    (file,) = tmp_path.rglob("*.nbc" if damage == "empty code" else "*.nbi")
+    file.unlink()
+    file.mkdir() if damage == "folder in the way" else file.touch()
+    assert cached(double)(2) == 4
+    again = cached(double)
+    assert again(3) == 6
+    assert bool(again.stats.cache_hits) == (damage != "folder in the way")

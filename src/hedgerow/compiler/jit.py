@@ -1,9 +1,11 @@
 """The ways in which a function is handed to Numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 from hedgerow.compiler.lanes import Pipeline
 from hedgerow.compiler.sources import digest
@@ -19,12 +21,29 @@ ARITHMETIC = {
 INLINE = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+class _ForgivingCache(FunctionCache):
+    """A damaged or full cache costs a compilation, and is never a reason to fail."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file may raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
 def cached(function: Function, **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the result on disk where possible."""
-    try:
-        return numba.njit(function, cache=True, nogil=True, **options)
-    except RuntimeError:  # No cache folder is writable.
-        return numba.njit(function, nogil=True, **options)
+    dispatcher = numba.njit(function, nogil=True, **options)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # No cache folder is writable.
+            dispatcher._cache = _ForgivingCache(function)
+    return dispatcher
 
 
 def kernel(function: Function) -> Function:
