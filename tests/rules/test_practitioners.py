@@ -157,7 +157,9 @@ def test_boa_goes_only_by_the_differences_between_its_exponents(lead, unit):
         combiner.update(unit * y)
     saved = combiner.__getstate__()
     saved.progress.arrays["series/state/rule.exponent"] += lead
-    assert hr.Combiner.restored(saved).weights == pytest.approx(combiner.weights)
+    moved = hr.Combiner()
+    moved.__setstate__(saved)
+    assert moved.weights == pytest.approx(combiner.weights)
 
 
 @pytest.mark.parametrize("discount", [1, 0.9])
