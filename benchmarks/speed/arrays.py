@@ -72,7 +72,8 @@ def settings_of(name, experts):
 def every_rule():
     def row(name, label="", **changes):
         cells = []
-        for experts in WIDTHS[: 2 if RULES[name].quadratic else 3]:
+        quadratic = resolve(name, **settings_of(name, 2)).quadratic
+        for experts in WIDTHS[: 2 if quadratic else 3]:
             ns, exp = timed(resolve(name, **settings_of(name, experts), **changes), experts)
             cells.append(figure(ns / exp))
         return [f"`{name}`{label}", *cells, ""][:4]
