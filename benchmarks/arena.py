@@ -11,7 +11,7 @@ from benchmarks.accuracy import cases
 from benchmarks.accuracy.situations import Situation
 from benchmarks.accuracy.variants import ablations, neighbours
 from benchmarks.pages import fill, markdown
-from hedgerow.analysis.leaders import best_regular, share_of_loss
+from hedgerow.analysis.leaders import best_regular
 
 RULES = {"Auto": "auto", "MLPol": "mlpol", "mean": "mean", "median": "median"}
 #: Seeds under 160 helped to shape `Auto`, so others are searched for its worst ratio.
@@ -64,7 +64,7 @@ def certificates_table(arena):
         card, experts = result.scorecard, result.scores.filter(kind="expert").with_row_index("code")
         regulars = experts.filter(2 * pl.col("forecasts") >= pl.col("forecasts").max())
         shares = {
-            name: share_of_loss(certificate, card, card.entries.expert == code)
+            name: certificate / card.summed_losses[code]
             for code, name, certificate in regulars["code", "name", "certificate"].rows()
         }
         best, leaned = best_regular(experts)["name"].item(), result.adjustments["held"] > 0

@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.scores import Scorecard
 from hedgerow.engine.panel import Panel
-from hedgerow.shapes import LARGEST, Flags, Floats, ranges
+from hedgerow.shapes import LARGEST, Floats, ranges
 
 
 def best_regular(scores: pl.DataFrame) -> pl.DataFrame:
@@ -18,13 +17,6 @@ def best_regular(scores: pl.DataFrame) -> pl.DataFrame:
     lead = (pl.col("loss") - pl.col("combined_loss")) / pl.col("combined_loss").abs()
     # 0 / 0 is a draw with a perfect combination.
     return regulars.sort(lead.fill_nan(0), "loss", "name").head(1)
-
-
-def share_of_loss(amount: float | None, card: Scorecard, entries: Flags) -> float | None:
-    """A certificate, say, over the experts' summed loss in these of the scorecard's entries."""
-    forecasts, item = card.entries.forecasts[entries], card.entries.item[entries]
-    summed = float(np.nansum(card.loss.evaluate(forecasts, card.targets[item])))
-    return amount / summed if amount is not None and summed > 0 else None
 
 
 def latest_weights(panel: Panel, weights: Floats, series: int | None = None) -> Floats:

@@ -110,6 +110,15 @@ class Scorecard:
         """Per item: whether it has a combined forecast and an outcome."""
         return np.asarray(~np.isnan(self.losses).all(axis=1))
 
+    @cached_property
+    def summed_losses(self) -> Floats:
+        """Per expert: its own loss, summed over all that it forecast."""
+        totals = np.zeros(len(self.panel.names))
+        for item, expert, forecasts, _ in self.batches():
+            theirs = np.nansum(self.loss.evaluate(forecasts, self.targets[item]), axis=1)
+            totals += np.bincount(expert, theirs, len(totals))
+        return totals
+
     def losses_of(self, predictions: Floats) -> Floats:
         return self.loss.evaluate(predictions, self.targets)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.analysis.leaders import best_regular, latest_weights, share_of_loss
+from hedgerow.analysis.leaders import best_regular, latest_weights
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.cli.terminal import cell, heading, say, show_table
 from hedgerow.results import Result
@@ -67,8 +67,9 @@ def show_scores(result: Result) -> None:
 
 def show_certificate(card: Scorecard, name: str, certificate: float | None) -> None:
     code = list(map(str, card.panel.names)).index(name)
-    if (share := share_of_loss(certificate, card, card.entries.expert == code)) is not None:
-        say(f"  Certified: never more than {ceiling_percent(share)} behind {cell(name)}.")
+    if certificate is not None and (theirs := card.summed_losses[code]) > 0:
+        share = ceiling_percent(certificate / theirs)
+        say(f"  Certified: never more than {share} behind {cell(name)}.")
 
 
 def _rows(scores: pl.DataFrame, *kinds: str) -> list[dict[str, Any]]:

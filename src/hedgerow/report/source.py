@@ -137,11 +137,16 @@ class Source:
         return np.asarray(self.trace.weights[entries.position].sum(axis=1) / issued[entries.item])
 
     @cached_property
+    def entry_losses(self) -> Floats:
+        """Entries x columns: the expert's loss."""
+        entries = self.card.entries
+        return self.card.loss.evaluate(entries.forecasts, self.card.targets[entries.item])
+
+    @cached_property
     def entry_regrets(self) -> Floats:
         """Per entry: our loss minus the expert's, on the cells that it forecast."""
-        entries = self.card.entries
-        theirs = self.card.loss.evaluate(entries.forecasts, self.card.targets[entries.item])
-        return np.asarray(np.nansum(self.card.losses[entries.item] - theirs, axis=1))
+        ours = self.card.losses[self.card.entries.item]
+        return np.asarray(np.nansum(ours - self.entry_losses, axis=1))
 
     @cached_property
     def baselines(self) -> dict[str, Floats]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.leaders import share_of_loss
 from hedgerow.engine.ledger import ledger_path
 from hedgerow.engine.program import program_for
 from hedgerow.report.story.scope import Periods, Scope
@@ -52,16 +51,14 @@ def regret(scope: Scope) -> Regret | None:
         ledger = _ledger(scope, scope.series, codes[0])
         # A state file's forecasts stand as issued, and a fresh run's path may not be theirs.
         ledger = ledger if np.isclose(ledger["certificate"].to_numpy()[-1], ceiling) else None
-    own = np.zeros(len(source.card.entries.item), np.bool_)
-    own[scope.entries] = scope.entry_expert == codes[0]
-    share = share_of_loss(ceiling, source.card, own)
+    theirs = np.nansum(source.entry_losses[scope.entries][scope.entry_expert == codes[0]])
     return Regret(
         paths=shown,
         toughest=source.experts[codes[0]],
         final=final,
         share=final / ours if ours else None,
         ceiling=ceiling,
-        ceiling_share=None if share is None else ceiling_percent(share),
+        ceiling_share=None if ceiling is None or theirs <= 0 else ceiling_percent(ceiling / theirs),
         ledger=ledger,
         drawn=len(codes),
         experts=len(tested),

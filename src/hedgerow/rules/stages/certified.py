@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import hypot, is_present, larger, ratio, smaller
+from hedgerow.compiler.numerics import dot, hypot, is_present, larger, ratio, smaller
 from hedgerow.compiler.parts import PerCell, PerExpert, Scalar, Scratch, derived
 from hedgerow.losses.base import Loss
 from hedgerow.rules.history import History
@@ -59,9 +59,7 @@ class Certified(Stage):
     def predict(
         self, forecasts: Floats, present: Floats, combined: Floats, weights: Floats
     ) -> None:
-        behind = 0.0
-        for i in lanes(len(present)):
-            behind += present[i] * self.E[i]
+        behind = dot(present, self.E)
         self.inner.predict(forecasts, present, self.proposal, weights)
         for cell in range(len(combined)):
             combined[cell], self.held[cell] = self.proposal[cell], 0.0
