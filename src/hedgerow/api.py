@@ -39,11 +39,16 @@ def combine_table(
     threshold: str | None = None,
     sample: str | None = None,
     pool: Names = None,
+    context: Names = None,
+    row_weight: str | None = None,
     as_of: str | None = None,
     round: str | timedelta | None = None,
     latest: bool | None = None,
     delay: int | str | timedelta | None = None,
     loss: str | Loss | None = None,
+    intervals: float | Sequence[float] | None = None,
+    shadow: Names = None,
+    min_experts: int | None = None,
     columns: Names = None,
     odds: bool | None = None,
     experts: Names = None,
@@ -84,12 +89,19 @@ def combine_table(
         threshold: The value that a forecast is the probability of not exceeding.
         sample: The name of a draw. An expert's draws of one name make a path across the items.
         pool: What groups the series that may learn from one another.
+        context: What is known of an item when it is forecast and may change whom to trust, such
+            as a promotion, the weather or the horizon.
+        row_weight: How much an item counts in learning and in scores, such as its price.
         as_of: When an outcome's value was published.
         round: A duration, such as "1d", whose rows form one round.
         latest: Whether a round takes each expert's latest forecast of an item, or else has its
             times as items. By default it does if there is a target, or the times are not shared.
         delay: How long until an outcome may be used: rounds, a duration, or a column of either.
         loss: By default pinball with levels, log with categories, and otherwise square.
+        intervals: Percentages, such as [80, 95]. Each adds the two ends of an interval that should
+            cover that share of the outcomes, such as `combined-lo-80` and `combined-hi-80`.
+        shadow: Experts on trial. They are scored, but get no weight and change no forecast.
+        min_experts: An item that fewer experts forecast gets no result.
         columns: A pattern for the headers of the forecasts, such as "{expert}_q{level}".
         odds: Whether the forecasts are decimal odds.
         experts: The only experts to combine.

@@ -136,7 +136,7 @@ def _laid_out(prepared: Prepared, entries: pl.DataFrame) -> pl.DataFrame:
     items = pl.DataFrame({"item": np.flatnonzero(layout.given[:, 0])})
     draws = items.join(numbered(_mixed(entries)), "item", "left").sort("item", "sample")
     item = draws["item"].to_numpy()
-    kept = [name for name in roles.keep if name not in (*roles.keys, roles.cell, roles.outcome)]
+    kept = [name for name in roles.kept if name not in (*roles.keys, roles.cell, roles.outcome)]
     outcome = [layout.items["outcome"][item].alias(roles.outcome)] if roles.outcome else []
     return beside(
         *layout.select(roles.keys, item),

@@ -63,6 +63,10 @@ class TableFlags:
     """The name of a draw. The result is a sample from the weighted mixture."""
     pool: Columns = None
     """Groups of series that may learn from one another."""
+    context: Columns = None
+    """What may change whom to trust, and is known in advance, such as a promotion."""
+    row_weight: Column = None
+    """How much each item counts in learning and in scores, such as its price."""
     columns: Annotated[list[str] | None, Parameter(group=ROLES, metavar="PATTERN")] = None
     """What the forecasts' headers say, such as {expert}_q{level} or {expert}{category}."""
     experts: Columns = None
@@ -87,6 +91,12 @@ class TableFlags:
     """square, absolute, percentage, pinball, log, brier or zero-one."""
     quantile: Annotated[float | None, Parameter(group=METHOD, metavar="LEVEL")] = None
     """Every forecast is this one quantile, such as 0.9. Implies pinball loss."""
+    intervals: Annotated[list[str] | None, Parameter(group=METHOD, metavar="80,95")] = None
+    """Add intervals that should cover these percentages of the outcomes."""
+    shadow: Annotated[list[str] | None, Parameter(group=METHOD, metavar="NAME,NAME")] = None
+    """Experts on trial: they are scored, but get no weight."""
+    min_experts: Annotated[int | None, Parameter(group=METHOD, metavar="N")] = None
+    """Give no forecast where fewer experts than this took part."""
 
     missing: Annotated[
         list[str] | None, Parameter(group=READING, metavar="CODE", allow_leading_hyphen=True)

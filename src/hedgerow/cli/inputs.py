@@ -14,6 +14,8 @@ from hedgerow.errors import InputError
 from hedgerow.files import loading
 from hedgerow.tables.options import Options
 
+_LISTS = ("series", "item", "pool", "context", "experts", "shadow", "ignore", "keep", "intervals")
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -55,8 +57,7 @@ def load(files: Sequence[Path], flags: TableFlags) -> Inputs:
 
 def _lists(flags: TableFlags, headers: Sequence[str] = ()) -> dict[str, Any]:
     """The flags that take several names. A header may itself hold a comma."""
-    roles = ("series", "item", "pool", "experts", "ignore", "keep")
-    return {role: split_names(getattr(flags, role), whole=headers) for role in roles}
+    return {name: split_names(getattr(flags, name), whole=headers) for name in _LISTS}
 
 
 def _codes(missing: list[str] | None) -> list[str] | None:

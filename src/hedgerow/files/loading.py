@@ -125,7 +125,7 @@ def _check_outcome_not_renamed(parts: list[_Part], options: Options) -> None:
     usual = {name for names in headers if outcome in names for name in names}
     if not usual or options.experts is not None:
         return
-    usual.update(map(plain, (*several(options.ignore), *several(options.keep))))
+    usual.update(map(plain, options.aside))
     for (path, _), names in zip(parts, headers, strict=True):
         if new := [written for name, written in names.items() if name not in usual]:
             raise InputError(f"{path}: {maybe_the_outcome(new[0], options.outcome or outcome)}")

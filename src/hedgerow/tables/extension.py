@@ -54,7 +54,7 @@ def _only_wanted(frame: pl.DataFrame, past: Prepared) -> pl.DataFrame:
 
 
 def _roles(frame: pl.DataFrame, past: Roles) -> Roles:
-    for name in (*past.keys, past.expert, past.forecast, past.cell):
+    for name in (*past.keys, *past.context, past.expert, past.forecast, past.cell):
         if name not in (None, past.time) and name not in frame.columns:
             raise InputError(f"The new rows have no column {name!r}, which the earlier ones had.")
     timed = past.time is not None and past.time in frame
@@ -63,6 +63,7 @@ def _roles(frame: pl.DataFrame, past: Roles) -> Roles:
         time=past.time if timed else None,
         round=past.round if timed else None,
         keep=tuple(name for name in past.keep if name in frame),
+        row_weight=past.row_weight if past.row_weight in frame.columns else None,
         pool=tuple(name for name in past.pool if name in frame),
         delay=NEXT_ROUND,
         experts=(),

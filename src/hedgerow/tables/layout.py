@@ -53,7 +53,7 @@ class TableLayout:
         else:
             keys, results = self.keys(item, column), [_numbers("combined", combined[item, column])]
         shown = {*keys.columns, self.roles.outcome}
-        kept = self.select([name for name in self.roles.keep if name not in shown], item)
+        kept = self.select([name for name in self.roles.kept if name not in shown], item)
         return beside(*keys, *kept, *results, *self._outcome(item))
 
     def spread(self, values: Floats) -> Floats:

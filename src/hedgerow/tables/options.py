@@ -45,6 +45,10 @@ class Options:
     """The name of a draw. An expert's draws of one name make a path across a round's items."""
     pool: Names = None
     """What groups the series that may learn from one another."""
+    context: Names = None
+    """What is known of an item when it is forecast, and may change whom to trust."""
+    row_weight: str | None = None
+    """How much an item counts."""
     as_of: str | None = None
     """When an outcome's value was published."""
     round: str | timedelta | None = None
@@ -75,6 +79,12 @@ class Options:
     """The decimal mark, for numbers such as 1,234 that read both ways."""
     loss: "str | Loss | None" = None
     """By default pinball with levels, log with categories, and otherwise square."""
+    intervals: float | Sequence[float] | None = None
+    """The percentages of outcomes that intervals should cover."""
+    shadow: Names = None
+    """Experts to score, but to give no weight."""
+    min_experts: int | None = None
+    """An item that fewer experts forecast gets no result."""
 
     def refuse_distributions(
         self, where: str, roles: Sequence[str] = ("sample", "threshold")
@@ -103,6 +113,12 @@ class Options:
     def mentioned(self) -> set[str]:
         """All that was given, as text. A column among it has been spoken for."""
         return {name for option in vars(self).values() for name in several(option)}
+
+    @property
+    def aside(self) -> tuple[str, ...]:
+        """The columns that were left out, kept, or said to describe the items."""
+        given = self.ignore, self.keep, self.context, self.row_weight
+        return tuple(name for names in given for name in several(names))
 
     @property
     def missing_codes(self) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ def refuse_leaks(timetable: Timetable, keys: pl.DataFrame, roles: Roles, *, pool
 
 def _refuse_telling_names(roles: Roles) -> None:
     """A name is evidence too, and the only kind where there is one horizon or few rounds."""
-    for name in (*roles.keys, *roles.pool, *roles.keep, *roles.unused, *roles.ignored):
+    for name in (*roles.keys, *roles.pool, *roles.kept, *roles.unused, *roles.ignored):
         if _HORIZON.search(name):
             raise _may_be_a_horizon(name, f"Column {name!r}")
         if _TARGET.fullmatch(name) and name not in (roles.time, *roles.parts(roles.time)):
@@ -110,7 +110,7 @@ def refuse_dates_left_aside(frame: pl.DataFrame, roles: Roles, options: Options)
 
 
 def _refuse_later_days(frame: pl.DataFrame, roles: Roles, options: Options) -> None:
-    for days in _days(frame, (*roles.unused, *roles.keep), options):
+    for days in _days(frame, (*roles.unused, *roles.kept), options):
         for issued in _days(frame, [str(roles.time)], options):
             later = (
                 days.drop_nulls().n_unique() > 1 and (days > issued).sum() >= _MOSTLY * days.count()
@@ -131,7 +131,7 @@ def _refuse_rows_out_of_step(frame: pl.DataFrame, roles: Roles, options: Options
     series = [pl.lit(frame[name]) for name in roles.series] or [pl.lit(0)]
     stalls = [
         days.to_frame().select(pl.first().diff().over(series) <= timedelta(0)).to_series()
-        for days in _days(frame, (*roles.keep, *roles.ignored), options)
+        for days in _days(frame, (*roles.kept, *roles.ignored), options)
     ]
     if stalls and all(column.any() for column in stalls):
         name, row = stalls[0].name, stalls[0].arg_true()[0]

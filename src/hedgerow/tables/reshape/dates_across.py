@@ -91,7 +91,7 @@ def _label(frame: pl.DataFrame, dates: list[str], options: Options) -> str | Non
     if named := Headers(frame.columns).find(options.expert or "expert"):
         return named
     taken = {plain(n) for role in _KEYS for n in several(getattr(options, role) or role)}
-    taken.update(map(plain, (*several(options.ignore), *several(options.keep))))
+    taken.update(map(plain, options.aside))
     before = reversed(frame.columns[: frame.columns.index(dates[0])])
     return next((name for name in before if plain(name) not in taken and _words(frame[name])), None)
 

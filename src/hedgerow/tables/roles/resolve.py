@@ -23,7 +23,9 @@ _MANY_COLUMNS = ("series", "item", "pool")
 #: These may be columns of a separate table of outcomes.
 _ABOUT_OUTCOMES = ("outcome", "known", "as_of")
 _KEYS = ("series", "time", "item", "target_time")
-_ALL = (*_ONE_COLUMN, *_MANY_COLUMNS, *_ABOUT_OUTCOMES)
+#: A column that carries the name of one of these has that role.
+_BY_NAME = (*_ONE_COLUMN, *_MANY_COLUMNS, *_ABOUT_OUTCOMES)
+_ALL = (*_BY_NAME, "context", "row_weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class Roles:
     threshold: str | None = None
     sample: str | None = None
     pool: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+    row_weight: str | None = None
     as_of: str | None = None
     round: str | None = None
     delay: Delay | None = None
@@ -110,9 +114,19 @@ class Roles:
         return self.level or self.category or self.threshold or self.sample
 
     @property
+    def attributes(self) -> tuple[str, ...]:
+        """The columns that tell the rule something about an item. They may be keys as well."""
+        return _distinct(*self.context, self.row_weight)
+
+    @property
+    def kept(self) -> tuple[str, ...]:
+        """The columns that results show beside the keys."""
+        return _distinct(*self.keep, *self.attributes)
+
+    @property
     def passed_through(self) -> tuple[str, ...]:
         """The columns that results give back as they were read."""
-        kept = (name for name in self.keep if name != self.outcome)
+        kept = (name for name in self.kept if name != self.outcome)
         return tuple(n for n in _distinct(*self.keys, self.cell, *kept) if n != self.sample)
 
     @property
@@ -164,9 +178,9 @@ def _without_row_labels(roles: Roles, frame: pl.DataFrame, options: Options) -> 
 
 def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
     found: dict[str, Any] = {}
-    for role in (*_MANY_COLUMNS, "keep"):
+    for role in (*_MANY_COLUMNS, "context", "keep"):
         found[role] = _distinct(*(headers.get(n, role) for n in several(getattr(options, role))))
-    for role in (*_ONE_COLUMN, *_ABOUT_OUTCOMES):
+    for role in (*_ONE_COLUMN, *_ABOUT_OUTCOMES, "row_weight"):
         names = several(getattr(options, role))
         if len(names) > 1:
             raise InputError(f"{spell(role)} takes one column, not {listing(names)}.")
@@ -198,12 +212,14 @@ def _left_out(headers: Headers, beside: Headers, options: Options) -> set[str | 
 def _with_named_columns(
     roles: Roles, headers: Headers, beside: Headers, spoken_for: set[str | None]
 ) -> Roles:
-    taken = spoken_for | set(roles.columns) - set(roles.keep) | {None}
+    taken = spoken_for | set(roles.columns) - set(roles.kept) | {None}
     # A key column may also name the pools, or say when outcomes are known.
     taken_for_keys = taken - {*roles.pool, roles.known, roles.delay_column} | {*roles.keys, None}
-    for role in (*_ALL, "delay_column"):
+    for role in (*_BY_NAME, "delay_column"):
         name = role.removesuffix("_column")
         column = _home(role, name, headers, beside).find(name)
+        if column in roles.attributes and role not in (*_KEYS, "pool", "delay_column"):
+            continue  # Such as a product's category.
         if column not in (taken_for_keys if role in _KEYS else taken) and _is_open(role, roles):
             value: Any = (column,) if role in _MANY_COLUMNS else column
             roles = replace(roles, **{role: value})
@@ -333,10 +349,11 @@ def _check_time(roles: Roles) -> None:
 def _check_clashes(roles: Roles) -> None:
     values = (roles.expert, roles.forecast, roles.cell, None if roles.joined else roles.outcome)
     named = [*roles.keys, *(name for name in values if name is not None)]
+    named += [name for name in roles.attributes if name not in roles.keys]
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"Column {twice[0]!r} has two roles that cannot go together. Keep one.")
     refuse_patterns(roles.columns)
-    if "combined" in (*roles.keys, *roles.keep, roles.cell, roles.outcome):
+    if "combined" in (*roles.keys, *roles.kept, roles.cell, roles.outcome):
         raise InputError("The result goes in a column called 'combined'. Rename the table's own.")
 
 

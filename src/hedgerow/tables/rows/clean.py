@@ -154,8 +154,11 @@ def _delays(column: pl.Series, items: Items, forecasts: ForecastList) -> pl.Seri
 def _kept(items: Items) -> pl.DataFrame:
     roles = items.roles
     remedy = f"The result has one row for them, so leave the column out of {spell('keep')}."
-    names = [name for name in dict.fromkeys([*roles.keep, *roles.pool]) if name not in roles.keys]
-    return pl.DataFrame([items.agreed(items.frame[n], remedy) for n in names if n != roles.cell])
+    remedies = dict.fromkeys([*roles.keep, *roles.pool], remedy) | dict.fromkeys(
+        roles.attributes, "An item has one context and one row weight, whoever forecasts it."
+    )
+    names = [name for name in remedies if name not in (*roles.keys, roles.cell)]
+    return pl.DataFrame([items.agreed(items.frame[name], remedies[name]) for name in names])
 
 
 def _note_the_rest(table: pl.DataFrame, keys: pl.DataFrame, roles: Roles, notes: list[str]) -> None:
