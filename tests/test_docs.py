@@ -1,19 +1,21 @@
-"""Runs the examples in the manual, a page at a time, and those in docstrings."""
+"""Checks the examples in the manual, a page at a time, and those in docstrings.
+
+`REFRESH_DOCS=1 pytest tests/test_docs.py` rewrites the outputs that the pages show.
+"""
 
 import doctest
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests import manual
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:|#)([^)#]+)")
-WITH_EXAMPLES = [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))]
+WITH_EXAMPLES = [page for page in PAGES if manual.EXAMPLE.search(page.read_text(encoding="utf-8"))]
 WITH_DOCTESTS = [
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
     for path in sorted(ROOT.glob("src/**/*.py"))
@@ -21,29 +23,45 @@ WITH_DOCTESTS = [
 ]
 
 
-def run_commands(block):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for line in block.replace("\\\n", " ").splitlines():
-        if line.startswith("$ hedgerow"):
-            done = subprocess.run(
-                line[2:],
-                shell=True,
-                capture_output=True,
-                text=True,
-                env=os.environ | {"PATH": path},
-            )
-            assert done.returncode == 0, f"{line}\n{done.stderr}"
-
-
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "python":
-            exec(compile(block, page.name, "exec"), namespace)
-        else:
-            run_commands(block)
+    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    text = page.read_text(encoding="utf-8")
+    outputs = manual.run(text)
+    if os.environ.get("REFRESH_DOCS"):
+        page.write_text(manual.refresh(text, outputs), encoding="utf-8")
+        return
+    for output in outputs:
+        assert output.agrees(), f"{output.source}\nprints\n{output.printed}\nnot\n{output.shown}"
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "agrees"),
+    [
+        ("loss 0.333333\n", "loss  0.33333334\n", True),
+        ("┌──┐\n0.0\n", "┌─────┐\n-1e-17\n", True),
+        ("a\n...\nd 1.5\n", "a\nb 2.5\nc\nd 1.5\n", True),
+        ("loss 0.333\n", "loss 0.334\n", False),
+        ("...\n1.5\n", "-1.5\n", False),
+        ("20240101\n", "20240102\n", False),
+        ("a\n", "a\nb\n", False),
+        ("", "a\n", False),
+    ],
+)
+def test_only_rounding_and_spacing_may_differ(shown, printed, agrees):
+    assert manual.Output("", shown, printed, (0, 0), False).agrees() is agrees
+
+
+def test_refreshing_fills_in_outputs_and_keeps_excerpts():
+    page = "```python\nprint('a\\nb', 1 / 4)\n```\n{}\n```console\n$ echo $?\n{}```\n"
+    for before, after in [
+        ("", "\n```text\na\nb 0.25\n```\n"),
+        ("\n```text\n...\nb 0.5\n```\n", "\n```text\n...\nb 0.25\n```\n"),
+    ]:
+        stale = page.format(before, "")
+        assert manual.refresh(stale, manual.run(stale)) == page.format(after, "0\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
