@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import InputError as InputError
+from hedgerow.tables import forks as _forks  # noqa: F401  It must be loaded before any fork.
 
 if TYPE_CHECKING:
     from hedgerow import losses as losses

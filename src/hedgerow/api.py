@@ -11,6 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream.combiner import Combiner as Combiner
+from hedgerow.tables.forks import refuse_stalled_polars
 from hedgerow.tables.options import Names, Options
 
 if TYPE_CHECKING:
@@ -139,6 +140,7 @@ def combine_table(
     from hedgerow.store.daily.run import feeding, remembered_decimal
     from hedgerow.tables.prepared import prepare
 
+    refuse_stalled_polars()
     if state is not None:
         options = replace(options, decimal=decimal or remembered_decimal(state))
     frame, outcomes, options, notes = load_any(frame, outcomes, options, sheet, encoding)
@@ -174,6 +176,7 @@ def compare(
     from hedgerow.tables.compare.ranking import rank
     from hedgerow.tables.prepared import prepare
 
+    refuse_stalled_polars()
     frame, outcomes, settled, notes = load_any(
         frame, outcomes, Options.of(options), sheet, encoding
     )

@@ -14,6 +14,7 @@ from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats, Integers
 from hedgerow.tables.extension import extended, read_new
+from hedgerow.tables.forks import refuse_stalled_polars
 from hedgerow.tables.frames import restorer, to_polars, unchanged
 from hedgerow.tables.layout import TableLayout, beside
 from hedgerow.tables.prepared import Prepared, pack_rows
@@ -116,6 +117,7 @@ class Result(Reportable):
 
     def predict(self, frame: Any) -> Any:
         """Combine new rows, using every outcome so far. They teach nothing and are not kept."""
+        refuse_stalled_polars()
         table = to_polars(frame)
         rows = read_new(table, self.prepared)
         if len(rows.forecasts.value) or not (rows.roles.long or rows.roles.experts):

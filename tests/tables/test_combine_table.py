@@ -1,3 +1,5 @@
+import multiprocessing
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 from hedgerow.errors import InputError
+from hedgerow.tables import forks
 from tests.tables.samples import combine, naive_hedge, ragged, shuffled, wide
 
 
@@ -209,3 +212,12 @@ def test_outcomes_may_be_a_pyarrow_column():
 def test_new_rows_that_nobody_forecast_have_no_result():
     new = pl.DataFrame({"time": [12], "a": [None], "b": [np.nan]})
     assert combine(wide()).predict(new).rows() == [(12, None)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_worker_forked_after_polars_ran_is_told_to_spawn(monkeypatch):
+    monkeypatch.setattr(forks, "_PATIENCE", 0.1)
+    combine(wide())
+    fork = multiprocessing.get_context("fork")
+    with fork.Pool(1) as pool, pytest.raises(InputError, match="spawn"):
+        pool.apply_async(hr.combine_table, ["sales.csv"]).get(60)

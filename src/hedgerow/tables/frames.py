@@ -24,7 +24,7 @@ class Restore(Protocol):
 def to_polars(frame: Any) -> pl.DataFrame:
     """A user's table as polars, with a pandas index among its columns if it means anything."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy().collect()
+        return frame.collect() if isinstance(frame, pl.LazyFrame) else frame.clone()
     if kinds.is_pandas_dataframe(frame):
         require("pyarrow", "pandas")
         frame = _flattened(frame)

@@ -30,7 +30,7 @@ class TableLayout:
     @classmethod
     def of(cls, rows: Rows, item: Integers) -> "TableLayout":
         written = {column.name: column for column in (*rows.keys, *rows.kept)}
-        items = rows.items.select("row", "time", "outcome")
+        items = rows.items["row", "time", "outcome"]
         return cls(rows.roles, rows.columns, written, items, rows.given, item)
 
     @property
@@ -39,7 +39,7 @@ class TableLayout:
         return self.roles.cell is None and bool(self.columns.levels or self.columns.classes)
 
     def select(self, names: Sequence[str], item: Integers) -> pl.DataFrame:
-        return pl.DataFrame([self.written[name].gather(item) for name in names])
+        return pl.DataFrame([self.written[name][item] for name in names])
 
     def table(self, predictions: Floats) -> pl.DataFrame:
         """The keys, the kept columns, `combined` and the outcome."""
@@ -88,7 +88,7 @@ class TableLayout:
     def _outcome(self, item: Integers) -> list[pl.Series]:
         if self.roles.outcome is None:
             return []
-        outcome = self.items["outcome"].gather(item)
+        outcome = self.items["outcome"][item]
         if self.columns.classes is not None and self.columns.labels is not None:
             outcome = self.columns.labels.gather(outcome.cast(pl.Int64))
         return [outcome.alias(self.roles.outcome)]

@@ -87,7 +87,7 @@ def schedule(rows: Rows, *, pooled: bool = True) -> Scheduled:
     items = rows.items[item]
     _check_times(items, rows)
     timetable = Timetable(items, wait_of(rows.roles))
-    keys = pl.DataFrame([column.gather(item) for column in rows.keys])
+    keys = pl.DataFrame([column[item] for column in rows.keys])
     refuse_leaks(timetable, keys, rows.roles, pooled=pooled)
     order, revisions = timetable.order, None
     if rows.vintages is not None:

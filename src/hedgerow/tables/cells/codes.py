@@ -7,9 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.shapes import Flags, Integers, Narrow
-from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.numbers import as_text, filled
 
 Indexes = NDArray[np.int32]
+#: polars' streaming engine splits one column among threads, and keeps its hash tables in the
+#: cache. Below so many rows that does not repay the cost of starting it.
+_WORTH_STREAMING = 20_000
 
 
 class Codes(NamedTuple):
@@ -43,33 +46,35 @@ def encode_with_values(column: pl.Series) -> tuple[Codes, pl.Series]:
     """
     if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
         column = as_text(column)
-    values = distinct_values(column).drop_nulls()
+    values = filled(distinct_values(column))
     if column.dtype == pl.String:
         values = _in_natural_order(values)
-        codes = _streamed(column.to_frame().lazy().cast(pl.Enum(values))).to_physical()
+        codes = _evaluated(pl.first().cast(pl.Enum(values)).to_physical(), column)
     else:
         values = values.sort()
-        codes = values.search_sorted(column).set(column.is_null(), None)
-    codes = codes.cast(pl.Int32).fill_null(len(values))
+        codes = values.search_sorted(column)
+    codes = codes.cast(pl.Int32)
     if column.has_nulls():
-        values = values.extend_constant(None, 1)
+        codes, values = codes.set(column.is_null(), len(values)), values.extend_constant(None, 1)
     return Codes(codes.to_numpy(), len(values)), values
 
 
 def distinct_values(column: pl.Series) -> pl.Series:
     """In no particular order."""
-    return _streamed(column.to_frame().lazy().unique())
+    return _evaluated(pl.first().unique(), column)
 
 
-def _streamed(query: pl.LazyFrame) -> pl.Series:
-    """This engine splits one column among threads, and keeps its hash tables in the cache."""
-    return query.collect(engine="streaming").to_series()
+def _evaluated(expression: pl.Expr, column: pl.Series) -> pl.Series:
+    if len(column) < _WORTH_STREAMING:
+        return column.to_frame().select(expression).to_series()
+    return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
 def _in_natural_order(text: pl.Series) -> pl.Series:
     """Numbers first and by value, so that a CSV's keys sort as the typed table's do."""
-    by_value = pl.first().cast(pl.Float64, strict=False)
-    return text.to_frame().sort(by_value, pl.first(), nulls_last=True).to_series()
+    if (numbers := text.cast(pl.Float64, strict=False)).count():
+        return text.to_frame().sort(pl.lit(numbers), pl.first(), nulls_last=True).to_series()
+    return text.sort()
 
 
 def constant(rows: int) -> Codes:

@@ -210,6 +210,8 @@ def _dates(text: pl.Series, *, strict: bool) -> pl.Series:
     for shape, formats in _SHAPES.items():
         if (fits := text.str.contains(f"^{shape}$")).any():
             dates = dates.fill_null(_only_reading(hyphenated.set(~fits, None), formats, strict))
+            if dates.count() == text.count():
+                return dates
     _refuse_any(
         dates.is_null() & text.is_not_null() & strict,
         "which is not a time. Correct or remove the row, or describe the times with "
@@ -220,6 +222,8 @@ def _dates(text: pl.Series, *, strict: bool) -> pl.Series:
 
 def _tidy_dates(text: pl.Series) -> pl.Series:
     """Drop weekdays and ordinals, shorten months, and turn a period into its first day."""
+    if text.str.contains(_PLAIN_DAY).all():
+        return text
     return (
         text.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", "")
         .str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")

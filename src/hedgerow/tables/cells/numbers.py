@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
@@ -53,7 +54,7 @@ def parse_numbers(
         numbers = column.cast(pl.Float64)
     else:
         numbers = _parse_text(as_text(column), decimal, words)
-    absent = ~numbers.is_finite()
+    absent = pl.Series(~np.isfinite(numbers.to_numpy()))
     for code in codes:
         # A Float32 column holds only the nearest value to a code such as -0.01.
         absent |= column == code if column.dtype == pl.Float32 else numbers == code
@@ -71,6 +72,11 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise InputError(f"Column {column.name!r} is not numbers or text. Convert it.") from None
+
+
+def filled(column: pl.Series) -> pl.Series:
+    """The cells that are not null. `drop_nulls` runs a query even where there are none."""
+    return column.drop_nulls() if column.has_nulls() else column
 
 
 def decimal_mark(columns: Sequence[pl.Series]) -> str | None:
@@ -135,8 +141,9 @@ def _read_codes(missing: tuple[str, ...], decimal: str) -> tuple[list[str], list
 
 def _parse_text(text: pl.Series, decimal: str | None, absent: list[str]) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
-    leftovers = text.filter(numbers.is_null()).drop_nulls()
-    if decimal != "," and all(cell.lower() in absent for cell in leftovers.unique()):
+    is_read = numbers.null_count() == text.null_count()
+    leftovers = () if is_read else filled(text.filter(numbers.is_null()).unique())
+    if decimal != "," and all(cell.lower() in absent for cell in leftovers):
         return numbers
     cells = _tidy(text)
     if decimal == ",":

@@ -1,5 +1,6 @@
 """Times written in digits alone, which may count rounds or may be dates."""
 
+import re
 from datetime import datetime
 
 import numpy as np
@@ -16,6 +17,7 @@ _COMPACT = {
     rf"({_YEAR})({_MONTH})({_DAY})([01]\d|2[0-4])": "${1}-${2}-${3} ${4}:00",
     rf"({_YEAR})({_MONTH})({_DAY})([01]\d|2[0-4])([0-5]\d)": "${1}-${2}-${3} ${4}:${5}",
 }
+_COMPACT_DAY = re.compile(f"{_YEAR}{_MONTH}{_DAY}")
 _ORDERS = ((_DAY, _MONTH), (_MONTH, _DAY))
 _MINUTES = 24 * 60
 
@@ -40,7 +42,7 @@ def as_written_dates(column: pl.Series) -> pl.Series:
 def from_unix_times(numbers: pl.Series) -> pl.Series | None:
     """Numbers of these sizes count seconds or milliseconds since 1970, rather than rounds."""
     for per_second in (1, 1000):
-        if (numbers / per_second).is_between(1e9, 4e9).all():
+        if _all_between(numbers, 1e9 * per_second, 4e9 * per_second):
             return (numbers * (10**6 // per_second)).cast(pl.Int64).cast(pl.Datetime("us"))
     return None
 
@@ -56,7 +58,7 @@ def numeral_form(cells: pl.Series) -> str | None:
 
 def are_mostly_days(cells: pl.Series) -> bool:
     """Whether at least half are written like 20240131."""
-    return 2 * cells.str.contains(f"^{_YEAR}{_MONTH}{_DAY}$").sum() >= len(cells) > 0
+    return 2 * sum(bool(_COMPACT_DAY.fullmatch(cell)) for cell in cells) >= len(cells) > 0
 
 
 def read_numerals(numbers: pl.Series) -> pl.Series:
@@ -72,7 +74,7 @@ def read_numerals(numbers: pl.Series) -> pl.Series:
 
 def with_year_last(numbers: pl.Series) -> pl.Series | None:
     """Numbers such as 31012024, which do not sort as their dates do, with hyphens put in."""
-    if not numbers.dtype.is_integer() or not numbers.is_between(1_011_900, 31_122_099).all():
+    if not numbers.dtype.is_integer() or not _all_between(numbers, 1_011_900, 31_122_099):
         return None
     text = numbers.cast(pl.String).str.zfill(8)
     if text.str.contains(f"^{_YEAR}{_MONTH}{_DAY}$").all():
@@ -109,7 +111,11 @@ def _are_days_and_months(whole: np.ndarray, hundredths: np.ndarray) -> bool:
 
 def _may_be_day_numbers(numbers: pl.Series) -> bool:
     """Whether these are days from 1982 to 2064, with any times of day in whole minutes."""
-    return numbers.is_between(30_000, 60_000).all() and _are_multiples(numbers, _MINUTES, 0.1)
+    return _all_between(numbers, 30_000, 60_000) and _are_multiples(numbers, _MINUTES, 0.1)
+
+
+def _all_between(numbers: pl.Series, low: float, high: float) -> bool:
+    return ((numbers >= low) & (numbers <= high)).all()
 
 
 def _are_multiples(numbers: pl.Series, per_unit: int, within: float) -> bool:

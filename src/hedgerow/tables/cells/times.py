@@ -18,7 +18,7 @@ from hedgerow.tables.cells.notations import (
     likely_days,
     period_ends,
 )
-from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.tables.cells.numbers import ABSENT, as_text, filled
 from hedgerow.tables.cells.numerals import (
     are_mostly_days,
 )
@@ -28,6 +28,8 @@ from hedgerow.timing.spans import COLUMNS
 _END = re.compile(r"(?<![A-Za-z])(?i:end(s|ed|ing)?)(?![a-z])|(?<=[a-z])End(s|ed|ing)?(?![a-z])")
 #: What kind of times a column holds is judged by this many of its cells.
 _SAMPLE = 200
+_DISTINCT = pl.first().unique(maintain_order=True)
+_PRESENT = pl.first().filter(~pl.first().str.strip_chars().str.to_lowercase().is_in(ABSENT))
 
 
 def parse_times(
@@ -51,7 +53,7 @@ def parse_times(
             cells = written
             return from_numbers(written).rename(column.name)
         codes, cells = _distinct_cells(written)
-        return from_text(cells, time_format, wall_clock).gather(codes).rename(column.name)
+        return from_text(cells, time_format, wall_clock)[codes].rename(column.name)
     except UnreadableCell as fault:
         cell, reason = cells[fault.args[0]], fault.args[1]
         where = f"Column {column.name!r}, row {(written == cell).arg_true()[0] + 1}"
@@ -72,7 +74,7 @@ def read_span(
     is_zoned = has_zone(column, options.time_format)
     clock = local = read(column, wall_clock=True) if is_zoned or zone else start
     # A target's date may start any period, but a date of publication is that one day.
-    end = _written_ends(column, options.time_format, days=role != "target_time")
+    end = _written_ends(column, clock, options.time_format, days=role != "target_time")
     if zone is None or is_zoned:
         end = start + (end - clock)
     else:
@@ -84,13 +86,15 @@ def read_span(
     return dict(zip(COLUMNS[role], (start, local, end), strict=True))
 
 
-def _written_ends(column: pl.Series, time_format: str | None, *, days: bool) -> pl.Series:
+def _written_ends(
+    column: pl.Series, starts: pl.Series, time_format: str | None, *, days: bool
+) -> pl.Series:
     if column.dtype.is_temporal():
-        return pl.repeat(None, len(column), dtype=INSTANT, eager=True)
+        return pl.Series([None], dtype=INSTANT).new_from_index(0, len(column))
     codes, cells = _distinct_cells(as_text(column))
-    starts = parse_times(cells, time_format=time_format, wall_clock=True)
+    starts = starts.filter(codes.is_first_distinct() & codes.is_not_null())
     try:
-        return period_ends(cells, starts, time_format, days=days).gather(codes)
+        return period_ends(cells, starts, time_format, days=days)[codes]
     except UnreadableCell as fault:
         raise InputError(
             f"Column {column.name!r} has a range with an end {fault.args[1]}"
@@ -104,9 +108,12 @@ def names_an_end(name: str) -> bool:
 
 def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:
     """Whether most of a column's cells are dates, even if none settles its day and month."""
+    return _is_dated(column, sample(column), time_format)
+
+
+def _is_dated(column: pl.Series, cells: pl.Series, time_format: str | None) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return column.count() > 0
-    cells = sample(column)
     if time_format is None and (cells.dtype.is_numeric() or not any_like_a_date(cells)):
         return False
     return 2 * _local_days(cells, time_format).count() >= len(cells) > 0
@@ -114,9 +121,10 @@ def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:
 
 def days_in(column: pl.Series, time_format: str | None = None) -> pl.Series | None:
     """If a column seems to hold dates, even as 20240131, the local day of each cell that is one."""
-    if holds_dates(column, time_format):
+    cells = sample(column)
+    if _is_dated(column, cells, time_format):
         return _local_days(column, time_format)
-    if not are_mostly_days(as_text(sample(column))):
+    if not are_mostly_days(as_text(cells)):
         return None
     return as_text(column).str.to_date("%Y%m%d", strict=False)
 
@@ -148,15 +156,20 @@ def sample(column: pl.Series) -> pl.Series:
     """Numbers or text from all over the column, but for those that mean "no value"."""
     if column.dtype.is_temporal() or column.dtype.is_nested() or column.dtype == pl.Binary:
         return pl.Series(dtype=pl.String)
-    cells = column.drop_nulls()
-    cells = cells.gather_every(1 + len(cells) // _SAMPLE**2)
-    if not cells.dtype.is_numeric():
-        cells = _distinct_cells(as_text(cells))[1]
-    return cells.gather_every(1 + len(cells) // _SAMPLE)
+    cells = _thinned(filled(column), _SAMPLE**2)
+    return _thinned(cells if cells.dtype.is_numeric() else _distinct(as_text(cells)), _SAMPLE)
+
+
+def _thinned(cells: pl.Series, most: int) -> pl.Series:
+    return cells if len(cells) < most else cells.gather_every(1 + len(cells) // most)
+
+
+def _distinct(text: pl.Series) -> pl.Series:
+    """The cells that are not absent, each once and in order."""
+    return text.to_frame().select(_DISTINCT).select(_PRESENT).to_series()
 
 
 def _distinct_cells(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each row's place among the distinct cells, or null if it is absent, and those cells."""
-    cells = text.drop_nulls().unique(maintain_order=True)
-    cells = cells.filter(~cells.str.strip_chars().str.to_lowercase().is_in(ABSENT))
+    cells = _distinct(text)
     return text.cast(pl.Enum(cells), strict=False).to_physical(), cells

@@ -108,7 +108,10 @@ def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
         return "its name suggests a time"
     if _counts_periods(values[present], outcomes):
         return "it seems to count years, quarters or other periods"
-    if _is_flag(written) and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all():
+    if (
+        _is_flag(written[int(present.argmax())])
+        and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all()
+    ):
         return "it holds true and false, which the outcomes do not"
     if _copies_outcomes(values, outcomes):
         return "it equals the outcome in every row"
@@ -126,8 +129,8 @@ def _copies_outcomes(values: Floats, outcomes: Floats) -> bool:
     return bool(unusual >= (1 if 2 * len(same) > known.sum() else _ENOUGH_ROWS - 1))
 
 
-def _is_flag(written: pl.Series) -> bool:
-    return str(written[written.is_not_null().arg_max() or 0]).lower() in ("true", "false")
+def _is_flag(cell: object) -> bool:
+    return str(cell).lower() in ("true", "false")
 
 
 def _stand_apart(outcomes: Floats, low: float, high: float) -> bool:

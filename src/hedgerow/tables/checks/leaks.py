@@ -16,6 +16,7 @@ from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import listing, place, quoted
 from hedgerow.timing.leaks import forecast_once_learnt, shifted_copy
+from hedgerow.timing.spans import DAY, numbers
 from hedgerow.timing.timetable import Timetable
 
 _HORIZON = re.compile(r"horizons?(?![a-z])|lead.?time|s.?ahead", re.IGNORECASE)
@@ -167,15 +168,14 @@ def _may_be_targets(name: str, why: str) -> InputError:
 def _refuse_hours(items: pl.DataFrame, keys: pl.DataFrame, roles: Roles) -> None:
     if items["time"].dtype.is_numeric() and (unix := from_unix_times(items["time"])) is not None:
         items = items.with_columns(time=unix, local_time=unix)
-    if items.schema["time"] != pl.Datetime:
+    if items["time"].dtype != pl.Datetime:
         return
-    gap = pl.col("time").diff()
-    same_day = pl.col("local_time").dt.date().diff() == timedelta(0)
-    # A day that the clocks shorten has 23 hours.
-    soon = gap.is_between(timedelta(0), timedelta(hours=23), closed="none")
-    finer = items.select(soon & same_day & (pl.col("series").diff() == 0)).to_series()
+    gap = np.diff(numbers(items["time"]))
+    same_day = np.diff(numbers(items["local_time"]) // DAY) == 0
+    soon = (gap > 0) & (gap < DAY * 23 / 24)  # A day that the clocks shorten has 23 hours.
+    finer = soon & same_day & (np.diff(items["series"].to_numpy()) == 0)
     if finer.any():
-        second, times = finer.arg_true()[0], keys[str(roles.time)]
+        second, times = int(finer.argmax()) + 1, keys[str(roles.time)]
         raise InputError(
             f"Column {times.name!r} has times finer than a day, such as {times[second - 1]} and "
             f"{times[second]}, so say when outcomes are known. If "

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.tables.cells.numbers import filled
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows
@@ -31,9 +32,11 @@ def refuse_lookalikes(
     for name, values in spelt.items():
         if frame.schema[name] not in (pl.String, pl.Categorical, pl.Enum):
             continue
-        settled = (known or {}).get(name, pl.Series()).cast(pl.String)
-        names = pl.concat([values.cast(pl.String), settled]).unique().drop_nulls()
-        alike = names.to_frame("name").with_columns(_BARE)
+        settled = (known or {}).get(name, values[:0]).cast(pl.String)
+        names = values.cast(pl.String).append(settled)
+        if names.n_unique() < 2:
+            continue
+        alike = filled(names.unique()).to_frame("name").with_columns(_BARE)
         if alike["bare"].n_unique() == alike.height:
             continue
         is_new = (~pl.col("name").is_in(settled.implode())).any().over("bare")

@@ -22,9 +22,12 @@ def refuse_experts_who_never_meet(rows: Rows, options: Options) -> None:
         return
     first = changes(forecasts.item)
     items = np.count_nonzero(first)
-    pairs = _successive(rows, forecasts.item[first])
     leaders = np.zeros(rows.items.height, np.int32)
     leaders[forecasts.item[first]] = forecasts.expert[first]
+    # An item whose first expert is not the commonest one is in at most two pairs that differ.
+    if 2 * (items - np.bincount(forecasts.expert[first]).max(initial=0)) < _TURNS * items:
+        return
+    pairs = _successive(rows, forecasts.item[first])
     if np.count_nonzero(leaders[pairs["item"]] != leaders[pairs["before"]]) < _TURNS * items:
         return  # Items whose first experts are the same have met.
     starts = forecasts.starts

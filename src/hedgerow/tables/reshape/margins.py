@@ -3,6 +3,7 @@
 from contextlib import suppress
 from math import isclose
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
@@ -45,7 +46,7 @@ def _ends_in_totals(frame: pl.DataFrame, options: Options) -> bool:
     if frame.height < 3:
         return False
     figures = []
-    for column in frame:
+    for column in frame.get_columns()[::-1]:  # Figures, which settle it soonest, come last.
         if column[-1:].has_nulls() or is_index(column.name):
             continue
         if (count := _summed(column, options)) is not None:
@@ -61,7 +62,7 @@ def _summed(column: pl.Series, options: Options) -> int | None:
         # The last cell is cheap to read, and rules out a column of names or dates.
         last, above = read_numbers(column[-1:], options)[0] or 0, read_numbers(column[:-1], options)
         # A last row that merely resembles one large figure above it is no total.
-        exceeds_each = (above.abs() < abs(last) * (1 - 2 * _ROUNDING)).all()
+        exceeds_each = not (np.abs(above.to_numpy()) >= abs(last) * (1 - 2 * _ROUNDING)).any()
         if isclose(last, above.sum(), rel_tol=_ROUNDING if exceeds_each else 1e-9):
             return int((above != 0).sum())
     return None

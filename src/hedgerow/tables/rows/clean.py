@@ -88,7 +88,7 @@ def clean(
         forecasts, samples = summarised(forecasts, names)
     table = items.table.with_columns(*found.latest, **_waits(items, forecasts, options))
     _note_the_rest(table, items.keys, roles, notes)
-    keys = pl.DataFrame([frame[name].gather(table["row"]) for name in roles.keys])
+    keys = pl.DataFrame([frame[name][table["row"]] for name in roles.keys])
     kept = _kept(replace(items, frame=frame))
     read = forecasts, found.vintages, (*notes,), samples
     return Rows(roles, loss, columns, names, keys, kept, table, given, *read)
@@ -119,7 +119,8 @@ def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastL
     given = np.full((items.table.height, columns.count), is_whole)
     if not is_whole:
         given[items.groups.label[column >= 0], column[column >= 0]] = True
-    given[items.table["time"].is_null().to_numpy()] = False
+    if items.undated is not None:
+        given[items.table["time"].is_null().to_numpy()] = False
     return given
 
 
@@ -168,7 +169,9 @@ def _note_the_rest(table: pl.DataFrame, keys: pl.DataFrame, roles: Roles, notes:
     if table["time"].has_nulls():
         notes.append("Skipped the rows that have no time, forecast or outcome.")
     for name in (*roles.series, *roles.item):
-        if empty := keys[name].filter(table["time"].is_not_null()).null_count():
+        if keys[name].has_nulls() and (
+            empty := keys[name].filter(table["time"].is_not_null()).null_count()
+        ):
             notes.append(
                 f"Column {name!r} is empty for {counted(empty, 'item')}, which counts as a value "
                 "of its own."

@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.shapes import LARGEST, Flags, Floats, Narrow, narrowed
 from hedgerow.tables.cells.codes import Indexes, encode_with_values
-from hedgerow.tables.cells.numbers import as_text, parse_numbers
+from hedgerow.tables.cells.numbers import as_text, filled, parse_numbers
 from hedgerow.tables.checks.false_experts import (
     refuse_false_expert,
     refuse_unread_quantiles,
@@ -58,7 +58,7 @@ def read_forecasts(
     skipped = np.zeros(frame.height, np.bool_)
     if roles.long:
         codes, names = encode_with_values(as_text(frame[str(roles.expert)]))
-        expert, names = codes.values[:, None], names.drop_nulls()
+        expert, names = codes.values[:, None], filled(names)
         wanted = wanted_experts(tuple(names), frame, options)
         skipped = ~np.array([*wanted, options.experts is None])[codes.values]
     else:

@@ -36,14 +36,14 @@ class Items:
     @cached_property
     def undated(self) -> pl.Series | None:
         """Per row: whether it has no time, if any row has none."""
-        empty = self.table["time"].is_null()
-        return empty.gather(self.groups.label) if empty.any() else None
+        times = self.table["time"]
+        return times.is_null()[self.groups.label] if times.has_nulls() else None
 
     def agreed(self, column: pl.Series, remedy: str = APART) -> pl.Series:
         """Per item: the one value that its rows hold in this column."""
         if self.undated is not None:
             column = blanked(column, self.undated)
-        return agreed(column, self.groups, self.frame.select(self.roles.keys), remedy)
+        return agreed(column, self.groups, self.frame[list(self.roles.keys)], remedy)
 
 
 def find_items(frame: pl.DataFrame, written: pl.DataFrame, roles: Roles, options: Options) -> Items:
@@ -52,7 +52,7 @@ def find_items(frame: pl.DataFrame, written: pl.DataFrame, roles: Roles, options
     groups = group(*series, *_within_series(frame, roles, options))
     at_first = [Codes(key.values[groups.first], key.size) for key in series]
     del series
-    keys = pl.DataFrame([frame[name].gather(groups.first) for name in roles.keys])
+    keys = pl.DataFrame([frame[name][groups.first] for name in roles.keys])
     table = pl.DataFrame({"row": groups.first, "series": group(*at_first).label})
     table = table.with_columns(**_times(keys, written, table["row"], roles, options))
     items = Items(frame, roles, groups, keys, table)
@@ -81,7 +81,7 @@ def _times(
     times = {"time": (rows + 1 if _rows_are_rounds(roles) else rows * 0).cast(pl.Int64)}
     for role in ("time", "target_time"):
         if (name := getattr(roles, role)) is not None:
-            times |= read_span(written[name].gather(rows), role, options, keys[name])
+            times |= read_span(written[name][rows], role, options, keys[name])
     times["instant"] = times["time"]
     return times if roles.round is None else times | round_spans(times, roles)
 
@@ -136,8 +136,8 @@ def first_filled(column: pl.Series, groups: Groups) -> Indexes:
 def agreed(column: pl.Series, groups: Groups, keys: pl.DataFrame, remedy: str) -> pl.Series:
     """Per group: the one value that its rows hold. Rows that hold none have no say."""
     source = first_filled(column, groups)
-    values = column.gather(source)
-    if (differs := column != values.gather(groups.label)).any():
+    values = column[source]
+    if (differs := column != values[groups.label]).any():
         second = differs.arg_true()[0]
         first = int(source[groups.label[second]])
         where = f" for {place(keys, keys.columns, first)}" if keys.columns else ""

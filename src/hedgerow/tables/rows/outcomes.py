@@ -170,10 +170,12 @@ def read_outcomes(written: pl.Series, reading: OutcomeFormat) -> pl.Series:
 
 def _unrounded(outcomes: pl.Series, groups: Groups) -> pl.Series:
     """Where one row has an outcome in 32 bits and another in full, both get it in full."""
-    differs = outcomes.ne_missing(outcomes.gather(groups.first).gather(groups.label))
-    if not differs.any():
+    firsts = outcomes[groups.first][groups.label]
+    if outcomes.equals(firsts):
         return outcomes
-    rows = np.flatnonzero(np.isin(groups.label, groups.label[differs.to_numpy()]))
+    rows = np.flatnonzero(
+        np.isin(groups.label, groups.label[outcomes.ne_missing(firsts).to_numpy()])
+    )
     value, narrow = pl.col("value"), pl.col("value").cast(pl.Float32)
     # A 32-bit number comes widened, or by way of text with its fewest digits.
     loss = 2 * (narrow == value) + (narrow.cast(pl.String).cast(pl.Float64) == value)

@@ -74,7 +74,7 @@ def _dated(columns: list[pl.Series], options: Options) -> list[pl.Series]:
 def _check_zones(columns: list[pl.Series], options: Options) -> None:
     """Times without a zone are compared as UTC, which is a guess beside times of another zone."""
     is_zoned = partial(has_zone, time_format=options.time_format)
-    for zoned in filter(is_zoned, columns):
+    for zoned in filter(is_zoned, columns if len(columns) > 1 else ()):
         bare = [c for c in columns if not is_zoned(c) and holds_dates(c, options.time_format)]
         read = partial(parse_times, zoned, time_format=options.time_format)
         if bare and (read() != read(wall_clock=True)).any():
