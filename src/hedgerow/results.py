@@ -10,13 +10,16 @@ import polars as pl
 from hedgerow import rules
 from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import backtest
+from hedgerow.files.loading import load_any
 from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats, Integers
+from hedgerow.tables.evaluation import Evaluation, Period
 from hedgerow.tables.extension import extended, read_new
 from hedgerow.tables.forks import refuse_stalled_polars
 from hedgerow.tables.frames import restorer, to_polars, unchanged
 from hedgerow.tables.layout import TableLayout, beside
+from hedgerow.tables.options import Names
 from hedgerow.tables.prepared import Prepared, pack_rows
 from hedgerow.tables.wording import counted
 
@@ -114,6 +117,28 @@ class Result(Reportable):
         for name in _FRAMES:
             vars(twin).pop(name, None)
         return twin
+
+    def evaluate(
+        self,
+        metrics: Names = None,
+        by: Names = None,
+        last: Period = None,
+        *,
+        seasonality: int = 1,
+        history: Any = None,
+    ) -> Any:
+        """A row for each forecaster and a column for each metric, with `combined_*` beside it.
+
+        Args:
+            metrics: Any of "mae", "rmse", "wape", "bias", "mase" and "rmsse". By default, all.
+            by: Key or kept columns, each value of which is measured apart.
+            last: Only each series' latest rounds, such as 4, or the latest period, such as "28d".
+            seasonality: The steps in a season, for the naive forecast that scales MASE and RMSSE.
+            history: A table or path of the outcomes that scale them. By default, the table's own.
+        """
+        history = load_any(history, None, self.prepared.options, None, None)[0]
+        asked = Evaluation.of(self.prepared.roles, metrics, by, last, seasonality, history)
+        return self._restore(asked.table(self.prepared, self.scorecard), asked.by)
 
     def predict(self, frame: Any) -> Any:
         """Combine new rows, using every outcome so far. They teach nothing and are not kept."""
