@@ -19,20 +19,27 @@ from hedgerow.store.daily.run import RunResult, feeding, remembered_decimal
 class ResumedRun(CombineRun):
     result: RunResult
     state: Path
+    dry_run: bool
 
     @property
     def history(self) -> Result:
         return self.result.history
 
     def summarise(self) -> None:
-        summarise_run(self.result, self.notes, self.state)
+        summarise_run(self.result, self.notes, self.state, dry_run=self.dry_run)
 
 
 @contextmanager
 def resuming(
-    files: Sequence[Path], flags: TableFlags, method: RuleFlags, state: Path
+    files: Sequence[Path],
+    flags: TableFlags,
+    method: RuleFlags,
+    state: Path,
+    *,
+    dry_run: bool = False,
+    reissue: bool = False,
 ) -> Iterator[CombineRun]:
-    """The state changes only if the block succeeds."""
+    """The state changes only if the block succeeds, and it is no `dry_run`."""
     rule = method.resolve() if method.rule or method.param else None
     flags = replace(flags, decimal=flags.decimal or remembered_decimal(state))
     frame: pl.DataFrame | None
@@ -44,5 +51,6 @@ def resuming(
     else:
         inputs = load(files, flags)
         frame, outcomes = inputs.frame, inputs.outcomes
-    with feeding(state, frame, outcomes, inputs.options, rule, method.threads) as result:
-        yield ResumedRun(result, inputs.notes, state)
+    given = frame, outcomes, inputs.options, rule, method.threads
+    with feeding(state, *given, dry_run=dry_run, reissue=reissue) as result:
+        yield ResumedRun(result, inputs.notes, state, dry_run)

@@ -19,6 +19,7 @@ def state(
     pending: Annotated[bool, Parameter(group=OUTPUT)] = False,
     weights: Destination = None,
     scores: Destination = None,
+    replaced: Destination = None,
     report: Destination = None,
     retire: Annotated[str | None, Parameter(group=CHANGES, metavar="EXPERT")] = None,
     undo: Annotated[bool, Parameter(group=CHANGES)] = False,
@@ -31,6 +32,7 @@ def state(
         pending: Write only those with no outcome yet, by default to standard output.
         weights: Write each expert's current weight, regret and certificate in each series.
         scores: Write the scores of the combination, the baselines and each expert.
+        replaced: Write the forecasts that were issued, and then replaced by --reissue.
         report: Write a page of charts and findings, as one .html file.
         retire: Take this expert as absent for good.
         undo: Take back the last run or call that changed the file.
@@ -42,7 +44,7 @@ def state(
 
     if pending and output is None:
         output = STANDARD_STREAM
-    tables, others = [output, weights, scores], [reporting.checked(report)]
+    tables, others = [output, weights, scores, replaced], [reporting.checked(report)]
     if retire is not None or undo:
         if any([*tables, report]) or (undo and retire is not None):
             raise InputError("Give --retire or --undo on its own, and export with another command.")
@@ -53,13 +55,14 @@ def state(
         with terminal.showing_progress():
             with open_log(file) as log:
                 lines, history, standings = log.describe(), log.history(), log.standings()
-            frames = history.pending if pending else history.table, standings, history.scores
-            for frame, path in zip(frames, tables, strict=True):
-                if path:
-                    outputs.write(frame, path)
+                old = log.replaced() if replaced else None
             if report:
                 if not history.prepared.panel.names:
                     raise InputError("No expert has made a forecast, so there is no report.")
                 reporting.of_result(history, [file], ()).write(report, outputs)
+            issued = history.pending if pending else history.table
+            for frame, path in zip((issued, standings, history.scores, old), tables, strict=True):
+                if path:
+                    outputs.write(frame, path)
         state_summary.summarise_file(lines, history, standings)
     return terminal.say(f"\n{outputs.receipt()}") if outputs.receipt() else None

@@ -12,11 +12,13 @@ from hedgerow.store.daily.run import RunResult
 from hedgerow.store.recipes import describe, spelt
 
 
-def summarise_run(result: RunResult, notes: Sequence[str], path: Path) -> None:
+def summarise_run(result: RunResult, notes: Sequence[str], path: Path, *, dry_run: bool) -> None:
     """Scores are left out, since they would read the whole file each day."""
     summary.show_reading(result, notes)
     heading(f"{path}: {result.rule.name}, {result.prepared.loss.name} loss")
-    say(f"  {result.summary} For the scores so far, run: hedgerow state {path}")
+    then = f"For the scores so far, run: hedgerow state {path}"
+    then = "This was a dry run, so the state is as it was." if dry_run else then
+    say(f"  {result.summary} {then}")
     if len(result.prepared.panel.clock):
         summary.show_trust(result, "Trusted in the latest of these rounds")
     summary.show_waiting(result.pending)

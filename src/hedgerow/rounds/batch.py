@@ -13,6 +13,8 @@ from hedgerow.shapes import Floats, Integers
 WRITTEN = "written/"
 #: Marks what moved a forecast besides the weights.
 ADJUSTMENT = "adjustment/"
+#: The kind of frame that lists the items of a round that was then issued again.
+REPLACED = "replaced"
 #: When an outcome is known. A time may have a local clock and an end beside it.
 KNOWN = cs.by_name("known", "local_known", "known_end", require_all=False)
 #: All that a run says about an outcome.
@@ -30,6 +32,7 @@ EMPTY = {
         "outcomes": _ARRIVAL | {"run": pl.Int64},
         "issued": {},
         "notes": {},
+        REPLACED: {},
         "weights": _WHO | {"weight": pl.Float64},
     }.items()
 }

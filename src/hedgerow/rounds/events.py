@@ -36,6 +36,8 @@ class Issue(RoundEvent):
     """Items x columns, once the engine has combined them."""
     weights: Floats | None = None
     """Likewise: items x columns x the experts in the order in which they are named."""
+    replaces: int | None = None
+    """In a reissue, the id of the series' newest waiting round, which gives way to this one."""
 
 
 @dataclass(slots=True)

@@ -2,7 +2,9 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ class Calls:
     def append(self, event: Event) -> None:
         """Log an event, and give it its id. Its forecasts and outcomes have been checked."""
         verb, series, key, round_, data = _encode(event)
+        self._database.upgrade()
         event.at = event.at or time.time()
         key = None if key is None else names.to_text(key)
         row = event.at, verb, names.to_text(series), key, round_, json.dumps(data)
@@ -38,6 +41,24 @@ class Calls:
 
     def revisions_after(self, id_: int) -> Iterator[Revise]:
         return self._where("id > ? AND verb = 'revise'", id_)
+
+    def recent(self, rounds: int, series: int) -> list[Event]:
+        """The last rounds of each of so many series, and what became of them."""
+        query = "SELECT id, series, round FROM events WHERE verb = 'predict' ORDER BY id DESC"
+        counts, ids, replaced = Counter[str](), [], set()
+        with closing(self._database.execute(query)) as issues:
+            for id_, name, replaces in issues:
+                replaced.add(replaces)
+                if id_ not in replaced and counts[name] < rounds:
+                    counts[name] += 1
+                    ids.append(id_)
+                if len(ids) == rounds * series:
+                    break
+        chosen = "id >= ? AND iif(verb = 'predict', id, round) IN (SELECT value FROM json_each(?))"
+        return [*self._where(chosen, min(ids, default=0), json.dumps(ids))]
+
+    def replaced(self) -> list[Issue]:
+        return [*self._where("id IN (SELECT round FROM events WHERE verb = 'predict')")]
 
     def latest_call(self) -> list[Event]:
         """The events of the last call that changed something, without those that expired."""
@@ -95,7 +116,7 @@ def _encode(event: Event) -> tuple[str, Hashable, Hashable, int | None, Any]:
                 "issued": [[x if x == x else None for x in row] for row in issued.tolist()],
                 "weights": weights.ravel().tolist(),
             }
-            return "predict", series, key, None, data
+            return "predict", series, key, event.replaces, data
         case Outcome(series, key, round_, outcomes) | Revise(series, key, round_, outcomes):
             verb = "update" if isinstance(event, Outcome) else "revise"
             return verb, series, key, round_, names.encode(tuple(outcomes.items()))
@@ -114,7 +135,8 @@ def _decode(verb: str, series: Hashable, key: Hashable, round_: int, data: Any) 
             items: Any = names.decode(data["items"])
             forecasts = [_mapping(each) for each in data["forecasts"]]
             weights = np.array(data["weights"], float) if "weights" in data else None
-            return Issue(series, key, items, forecasts, np.array(data["issued"], float), weights)
+            issued = np.array(data["issued"], float)
+            return Issue(series, key, items, forecasts, issued, weights, replaces=round_)
         case "update" | "revise":
             outcomes = {names.decode(item): names.decode(outcome) for item, outcome in data}
             return (Outcome if verb == "update" else Revise)(series, key, round_, outcomes)

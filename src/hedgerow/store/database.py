@@ -3,14 +3,15 @@
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
+from os.path import samestat
 from pathlib import Path
 from typing import Any
 
 from hedgerow.errors import InputError
 
-APPLICATION_ID, VERSION = int.from_bytes(b"hdgr"), 1
+APPLICATION_ID, VERSION = int.from_bytes(b"hdgr"), 2
 #: SQLite cannot be interrupted while it waits, so it waits this many seconds at a time.
 _PATIENCE = 0.2
 #: The bytes at which a write-ahead log is copied into the file.
@@ -70,15 +71,30 @@ class Database:
         self.connection.close()
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[None]:
+    def transaction(self, *, write: bool = True, keep: bool = True) -> Iterator[None]:
         """Wait for this connection's turn. All that the block writes is kept, or none of it."""
         with self._explaining():
             try:
                 self._patiently(lambda: self._begin(write))
                 yield
-                self.execute("COMMIT" if write else "ROLLBACK")
+                self.execute("COMMIT" if write and keep else "ROLLBACK")
             finally:
                 self.connection.rollback()
+
+    @contextmanager
+    def removed_on_failure(self) -> Iterator[None]:
+        """For a transaction that began a new file. It goes while nobody else can be writing it."""
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):  # Windows keeps an open file, and an empty one does no harm.
+                self.path.unlink()
+            raise
+
+    def upgrade(self) -> None:
+        """Mark the file as this format's, before adding to its log. The tables are the same."""
+        if self.value("PRAGMA user_version") < VERSION:
+            self.execute(f"PRAGMA user_version = {VERSION}")
 
     def work_on_a_copy(self) -> None:
         """From now on nothing reaches the file. SQLite deletes the copy when it is closed."""
@@ -122,6 +138,7 @@ class Database:
         connection = sqlite3.connect(
             self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
         )
+        self._file = self.path.stat()
         # With less than EXTRA a power cut can take back a commit. macOS also needs fullfsync.
         self._patiently(lambda: connection.execute("PRAGMA synchronous = EXTRA"))
         connection.execute("PRAGMA fullfsync = ON")
@@ -142,12 +159,25 @@ class Database:
 
     def _begin(self, write: bool) -> None:
         self.connection.rollback()
-        # Readers hold up a commit, so they are waited for now and not when the work is done.
-        self.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
-        if not (self._known and write):
+        try:
+            # Readers hold up a commit, so they are waited for now and not when the work is done.
+            self.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
+        except sqlite3.OperationalError:
+            if not self._was_removed():
+                raise
+        if self._was_removed():
+            self.close()
+            self.connection = self._connect()
+            self.execute = self.connection.execute
+            self._begin(write)
+        elif not (self._known and write):
             self._identify()
         if write and self._uses_wal and self._wal.stat().st_size > WAL_SIZE:
             self._empty_wal()
+
+    def _was_removed(self) -> bool:
+        """Whether a first run failed while this one waited, and took its file away."""
+        return not (self._known or (self.path.exists() and samestat(self.path.stat(), self._file)))
 
     def _identify(self) -> None:
         tables = {name for (name,) in self.execute("SELECT name FROM sqlite_master")}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedgerow.analysis.scores import Scorecard
 from hedgerow.results import Result
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats
@@ -19,6 +20,7 @@ class AsIssued(NamedTuple):
     weights: Floats
     """NaN where the log lacks them."""
     adjustments: dict[str, Floats]
+    intervals: dict[str, Floats]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,17 @@ class LoggedTable(Prepared):
     @property
     def timing(self) -> str:
         return self.sentence
+
+
+class IssuedResult(Result):
+    """Some of a log's rounds. No rule runs over them, so it has no standings of its own."""
+
+    def __init__(self, rule: Rule, prepared: Prepared, issued: AsIssued) -> None:
+        self.prepared, self.rule, self._restore = prepared, rule, prepared.restore
+        self.trace = issued  # type: ignore[assignment]
+        self.scorecard = Scorecard(
+            prepared.panel, prepared.loss, issued.predictions, prepared.levels
+        )
 
 
 class LoggedResult(Result):

@@ -46,6 +46,14 @@ class EventLog(ABC):
         """Every forecast as it was issued, with its latest outcome."""
 
     @abstractmethod
+    def recent(self, rounds: int) -> "Result":
+        """Likewise for only the last rounds of each series that is still going. It is quick."""
+
+    @abstractmethod
+    def replaced(self) -> "pl.DataFrame":
+        """The table of the forecasts that were issued, and then replaced by a reissue."""
+
+    @abstractmethod
     def standings(self) -> "pl.DataFrame":
         """Who is trusted now, among the experts who are not retired."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hedgerow.rounds.batch import EMPTY, Batch, places
+from hedgerow.rounds.batch import EMPTY, REPLACED, Batch, among, places
 from hedgerow.store.database import Database, sealed
 from hedgerow.store.frames import from_bytes, stacked, to_bytes
 
@@ -54,6 +54,7 @@ class Segments:
         return bool(self.database.value("SELECT 1 FROM runs WHERE digest = ?", digest))
 
     def begin_run(self, summary: str, settings: bytes, digest: str | None = None) -> None:
+        self.database.upgrade()
         now = datetime.now(UTC).isoformat(timespec="seconds")
         row = self.run + 1, now, summary, digest, *sealed(settings)
         self.database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -77,6 +78,10 @@ class Segments:
                 return self.where(condition, keys[name].min(), keys[name].max())
         return self.where()
 
+    def at(self, times: pl.Series) -> list[int]:
+        """Those that may have rounds at these times."""
+        return self.where("last >= ? AND +first <= ?", times.min(), times.max())
+
     def latest(self, rounds: int) -> list[int]:
         """Those that hold at least the last so many rounds."""
         lasts = "SELECT DISTINCT last FROM segments ORDER BY last DESC LIMIT ?"
@@ -94,7 +99,21 @@ class Segments:
         return self.database.execute(query, (run, done))
 
     def read(self, segments: Collection[int], kinds: Iterable[str]) -> Batch:
-        return Batch(**{kind: self._read(kind, segments) for kind in kinds})
+        """Without the items that a reissue replaced."""
+        batch = Batch(**{kind: self._read(kind, segments) for kind in kinds})
+        replaced = self._read(REPLACED, segments)["id"]
+        return Batch(*(each.filter(~among(replaced)) for each in batch)) if len(replaced) else batch
+
+    def read_replaced(self, kinds: Iterable[str]) -> Batch:
+        """Only those."""
+        segments = self.where("segment IN (SELECT segment FROM parts WHERE kind = ?)", REPLACED)
+        batch = Batch(**{kind: self._read(kind, segments) for kind in kinds})
+        return batch.only(self._read(REPLACED, segments)["id"])
+
+    def replace(self, items: pl.DataFrame) -> None:
+        """Set items aside, as part of the run that is about to begin."""
+        for segment, rows in _by_segment(items.select("id"), items):
+            self._insert(REPLACED, segment, self.run + 1, rows)
 
     def no_items(self) -> pl.DataFrame:
         """An empty frame with the columns that stored items have."""

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from functools import partial
@@ -13,7 +13,7 @@ from typing import Any, Self, SupportsIndex
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.rounds.events import ByName, Discard, Event, Issue, Labels, Outcome, Retire, Revise
+from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Retire, Revise
 from hedgerow.rules import Rule
 from hedgerow.shapes import LARGEST, Floats
 from hedgerow.store.names import in_order
@@ -99,31 +99,61 @@ class Combiner:
             combiner.__setstate__(saved)
         return combiner
 
-    def predict(self, forecasts: Any, key: Hashable = None, series: Hashable = None) -> Any:
+    def predict(
+        self,
+        forecasts: Any,
+        key: Hashable = None,
+        series: Hashable = None,
+        *,
+        dry_run: bool = False,
+        reissue: bool = False,
+    ) -> Any:
         """Combine one round's forecasts, by expert, and keep the round until its outcome comes.
 
         Each forecast is a number, or one for each level or class, as a sequence or a dict. The
         result has the same form. Repeating a waiting `key` with the same forecasts counts once.
+
+        Args:
+            dry_run: Give the answer, and change nothing.
+            reissue: Replace the series' latest round, which must have had no outcome.
         """
-        if self._log is None and type(forecasts) is dict:
+        if self._log is None and type(forecasts) is dict and not (dry_run or reissue):
             with self._lock:
                 if (combined := self._stream.issue_numbers(forecasts, key, series)) is not None:
                     if self.max_waiting:
                         self._limit(series)
                     return combined
-        return self._issue(Issue(series, key, None, [labelled(forecasts, "forecasts")]))[0]
+        event = Issue(series, key, None, [labelled(forecasts, "forecasts")])
+        return self._issue(event, dry_run=dry_run, reissue=reissue)[0]
 
-    def predict_items(self, items: Any, key: Hashable = None, series: Hashable = None) -> Any:
+    def predict_items(
+        self,
+        items: Any,
+        key: Hashable = None,
+        series: Hashable = None,
+        *,
+        dry_run: bool = False,
+        reissue: bool = False,
+    ) -> Any:
         """Like `predict`, for a dict or a list of items that form one round and share weights."""
-        return _by_item(items, lambda *round_: self._issue(Issue(series, key, *round_)))
+        by_label = labelled(items, "items")
+        if not by_label:
+            raise InputError("A round needs at least one item.")
+        labels = tuple(in_order(by_label))
+        event = Issue(series, key, labels, [labelled(by_label[k], "forecasts") for k in labels])
+        answers = dict(
+            zip(labels, self._issue(event, dry_run=dry_run, reissue=reissue), strict=True)
+        )
+        in_turn = {label: answers[label] for label in by_label}
+        return in_turn if hasattr(items, "items") else list(in_turn.values())
 
     def preview(self, forecasts: Any, series: Hashable = None) -> Any:
         """What `predict` would return. Nothing is kept, and nothing changes."""
-        return self.preview_items([forecasts], series)[0]
+        return self.predict(forecasts, series=series, dry_run=True)
 
     def preview_items(self, items: Any, series: Hashable = None) -> Any:
         """What `predict_items` would return. Nothing is kept, and nothing changes."""
-        return _by_item(items, lambda *round_: self._preview(Issue(series, None, *round_)))
+        return self.predict_items(items, series=series, dry_run=True)
 
     def update(self, outcome: Any, key: Hashable = None, series: Hashable = None) -> None:
         """Learn from the outcome of the forecast under `key`, or else of the oldest one waiting.
@@ -283,17 +313,26 @@ class Combiner:
         """After a replay the stream holds what it would now have issued."""
         return self._log.calls.issue(round_.id).issued if self._log else round_.laid_out().issued
 
-    def _issue(self, event: Issue) -> list[Any]:
+    def _issue(self, event: Issue, *, dry_run: bool, reissue: bool) -> list[Any]:
         with self._turn() as stream:
-            if (issued := self._issued_before(event)) is None:
-                self._apply(event)
-                self._limit(event.series)
-            return stream.kind.answers(event.issued if issued is None else issued, event.forecasts)
+            if (issued := self._issued_before(event, reissue=reissue)) is not None:
+                return stream.kind.answers(issued, event.forecasts)
+            if dry_run:
+                return stream.issue(event, keep=False).answers(event.issued, event.forecasts)
+            self._apply(event)
+            self._limit(event.series)
+            return stream.kind.answers(event.issued, event.forecasts)
 
-    def _issued_before(self, event: Issue) -> Floats | None:
-        """What was issued for this very round, if the call is a retry."""
+    def _issued_before(self, event: Issue, *, reissue: bool) -> Floats | None:
+        """What was issued for this very round, if the call is a retry. Else what it `replaces`."""
         stream, series, key = self._stream, event.series, event.key
-        if waiting := stream.waiting.get(series, key):
+        waiting = stream.waiting.get(series, key)
+        if reissue and key is None and series in stream.waiting.by_series:
+            if not stream.waiting.by_series[series]:
+                raise InputError("No forecast of this series is waiting, so none can be reissued.")
+            waiting = stream.waiting.newest(series)
+            event.key = waiting.key
+        if waiting:
             items, block = waiting.items, stream.forecasts_of(waiting)
             issued, state = self._as_issued(waiting), "is waiting"
         elif self._log and (past := self._log.finished(series, key)):
@@ -302,17 +341,18 @@ class Combiner:
         else:
             return None
         now = stream.kind.read(event.forecasts, Counter())
-        if (event.items, now.by_expert()) != (items, block.by_expert()):
+        if (event.items, now.by_expert()) == (items, block.by_expert()):
+            return issued
+        changed = f"The key {event.key!r} {state} with other forecasts"
+        if not waiting or waiting.delivered or waiting is not stream.waiting.newest(series):
             raise InputError(
-                f"The key {key!r} {state} with other forecasts, and an issued forecast never "
-                f"changes. Use a new key{', or discard this one first' if waiting else ''}."
+                f"{changed}, and an issued forecast never changes once it has an outcome or a "
+                f"later round. Use a new key{', or discard this one first' if waiting else ''}."
             )
-        return issued
-
-    def _preview(self, event: Issue) -> list[Any]:
-        with self._turn() as stream:
-            stream.waiting.get(event.series, None)  # Refuses a series that cannot be a name.
-            return stream.issue(event, keep=False).answers(event.issued, event.forecasts)
+        if not reissue:
+            raise InputError(f"{changed}. To replace them, pass reissue=True. Or use a new key.")
+        event.replaces = waiting.id
+        return None
 
     def _limit(self, series: Hashable) -> None:
         waiting = self._stream.waiting
@@ -327,18 +367,6 @@ class Combiner:
 
 def _where(round_: Issue | WaitingRound) -> tuple[Hashable, Hashable, int]:
     return round_.series, round_.key, round_.id
-
-
-def _by_item(items: Any, combine: Callable[[Labels, list[ByName]], list[Any]]) -> Any:
-    """Combine a dict or a list of items, and answer in the same form."""
-    by_label = labelled(items, "items")
-    if not by_label:
-        raise InputError("A round needs at least one item.")
-    labels = tuple(in_order(by_label))
-    forecasts = [labelled(by_label[label], "forecasts") for label in labels]
-    answers = dict(zip(labels, combine(labels, forecasts), strict=True))
-    in_turn = {label: answers[label] for label in by_label}
-    return in_turn if hasattr(items, "items") else list(in_turn.values())
 
 
 def _check_limits(max_waiting: object, expire_after: object = None) -> None:

@@ -13,10 +13,11 @@ from hedgerow.engine.panel import NEVER
 from hedgerow.rounds.batch import EMPTY, Batch, among
 from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Revise
 from hedgerow.rules import Rule
-from hedgerow.store.daily.panels import as_issued
+from hedgerow.store.daily import panels
 from hedgerow.store.daily.settings import Settings
-from hedgerow.store.history import LoggedResult
+from hedgerow.store.history import AsIssued, IssuedResult, LoggedResult, LoggedTable
 from hedgerow.stream.learner import SeriesStandings
+from hedgerow.stream.state import Stream
 from hedgerow.stream.values import Kind
 from hedgerow.tables.frames import unchanged
 from hedgerow.tables.options import Options
@@ -37,24 +38,28 @@ class StreamResult(LoggedResult):
     """Its rows are in the order of the calls, and a discarded forecast is not pending."""
 
     def __init__(self, events: list[Event], rule: Rule, kind: Kind) -> None:
-        self._items = items = _items(events, kind)
-        batch, names = _batch([event for event in events if isinstance(event, Issue)], kind)
-        made = items.filter(among(batch.forecasts["id"])).sort("series", "clock", "due", "id")
-        item, clock, due = (made[name].to_numpy(writable=True) for name in ("id", "clock", "due"))
-        settings, pools = _settings(items, rule, kind), np.zeros(items.height, np.int64)
-        scheduled = Scheduled(item, clock, due, None)
-        table, issued = as_issued(items, batch, scheduled, settings, names, pools, unchanged)
-        super().__init__(rule, replace(table, sentence=_TIMING), issued)
+        self._items, table, issued = _shown(events, rule, kind)
+        super().__init__(rule, table, issued)
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        first = [name for name in ("time", "series", "key", "item") if name in self._table]
-        return self._table.select(*first, pl.exclude(first))
+        return in_order(self._table)
 
     @cached_property
     def pending(self) -> pl.DataFrame:
         discarded = np.repeat(self._items["discarded"].to_numpy(), self.prepared.loss.columns)
         return self.table.filter(pl.col("outcome").is_null(), ~discarded)
+
+
+def as_issued(events: list[Any], stream: Stream) -> IssuedResult:
+    """The rounds among these events."""
+    _, table, issued = _shown(events, stream.rule, stream.kind)
+    return IssuedResult(stream.rule, table, issued)
+
+
+def in_order(table: pl.DataFrame) -> pl.DataFrame:
+    first = [name for name in ("time", "series", "key", "item") if name in table]
+    return table.select(*first, pl.exclude(first))
 
 
 def standings_table(by_series: Mapping[Hashable, SeriesStandings]) -> pl.DataFrame:
@@ -66,6 +71,21 @@ def standings_table(by_series: Mapping[Hashable, SeriesStandings]) -> pl.DataFra
     numbers = dict.fromkeys(("weight", "regret", "certificate"), pl.Float64)
     schema: Any = {"series": pl.String, "expert": pl.String, **numbers}
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+
+def _shown(
+    events: list[Event], rule: Rule, kind: Kind
+) -> tuple[pl.DataFrame, LoggedTable, AsIssued]:
+    replaced = {event.replaces for event in events if isinstance(event, Issue)}
+    events = [event for event in events if event.id not in replaced]
+    items = _items(events, kind)
+    batch, names = _batch([event for event in events if isinstance(event, Issue)], kind)
+    made = items.filter(among(batch.forecasts["id"])).sort("series", "clock", "due", "id")
+    item, clock, due = (made[name].to_numpy(writable=True) for name in ("id", "clock", "due"))
+    settings, pools = _settings(items, rule, kind), np.zeros(items.height, np.int64)
+    scheduled = Scheduled(item, clock, due, None)
+    table, issued = panels.as_issued(items, batch, scheduled, settings, names, pools, unchanged)
+    return items, replace(table, sentence=_TIMING), issued
 
 
 def _items(events: list[Event], kind: Kind) -> pl.DataFrame:

@@ -171,6 +171,19 @@ class StreamLog(EventLog):
             rule, kind, events = stream.rule, stream.kind, [*self.calls.after(0)]
         return StreamResult(events, rule, kind)
 
+    def recent(self, rounds: int) -> "Result":
+        from hedgerow.stream.history import as_issued
+
+        with self.turn() as stream:
+            return as_issued(self.calls.recent(rounds, len(stream.series)), stream)
+
+    def replaced(self) -> "pl.DataFrame":
+        from hedgerow.stream.history import as_issued, in_order
+
+        with self.turn() as stream:
+            events = [replace(each, replaces=None) for each in self.calls.replaced()]
+            return in_order(as_issued(events, stream).table)
+
     def standings(self) -> "pl.DataFrame":
         from hedgerow.stream.history import standings_table
 
@@ -215,6 +228,8 @@ class StreamLog(EventLog):
         if isinstance(event, Issue):
             round_ = self._oldest_first[event.id] = self.stream.waiting.newest(event.series)
             round_.id, round_.at = event.id, event.at
+            if event.replaces is not None:
+                del self._oldest_first[event.replaces]
         elif isinstance(event, Outcome | Discard):
             round_ = self._oldest_first[event.round]
             if round_ not in self.stream.waiting:

@@ -84,6 +84,8 @@ class Stream:
             self._adopt(kind, learner)
             self._counts.update(notes)
             contents = buffer.bytes.tobytes()
+            if event.replaces is not None:
+                self.waiting.remove(self.waiting.newest(series))
             self.waiting.add(WaitingRound(series, event.key, buffer, contents, event.items))
         return kind
 

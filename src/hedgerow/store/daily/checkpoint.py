@@ -37,6 +37,12 @@ class Position(NamedTuple):
         np.maximum.at(last, series, items["time"].to_numpy())
         return Position(turns, last, evidence)
 
+    def without(self, latest: pl.DataFrame) -> "Position":
+        """Just before these items, which are their series' latest rounds."""
+        turns, last, series = self.turns.copy(), self.last.copy(), latest["series"].to_numpy()
+        turns[series], last[series] = turns[series] - 1, np.nextafter(last[series], -np.inf)
+        return Position(turns, last, self.evidence)
+
     def lies_before(self, items: pl.DataFrame) -> Flags:
         return np.asarray(items["turn"].to_numpy() >= self.turns[items["series"].to_numpy()])
 

@@ -14,50 +14,64 @@ from hedgerow.store.daily.settings import Settings
 from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.matching import look_up
+from hedgerow.tables.options import spell
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.wording import place
 
 #: A number that went through text and back may have moved by this share of itself.
 _SAME = 1e-12
-_REMEDY = (
-    "An issued forecast never changes. Leave that round out, or if the last run was a mistake, "
-    "take it back with: hedgerow state FILE --undo"
-)
+_CELL = ["id", "expert", "column"]
+_IS_SAME = (pl.col("value") - pl.col("before")).abs() <= _SAME * pl.col("before").abs()
+_UNDO = "If the last run was a mistake, take it back with: hedgerow state FILE --undo"
+_NEWCOMER = "Leave its forecasts for issued rounds empty, and it joins with the next."
 
 
 class MatchedForecasts(NamedTuple):
-    items: pl.DataFrame
+    items: pl.DataFrame = Batch().items
     """One for each of the rows' items. Those that nobody has forecast have negative ids."""
-    new: pl.DataFrame
+    new: pl.DataFrame = Batch().items
     """The items to be issued, by id."""
-    values: pl.DataFrame
+    values: pl.DataFrame = Batch().forecasts
     """Their forecasts."""
+    replaced: Batch = Batch()
+    """The logged rounds whose place some of them take."""
 
 
 def match_forecasts(
-    given: RunInput, segments: Segments, catalogue: Catalogue, position: Position
+    given: RunInput, segments: Segments, catalogue: Catalogue, position: Position, reissue: bool
 ) -> MatchedForecasts:
     rows, settings, run = given.rows, given.settings, segments.run + 1
     if rows is None:
-        return MatchedForecasts(Batch().items, Batch().items, Batch().forecasts)
+        return MatchedForecasts()
     retired = pl.Series(rows.names, dtype=pl.String).is_in(catalogue.retired).arg_true().to_list()
     values = rows.forecasts.to_frame().filter(~pl.col("expert").is_in(retired))
     forecast = np.bincount(values["item"].to_numpy(), minlength=rows.items.height) > 0
     items = _as_logged(rows, given).with_columns(
         series=_series(rows, forecast, catalogue, run), forecast=forecast
     )
-    stored = segments.read(segments.near(items), ("items", "forecasts"))
-    items = _matched(items, stored.items, settings)
-    repeated = items["id"].is_not_null().gather(values["item"])
-    _check_repeats(values.filter(repeated), items, stored, rows, catalogue)
-    new = _numbered(items, segments.next_id, position.padded(catalogue.series.height), rows)
+    position = position.padded(catalogue.series.height)
+    latest = items.filter("forecast").filter(pl.col("time") == pl.col("time").max().over("series"))
+    latest = latest.filter(latest["time"].to_numpy() == position.last[latest["series"].to_numpy()])
+    near = {*segments.near(items), *segments.at(latest["time"])}
+    stored = segments.read(sorted(near), ("items", "forecasts", "outcomes"))
+    items, replaced = _matched(items, stored.items, settings), Batch()
+    compared = _compared(values, items, stored, rows, catalogue)
+    is_open = pl.col("series").is_in(_replaceable(latest, stored).implode())
+    items = items.with_columns(open=is_open & (pl.col("time") == position.last[items["series"]]))
+    if reissue:
+        replaced = _changed_rounds(items, compared, stored)
+        is_kept = ~among(replaced.items["id"])
+        items = items.with_columns(pl.when(is_kept).then(pl.col("id", "segment", "turn")))
+        compared, position = compared.filter(is_kept), position.without(replaced.items)
+    _refuse_changes(compared, items, rows)
+    values = values.filter(items["id"].is_null().gather(values["item"]))
+    new = _numbered(items, segments.next_id, position, rows)
     ids = (
         items["id"]
         .scatter(new["place"], new["id"])
         .fill_null(pl.Series(-1 - np.arange(len(items))))
     )
-    values = values.filter(~repeated)
     codes = _codes(rows, values.with_columns(items["time"].gather(values["item"])), catalogue, run)
     forecasts = values.select(
         id=ids.gather(values["item"]),
@@ -65,7 +79,8 @@ def match_forecasts(
         column="column",
         value="value",
     )
-    return MatchedForecasts(items.with_columns(ids), new.drop("place", "forecast"), forecasts)
+    new = new.drop("place", "forecast", "open")
+    return MatchedForecasts(items.with_columns(ids), new, forecasts, replaced)
 
 
 def _as_logged(rows: Rows, given: RunInput) -> pl.DataFrame:
@@ -104,35 +119,61 @@ def _matched(items: pl.DataFrame, stored: pl.DataFrame, settings: Settings) -> p
     return items.with_columns(stored[name].gather(rows) for name in ("id", "segment", "turn"))
 
 
-def _check_repeats(
+def _compared(
     values: pl.DataFrame, items: pl.DataFrame, stored: Batch, rows: Rows, catalogue: Catalogue
-) -> None:
-    if values.is_empty():
-        return
-    names = pl.Series(rows.names).gather(values["expert"])
-    values = values.with_columns(id=items["id"].gather(values["item"]), expert=names)
+) -> pl.DataFrame:
+    """The forecasts for logged items, by experts' names, each with what was said `before`."""
+    values = values.with_columns(id=items["id"].gather(values["item"])).drop_nulls("id")
+    values = values.with_columns(expert=pl.Series(rows.names, dtype=pl.String)[values["expert"]])
     before = stored.forecasts.filter(among(values["id"].unique())).rename({"value": "before"})
     before = before.with_columns(expert=catalogue.experts["name"].gather(before["expert"]))
-    both = values.join(before, ["id", "expert", "column"], "left", maintain_order="left")
-    same = (pl.col("value") - pl.col("before")).abs() <= _SAME * pl.col("before").abs()
-    for row in both.filter(~same.fill_null(False)).head(1).to_dicts():
-        says = f"Expert {row['expert']!r} says {row['value']} for {_where(rows, row['item'])}"
-        if row["before"] is None:
-            raise InputError(
-                f"{says}, but said nothing when that round was issued. An issued forecast never "
-                "changes. Leave its forecasts for issued rounds empty, and it joins with the next. "
-                "To learn from its past too, feed the whole history to a new state file."
-            )
-        raise InputError(f"{says}, but said {row['before']} when that round was issued. {_REMEDY}")
+    both = values.join(before, _CELL, "left", maintain_order="left")
+    return both.with_columns(same=_IS_SAME.fill_null(False))
+
+
+def _replaceable(latest: pl.DataFrame, stored: Batch) -> pl.Series:
+    """The series whose `latest` round, in the run and in the log alike, has had no outcome."""
+    answered = stored.items.filter(among(stored.outcomes["id"]))
+    return latest.join(answered, ["series", "time"], "anti")["series"]
+
+
+def _changed_rounds(items: pl.DataFrame, compared: pl.DataFrame, stored: Batch) -> Batch:
+    """The logged rounds that may be replaced, and to which the run adds or from which it takes."""
+    given = items.filter("open", "forecast")
+    logged = stored.items.join(given, ["series", "time"], "semi")
+    repeats = compared.filter(pl.col("same").all().over("id"))["id"].value_counts()
+    same = repeats.join(stored.forecasts["id"].value_counts(), repeats.columns)["id"]
+    differ = [each.filter(~among(same).fill_null(False))["series"] for each in (given, logged)]
+    return stored.only(logged.filter(pl.col("series").is_in(pl.concat(differ).implode()))["id"])
+
+
+def _refuse_changes(compared: pl.DataFrame, items: pl.DataFrame, rows: Rows) -> None:
+    changed = compared.filter(~pl.col("same"))
+    changed = changed.with_columns(items["open"].gather(changed["item"]))
+    for row in changed.sort("open", maintain_order=True).head(1).to_dicts():
+        before, remedy = row["before"], f"Leave that round out. {_UNDO}"
+        if before is None:
+            before, remedy = "nothing", _NEWCOMER
+        raise InputError(
+            f"Expert {row['expert']!r} says {row['value']} for {_where(rows, row['item'])}, but "
+            f"said {before} when that round was issued. {_remedy(row['open'], remedy)}"
+        )
+
+
+def _remedy(is_open: bool, otherwise: str) -> str:
+    if is_open:
+        return f"To replace the round with this one, use {spell('reissue', True)}. {otherwise}"
+    return f"An issued forecast never changes once it has an outcome or a later round. {otherwise}"
 
 
 def _numbered(items: pl.DataFrame, first_id: int, position: Position, rows: Rows) -> pl.DataFrame:
     new = items.with_row_index("place").filter("forecast", pl.col("id").is_null())
     series = new["series"].to_numpy()
-    for late in new["place"].filter(new["time"].to_numpy() <= position.last[series]).head(1):
+    late = new.filter(new["time"].to_numpy() <= position.last[series])
+    for place_, is_open in late.sort("open", "place").select("place", "open").head(1).rows():
         raise InputError(
-            f"The forecasts for {_where(rows, late)} are new, but their series has already been "
-            f"issued up to that time or beyond. {_REMEDY}"
+            f"The forecasts for {_where(rows, place_)} are new, but their series has already been "
+            f"issued up to that time or beyond. {_remedy(is_open, f'Leave them out. {_UNDO}')}"
         )
     later = pl.col("time").rank("dense").over("series").cast(pl.Int64) - 1
     new = new.with_columns(turn=later + position.turns[series]).sort("time", maintain_order=True)

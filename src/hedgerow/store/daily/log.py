@@ -21,7 +21,8 @@ from hedgerow.store.daily import panels
 from hedgerow.store.daily.catalogue import Catalogue
 from hedgerow.store.daily.checkpoint import DailyCheckpoint, Extent, Position
 from hedgerow.store.daily.settings import Settings
-from hedgerow.store.history import LoggedResult
+from hedgerow.store.frames import stacked
+from hedgerow.store.history import IssuedResult, LoggedResult
 from hedgerow.store.log import SPACING, EventLog, SavedCheckpoint, agree
 from hedgerow.store.segments import Segments
 from hedgerow.tables.frames import Restore, unchanged
@@ -116,6 +117,31 @@ class DailyLog(EventLog):
         names, pools = self.catalogue.names, self.catalogue.pools
         shown = panels.as_issued(items, batch, scheduled, self.settings, names, pools, restore)
         return LoggedResult(self.settings.rule, *shown, self.threads)
+
+    def recent(self, rounds: int, restore: Restore = unchanged) -> Result:
+        segments, turn, reach = self.segments, pl.col("turn"), rounds
+        items = segments.read(segments.latest(reach), ["items"]).items
+        going = items.filter(pl.col("time").rank("dense", descending=True) <= rounds)["series"]
+        first = (turn.max().over("series") - rounds + 1).clip(0)
+        while True:
+            items = items.filter(pl.col("series").is_in(going.implode()), turn >= first)
+            if items.select((turn.min().over("series") == first).all()).item():
+                return self._as_issued(panels.logged(items, segments), restore)
+            reach *= 4  # A series skipped some of the file's times.
+            items = segments.read(segments.latest(reach), ["items"]).items
+
+    def replaced(self) -> pl.DataFrame:
+        batch = self.segments.read_replaced(panels.SHOWN)
+        # Two issues of one round cannot share a panel.
+        issues = batch.items.partition_by("segment") or [self.segments.no_items()]
+        return stacked(
+            self._as_issued(batch.only(each["id"])._replace(items=each)).table for each in issues
+        )
+
+    def _as_issued(self, batch: Batch, restore: Restore = unchanged) -> Result:
+        batch = batch._replace(items=self.catalogue.in_key_order(batch.items))
+        shown = panels.unscheduled(batch, self.settings, self.catalogue, restore)
+        return IssuedResult(self.settings.rule, *shown)
 
     def standings(self) -> pl.DataFrame:
         replay(self)

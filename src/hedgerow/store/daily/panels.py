@@ -72,16 +72,17 @@ def packed(
     return Packed(panel, np.array([numbers[str(name)] for name in panel.names]), position)
 
 
-def of_run(
-    items: pl.DataFrame,
-    segments: Segments,
-    settings: Settings,
-    catalogue: Catalogue,
-    restore: Restore,
-) -> tuple[Prepared, AsIssued]:
-    """These items, in their order. Any that nobody forecast bring their own outcome."""
+def logged(items: pl.DataFrame, segments: Segments) -> Batch:
+    """These items, with what a result needs of them."""
     batch = segments.read(items["segment"].drop_nulls().unique().to_list(), SHOWN[1:])
-    batch = batch._replace(items=items).only(items["id"])
+    return batch._replace(items=items).only(items["id"])
+
+
+def unscheduled(
+    batch: Batch, settings: Settings, catalogue: Catalogue, restore: Restore
+) -> tuple[Prepared, AsIssued]:
+    """A batch's items, in their order. Any that nobody forecast bring their own outcome."""
+    items = batch.items
     judged = batch.judged()
     if "outcome" in items:
         judged = judged.with_columns(pl.col("outcome").fill_null(items["outcome"]))
@@ -111,7 +112,7 @@ def as_issued(
         for name in batch.issued.columns
         if name.startswith(ADJUSTMENT)
     }
-    issued = AsIssued(cells(batch.issued, "combined", ids, panel.columns), weights, adjustments)
+    issued = AsIssued(cells(batch.issued, "combined", ids, panel.columns), weights, adjustments, {})
     roles = settings.roles
     if not roles.long:
         roles = replace(roles, experts=(*map(str, panel.names),))

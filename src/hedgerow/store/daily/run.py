@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
-from hedgerow.analysis.scores import Scorecard
 from hedgerow.errors import InputError
 from hedgerow.results import Result
 from hedgerow.rounds.batch import among
@@ -27,7 +27,7 @@ from hedgerow.store.daily.settings import Settings, remembered_options
 from hedgerow.store.daily.zones import adopt_zone
 from hedgerow.store.database import Database
 from hedgerow.store.frames import stacked
-from hedgerow.store.history import AsIssued
+from hedgerow.store.history import AsIssued, IssuedResult
 from hedgerow.store.segments import Segments
 from hedgerow.tables.frames import (
     Restore,
@@ -44,18 +44,30 @@ from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import counted, listing
 
 
-class RunResult(Result):
+class RunResult(IssuedResult):
     """One run's rows. Its scores, standings and history are the whole file's, read on first use."""
 
-    def __init__(self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog) -> None:
-        self.prepared, self.rule, self._restore = prepared, log.settings.rule, prepared.restore
-        self.trace = issued  # type: ignore[assignment]
-        self.scorecard = Scorecard(
-            prepared.panel, prepared.loss, issued.predictions, prepared.levels
-        )
+    def __init__(
+        self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog, *, is_idle: bool
+    ) -> None:
+        super().__init__(log.settings.rule, prepared, issued)
         #: What the run added to the state.
         self.summary = summary
+        #: Whether it issued no round.
+        self.is_idle = is_idle
         self._open: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
+
+    @cached_property
+    def pending(self) -> Any:
+        """Its rows with no outcome yet. If it issued none and has none, the state's latest."""
+        if self.is_idle and not self._table[str(self.prepared.roles.outcome)].has_nulls():
+            return self._restore(self.recent(1).polars.pending)
+        return super().pending
+
+    def recent(self, rounds: int) -> Result:
+        """The last rounds of each of the file's series."""
+        with self._open() as log:
+            return log.recent(rounds, lambda table, written=(): self.prepared.restore(table))
 
     @cached_property
     def history(self) -> Result:
@@ -94,38 +106,38 @@ def feeding(
     options: Options,
     rule: Any = None,
     threads: int | None = None,
+    *,
+    dry_run: bool = False,
+    reissue: bool = False,
 ) -> Iterator[RunResult]:
-    """One run. It becomes part of the state only if the block succeeds."""
+    """One run. It becomes part of the state only if the block succeeds, and it is no `dry_run`."""
     options.refuse_distributions("with a stored state")
     table = None if frame is None else to_polars(frame)
     beside = None if outcomes is None else outcomes_to_polars(outcomes)
-    # A first run is read before the file is made, so that a mistake leaves none behind.
-    first = None if Path(path).exists() else read_first(table, beside, options, rule)
-    with closing(Database(path, "table")) as database, database.transaction():
-        segments = Segments(database)
-        if stored := segments.settings():
-            before = Settings.from_bytes(stored, rule, options.loss)
-            # What these tables show overrules the remembered mark, though not a new one.
-            if options.decimal in (None, before.options.decimal):
-                options = replace(options, decimal=decimal_of(before.options, table, beside))
-            if table is not None and options.expert and not before.roles.long:
-                # With dates across the header, the experts' column turns into the header.
-                options = with_dates_down(TableInput(table, None, options)).options
-            log = DailyLog(segments, before.given(options), threads)
-            if log.settings.options.time_zone != before.options.time_zone:
-                adopt_zone(log)
-            given = read_later(table, beside, log)
-            log.settings = given.settings
-        else:
-            given = first or read_first(table, beside, options, rule)
-            log = DailyLog(segments, given.settings, threads)
-        if given.rows and not given.outcomes and by_position(given.rows.roles):
-            check_same_order(frame, outcomes)
-        result = _run(given, log, _restorer(outcomes if frame is None else frame, table, given))
+    path = Path(path).absolute()
+
+    @contextmanager
+    def fed() -> Iterator[tuple[RunResult, DailyLog]]:
+        with _transaction(path, keep=not dry_run) as segments:
+            given, log = _read(segments, table, beside, options, rule, threads)
+            if given.rows and not given.outcomes and by_position(given.rows.roles):
+                check_same_order(frame, outcomes)
+            restore = _restorer(outcomes if frame is None else frame, table, given)
+            yield _run(given, log, restore, reissue=reissue), log
+
+    @contextmanager
+    def fed_again() -> Iterator[DailyLog]:
+        with fed() as (_, log):
+            yield log
+
+    with fed() as (result, log):
         try:
             yield result
         finally:
-            result._open = partial(opened, database.path, log.settings.rule, log.settings.loss)
+            settings = log.settings
+            result._open = (
+                fed_again if dry_run else partial(opened, path, settings.rule, settings.loss)
+            )
 
 
 @contextmanager
@@ -152,11 +164,63 @@ def remembered_decimal(path: str | PathLike[str]) -> str | None:
     return remembered_options(stored).get("decimal") if stored else None
 
 
-def _run(given: RunInput, log: DailyLog, restore: Restore) -> RunResult:
+@contextmanager
+def _transaction(path: Path, *, keep: bool) -> Iterator[Segments]:
+    """A first run that fails, or that is not kept, leaves no file behind."""
+    with ExitStack() as stack:
+        if (is_new := not path.exists()) and not keep:
+            path = Path(stack.enter_context(TemporaryDirectory())) / path.name
+        database = stack.enter_context(closing(Database(path, "table")))
+        stack.enter_context(database.transaction(keep=keep))
+        if is_new and not path.stat().st_size:
+            stack.enter_context(database.removed_on_failure())
+        yield Segments(database)
+
+
+def _read(
+    segments: Segments,
+    table: pl.DataFrame | None,
+    beside: pl.DataFrame | None,
+    options: Options,
+    rule: Any,
+    threads: int | None,
+) -> tuple[RunInput, DailyLog]:
+    if not (stored := segments.settings()):
+        given = read_first(table, beside, options, rule)
+        return given, DailyLog(segments, given.settings, threads)
+    before = Settings.from_bytes(stored, rule, options.loss)
+    # What these tables show overrules the remembered mark, though not a new one.
+    if options.decimal in (None, before.options.decimal):
+        options = replace(options, decimal=decimal_of(before.options, table, beside))
+    if table is not None and options.expert and not before.roles.long:
+        # With dates across the header, the experts' column turns into the header.
+        options = with_dates_down(TableInput(table, None, options)).options
+    log = DailyLog(segments, before.given(options), threads)
+    if log.settings.options.time_zone != before.options.time_zone:
+        adopt_zone(log)
+    given = read_later(table, beside, log)
+    log.settings = given.settings
+    return given, log
+
+
+def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> RunResult:
     segments, catalogue, position = log.segments, log.catalogue, log.position()
     notes = [*given.notes, *_notes_on_experts(given, log)]
-    forecasts = match_forecasts(given, segments, catalogue, position)
+    forecasts = match_forecasts(given, segments, catalogue, position, reissue)
+    if (replaced := forecasts.replaced.items).height:
+        segments.replace(replaced)
+        position = position.padded(catalogue.series.height).without(replaced)
+        notes += _notes_on_reissue(forecasts, catalogue.names)
     outcomes = match_outcomes(given, forecasts, log, log.frontier(position), notes)
+    if (
+        outcomes.news["id"].is_in(
+            forecasts.new.join(replaced, ["series", "time"], "semi")["id"].implode()
+        )
+    ).any():
+        raise InputError(
+            "The round to be reissued comes with outcomes, so it is too late to change its "
+            "forecasts. Feed the outcomes alone, or with the forecasts as they were issued."
+        )
     summary, new = "Nothing was new.", forecasts.new
     if new.height or outcomes.news.height or outcomes.spare:
         if new.height and segments.run:
@@ -179,8 +243,20 @@ def _run(given: RunInput, log: DailyLog, restore: Restore) -> RunResult:
     else:
         segment = pl.col("id").replace_strict(new["id"], new["segment"], default=pl.col("segment"))
         items = forecasts.items.with_columns(given.rows.items["outcome"], segment=segment)
-    prepared, issued = panels.of_run(items, segments, log.settings, catalogue, restore)
-    return RunResult(replace(prepared, notes=(*notes,)), issued, summary, log)
+    batch = panels.logged(items, segments)
+    prepared, issued = panels.unscheduled(batch, log.settings, catalogue, restore)
+    prepared = replace(prepared, notes=(*notes,))
+    return RunResult(prepared, issued, summary, log, is_idle=new.is_empty())
+
+
+def _notes_on_reissue(forecasts: MatchedForecasts, names: list[str]) -> Iterator[str]:
+    (before, said, *_), key = forecasts.replaced, ["series", "time", "expert"]
+    now = forecasts.values.join(forecasts.new.select("id", "series", "time"), "id")
+    if gone := [*said.join(before, "id").join(now, key, "anti")["expert"].unique().sort()]:
+        yield f"The reissue lacks {listing([names[code] for code in gone])}, who took part before."
+    after = forecasts.new.join(before, key[:2], "semi").height
+    if after < before.height:
+        yield f"The reissue has {counted(after, 'item')}, and replaces {before.height:,}."
 
 
 def _notes_on_experts(given: RunInput, log: DailyLog) -> Iterator[str]:
@@ -194,8 +270,9 @@ def _notes_on_experts(given: RunInput, log: DailyLog) -> Iterator[str]:
 def _summary(forecasts: MatchedForecasts, outcomes: MatchedOutcomes) -> str:
     rounds, revised = forecasts.new.select("series", "turn").n_unique(), outcomes.revised.height
     first = outcomes.news["id"].n_unique() - revised
+    verb = "Reissued" if forecasts.replaced.items["series"].n_unique() == rounds > 0 else "Issued"
     return (
-        f"Issued {counted(rounds, 'round')}, and took in {counted(first, 'outcome')} and "
+        f"{verb} {counted(rounds, 'round')}, and took in {counted(first, 'outcome')} and "
         f"{counted(revised, 'revision')}."
     )
 
