@@ -174,7 +174,7 @@ def use_stream(path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (sql("PRAGMA user_version = 2"), "Upgrade"),
+        (sql("PRAGMA user_version = 99"), "Upgrade"),
         (sql("PRAGMA application_id = 0"), "another program's"),
         (sql("UPDATE catalogue SET data = substr(data, 2)"), "checksum"),
         (sql("DROP TABLE checkpoints"), "damaged"),

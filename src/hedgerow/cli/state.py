@@ -55,7 +55,7 @@ def state(
         with terminal.showing_progress():
             with open_log(file) as log:
                 lines, history, standings = log.describe(), log.history(), log.standings()
-                old = log.replaced() if replaced else None
+                old = log.replaced() if replaced else history.table
             if report:
                 if not history.prepared.panel.names:
                     raise InputError("No expert has made a forecast, so there is no report.")

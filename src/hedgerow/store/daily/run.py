@@ -48,19 +48,19 @@ class RunResult(IssuedResult):
     """One run's rows. Its scores, standings and history are the whole file's, read on first use."""
 
     def __init__(
-        self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog, *, is_idle: bool
+        self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog, *, is_old: bool
     ) -> None:
         super().__init__(log.settings.rule, prepared, issued)
         #: What the run added to the state.
         self.summary = summary
-        #: Whether it issued no round.
-        self.is_idle = is_idle
+        #: Whether it brought rows of forecasts, and none of them was new.
+        self._is_old = is_old
         self._open: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
 
     @cached_property
     def pending(self) -> Any:
-        """Its rows with no outcome yet. If it issued none and has none, the state's latest."""
-        if self.is_idle and not self._table[str(self.prepared.roles.outcome)].has_nulls():
+        """Its rows with no outcome yet. For an old table that has none, the state's latest."""
+        if self._is_old and not self._table[str(self.prepared.roles.outcome)].has_nulls():
             return self._restore(self.recent(1).polars.pending)
         return super().pending
 
@@ -246,7 +246,7 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     batch = panels.logged(items, segments)
     prepared, issued = panels.unscheduled(batch, log.settings, catalogue, restore)
     prepared = replace(prepared, notes=(*notes,))
-    return RunResult(prepared, issued, summary, log, is_idle=new.is_empty())
+    return RunResult(prepared, issued, summary, log, is_old=bool(given.rows) and new.is_empty())
 
 
 def _notes_on_reissue(forecasts: MatchedForecasts, names: list[str]) -> Iterator[str]:
