@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from hedgerow.cli import reporting, terminal
 from hedgerow.cli.flags import INPUT, OUTPUT, Destination, File, RuleFlags, TableFlags
+from hedgerow.errors import InputError
 
 
 def combine(
@@ -19,6 +20,8 @@ def combine(
     scores: Destination = None,
     report: Destination = None,
     state: Annotated[Path | None, Parameter(group=INPUT, metavar="FILE")] = None,
+    reissue: Annotated[bool, Parameter(group=INPUT)] = False,
+    dry_run: Annotated[bool, Parameter(group=OUTPUT)] = False,
 ) -> None:
     """Combine the forecasts in a table.
 
@@ -31,12 +34,16 @@ def combine(
         scores: Write the scores of the combination, the baselines and each expert.
         report: Write a page of charts and findings, as one .html file.
         state: Go on from this file, and add this run to it. It remembers roles, rule and loss.
+        reissue: Replace the state's latest round with this one, if it has had no outcome.
+        dry_run: Write the outputs, and leave the state as it is.
     """
     from hedgerow.files.reading import STANDARD_STREAM
     from hedgerow.files.writing import Outputs
 
     if pending and output is None:
         output = STANDARD_STREAM
+    if reissue and state is None:
+        raise InputError("--reissue replaces a round in a state file. Name it with --state.")
     if state is None:  # The store takes a while to import, so only a run that uses it does.
         from hedgerow.cli.running import running
 
@@ -44,7 +51,7 @@ def combine(
     else:
         from hedgerow.cli.resuming import resuming
 
-        work = resuming(files, table, method, state)
+        work = resuming(files, table, method, state, dry_run=dry_run, reissue=reissue)
     sources: list[Path] = [*files, *(table.outcomes or ()), *filter(None, [state])]
     tables, others = [output, weights, scores], [reporting.checked(report)]
     with Outputs(tables=tables, others=others, inputs=sources) as outputs:

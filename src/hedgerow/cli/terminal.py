@@ -32,9 +32,9 @@ def console(*, stderr: bool = True) -> Console:
     return screen
 
 
-def say(text: str = "", style: str | None = None) -> None:
+def say(text: str = "", style: str | None = None, *, stderr: bool = True) -> None:
     """Print text unwrapped, so that a suggested command can be copied whole."""
-    console().print(_printable(text), style=style, soft_wrap=True)
+    console(stderr=stderr).print(_printable(text), style=style, soft_wrap=True)
 
 
 def heading(text: str) -> None:
