@@ -1,9 +1,12 @@
 """Against Nixtla's own libraries. They pin an older pandas, so `make test-nixtla` runs these."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import hedgerow as hr
+from hedgerow.tables.frames import to_polars
 
 REASON = "needs statsforecast: run `make test-nixtla`"
 statsforecast = pytest.importorskip("statsforecast", reason=REASON)
@@ -56,3 +59,17 @@ def test_intervals_score_and_predict(history, models):
         assert list(combined[key]) == list(future[key])
     ends = ["combined-lo-95", "combined-lo-80", "combined", "combined-hi-80", "combined-hi-95"]
     assert (np.diff(combined[ends].to_numpy()) > 0).all()
+
+
+def test_evaluate_agrees_with_utilsforecast(history, models):
+    result = hr.combine_table(models.cross_validation(df=history, h=4, step_size=4, n_windows=8))
+    table, train = result.polars.table.drop("cutoff"), to_polars(history)
+    scaled = [partial(each, seasonality=7) for each in (losses.mase, losses.rmsse)]
+    metrics = [losses.mae, losses.rmse, losses.wape, losses.bias, *scaled]
+    for past, given in ((train, history), (table, None)):
+        theirs = evaluate(table, metrics, train_df=past.select("unique_id", "ds", "y"))
+        ours = result.polars.evaluate(by="unique_id", seasonality=7, history=given)
+        assert theirs.height == 3 * 6
+        for series, metric, value in theirs.rows():
+            found = ours.filter(unique_id=series, name="combined")[metric].item()
+            assert found == pytest.approx(value)

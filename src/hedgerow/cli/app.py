@@ -12,6 +12,7 @@ from hedgerow.cli import terminal
 from hedgerow.cli.combine import combine
 from hedgerow.cli.compare import compare
 from hedgerow.cli.demo import demo
+from hedgerow.cli.evaluate import evaluate
 from hedgerow.cli.hub import hub
 from hedgerow.cli.rules import rules
 from hedgerow.cli.state import state
@@ -30,6 +31,7 @@ app = App(
 )
 app.command(combine)
 app.command(compare)
+app.command(evaluate)
 app.command(hub)
 app.command(state)
 app.command(rules)
