@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
-from sktime.forecasting.compose import YfromX
+from sktime.forecasting.compose import YfromX, make_reduction
 from sktime.forecasting.naive import NaiveForecaster
 from sktime.forecasting.trend import PolynomialTrendForecaster
 from sktime.split import SlidingWindowSplitter
@@ -75,6 +75,36 @@ def test_each_step_has_its_own_weights():
     forecaster = CombinedForecaster(MEMBERS, "mlpol", backtest=80, levels=())
     weights = forecaster.fit(sticky(160), fh=[1, 12]).weights_
     assert weights.idxmax(axis=1).to_dict() == {1: "last", 12: "mean"}
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_interval"])
+def test_the_horizon_may_come_at_predict(method):
+    y = sticky()
+    early, late = (
+        CombinedForecaster(MEMBERS, "mlpol", backtest=3, levels=[0.1, 0.9]) for _ in "ab"
+    )
+    early.fit(y[:39], fh=[1, 2])
+    late.fit(y[:35]).update(y[35:39])
+    assert getattr(late, method)(pd.period_range(y.index[39], periods=2)).equals(
+        getattr(early, method)()
+    )
+    assert late.weights_.equals(early.weights_)
+    assert late.weights_["last"].ne(0.5).all()
+
+
+def test_a_longer_horizon_adds_steps_and_keeps_what_was_learnt():
+    y = sticky()
+    forecaster = CombinedForecaster(MEMBERS, "mlpol", backtest=3, levels=()).fit(y[:38], fh=[1])
+    forecaster.update(y[38:39]).update(y[39:])
+    near = by_table(y, [35, 36, 37, 38, 39, 40], [1], "mlpol")
+    far = by_table(y, [35, 36, 37, 40], [3], "mlpol")
+    assert forecaster.predict([1, 3]).to_numpy() == pytest.approx([*near, *far])
+
+
+def test_a_member_that_needs_the_horizon_at_fit_makes_the_ensemble_need_it():
+    direct = make_reduction(LinearRegression(), "direct", window_length=2)
+    with pytest.raises(ValueError, match="`fit` of CombinedForecaster"):
+        CombinedForecaster([NaiveForecaster(), direct]).fit(sticky())
 
 
 def test_a_refit_starts_afresh():

@@ -1,8 +1,7 @@
 """A forecaster over other forecasters, with weights for each step of the horizon."""
 
 import warnings
-from bisect import bisect
-from collections import deque
+from bisect import bisect, insort
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from numbers import Integral
@@ -20,7 +19,7 @@ require("sktime", "sktime")
 import pandas as pd  # noqa: E402
 from sktime.base import _HeterogenousMetaEstimator  # noqa: E402
 from sktime.datatypes import get_cutoff  # noqa: E402
-from sktime.forecasting.base import BaseForecaster  # noqa: E402
+from sktime.forecasting.base import BaseForecaster, ForecastingHorizon  # noqa: E402
 from sktime.forecasting.naive import NaiveForecaster  # noqa: E402
 from sktime.forecasting.trend import PolynomialTrendForecaster  # noqa: E402
 
@@ -61,8 +60,9 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
     loss : str or Loss, default="square"
         What point forecasts are judged by. Quantiles are judged by pinball loss.
     backtest : int, default=10
-        How many cutoffs ``fit`` learns from, refitting the members at each: the latest whose whole
-        horizon has outcomes. The members always keep at least half of the series to train on.
+        How many past cutoffs a step is learnt from, when ``fit`` or ``predict`` first names it:
+        the latest whose whole horizon has outcomes. The members are refitted at each, and always
+        keep at least half of the series to train on.
     levels : ascending sequence of float, default=nine from 0.025 to 0.975
         The levels at which the members' quantiles are scored. Empty turns quantiles off.
 
@@ -90,7 +90,6 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
         "capability:insample": False,
         "capability:pred_int:insample": False,
         "capability:update": True,
-        "requires-fh-in-fit": True,
     }
     _steps_attr = "_forecasters"
     _steps_fitted_attr = "members_"
@@ -100,8 +99,9 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
     quantile_combiner_: Any
     #: The latest time that the members have seen.
     _latest: Any
-    #: The rounds not issued yet, and the rows of y and X that they may still need.
-    _rounds: deque[_Round]
+    #: The rounds not issued yet, oldest first, and the steps that any round has had.
+    _rounds: list[_Round]
+    _steps_seen: set[Any]
     _outcomes: pd.Series
     _features: pd.DataFrame | None
 
@@ -125,6 +125,7 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
         for tag, merge in (("pred_int", any), ("exogenous", any), ("missing_values", all)):
             name = f"capability:{tag}"
             self.set_tags(**{name: merge(member.get_tag(name) for member in members)})
+        self._anytagis_then_set("requires-fh-in-fit", True, False, self._forecasters)
         if not len(self.levels):
             self.set_tags(**{"capability:pred_int": False})
 
@@ -155,19 +156,26 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
         self.combiner_ = Combiner(self.rule, self.loss)
         self.quantile_combiner_ = self._new_quantile_combiner()
         self.members_ = [(name, each.clone().fit(y, X, fh)) for name, each in self._forecasters]
-        self._rounds, self._outcomes, self._features = deque(), y, X
-        self._latest = y.index[-1]
-        steps = fh.to_relative(self.cutoff)
-        for size in _backtest_sizes(y, steps, self.backtest):
-            self._queue(self._fitted_earlier(y.iloc[:size], X, steps), steps)
-        self._catch_up()
+        self._rounds, self._outcomes, self._features = [], y, X
+        self._latest, self._steps_seen = y.index[-1], set()
+        if fh is not None:
+            self._backtest(fh)
         return self
+
+    def _backtest(self, fh: Any) -> None:
+        """Learn from past cutoffs about the steps that no round has had."""
+        if new := [step for step in _steps(fh, self.cutoff) if step not in self._steps_seen]:
+            steps = ForecastingHorizon(pd.Index(new), is_relative=True, freq=fh.freq)
+            y = self._outcomes.loc[: self.cutoff[0]]
+            for size in _backtest_sizes(y, steps, self.backtest):
+                self._queue(self._fitted_earlier(y.iloc[:size], self._features, steps), steps)
+            self._catch_up()
 
     def _update(
         self, y: pd.Series, X: pd.DataFrame | None = None, update_params: bool = True
     ) -> "CombinedForecaster":
         # sktime can wind a cutoff back, and the members have then seen what they would forecast.
-        if self.members_[0][1].cutoff[0] == self._latest < y.index[-1]:
+        if self._fh is not None and self.members_[0][1].cutoff[0] == self._latest < y.index[-1]:
             self._queue(deepcopy(self.members_), self.fh)
         for _, member in self.members_:
             member.update(y, X, update_params=update_params)
@@ -179,12 +187,14 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
         return self
 
     def _predict(self, fh: Any, X: pd.DataFrame | None) -> pd.Series:
+        self._backtest(fh)
         rounds = _by_step({name: member.predict(fh, X) for name, member in self.members_})
         combined = list(map(self.combiner_.preview, rounds, _steps(fh, self.cutoff)))
         return pd.Series(combined, fh.to_absolute_index(self.cutoff), name=self._outcomes.name)
 
     def _predict_quantiles(self, fh: Any, X: pd.DataFrame | None, alpha: list[float]) -> Any:
         """Each level is combined as the nearest of `levels` would be."""
+        self._backtest(fh)
         nearest = [min(self.levels, key=lambda level: abs(level - each)) for each in alpha]
         able = _capable(self.members_, "pred_int")
         rounds = _by_step({name: member.predict_quantiles(fh, X, alpha) for name, member in able})
@@ -212,7 +222,8 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
 
     def _queue(self, members: Members, fh: Any) -> None:
         if members and fh.is_all_out_of_sample(cutoff := members[0][1].cutoff):
-            self._rounds.append(_Round(members, cutoff, fh))
+            insort(self._rounds, _Round(members, cutoff, fh), key=lambda each: each.cutoff[0])
+            self._steps_seen.update(_steps(fh, cutoff))
 
     def _catch_up(self) -> None:
         """Replay the rounds in order. With `X`, each waits until that covers its horizon."""
@@ -227,7 +238,7 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
                 self._issue(round_._replace(members=blind), None)
             else:
                 return
-            self._rounds.popleft()
+            del self._rounds[0]
         self._score(self._latest)
 
     def _issue(self, round_: _Round, X: pd.DataFrame | None) -> None:
@@ -239,7 +250,7 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
             round_.tell(self.quantile_combiner_, quantiles)
 
     def _score(self, now: Any) -> None:
-        """Learn from the outcomes up to now, and forget them."""
+        """Learn from the outcomes up to now."""
         for combiner in filter(None, (self.combiner_, self.quantile_combiner_)):
             due = sorted((time, step) for step, time, _ in combiner.waiting if time <= now)
             for time, step in due:
@@ -247,9 +258,6 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
                     combiner.update(float(outcome), time, step)
                 else:
                     combiner.discard(time, step)
-        self._outcomes = self._outcomes[self._outcomes.index > now]
-        if self._features is not None:
-            self._features = self._features[self._features.index >= now]
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
