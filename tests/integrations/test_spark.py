@@ -19,24 +19,26 @@ FRAMES = ("table", "pending", "weights", "scores", "standings", "adjustments")
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
-    """A local session. HEDGEROW_TEST_SPARK changes its settings, as JSON: null removes one."""
+    """A local session, unless the settings in HEDGEROW_TEST_SPARK, as JSON, name a server."""
     sql = pytest.importorskip("pyspark.sql", reason="needs the spark extra")
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "SPARK_LOCAL_IP", "127.0.0.1")
         patch.setitem(os.environ, "PYSPARK_PYTHON", sys.executable)
         settings = {
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.session.timeZone": "Europe/Paris",
+            "spark.hedgerow.batchSize": "150",
+            **json.loads(os.environ.get("HEDGEROW_TEST_SPARK", "{}")),
+        }
+        local = {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
-            "spark.sql.shuffle.partitions": "2",
-            "spark.sql.session.timeZone": "Europe/Paris",
-            "spark.hedgerow.batchSize": "150",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
             "spark.master": "local[1]",
         }
-        settings |= json.loads(os.environ.get("HEDGEROW_TEST_SPARK", "{}"))
-        settings = {name: value for name, value in settings.items() if value is not None}
+        settings = settings if "spark.remote" in settings else local | settings
         session = sql.SparkSession.builder.config(map=settings).getOrCreate()
         yield session
         session.stop()
@@ -367,3 +369,78 @@ def test_loose_times_are_read_as_locally_or_refused(spark):
     for options, why in (({"round": "1w"}, "latest=True"), ({}, "would not be combined")):
         with pytest.raises(Exception, match=why):
             hr.combine_table(distributed(spark, log), rule="mlpol", **options).table.collect()
+
+
+@pytest.mark.parametrize("collation", ["UTF8_LCASE", "UNICODE_CI_AI"])
+def test_collated_keys_are_read_as_written_and_join_back(spark, setting, collation):
+    setting("spark.hedgerow.batchSize", "10")
+    table = weeks().with_columns(pl.col("series").replace("y", "X"), region=pl.lit("north"))
+    frame = distributed(spark, table)
+    keys = ("series", "expert", "region")
+    frame = frame.withColumns({key: frame[key].cast(f"string collate {collation}") for key in keys})
+    outcomes = distributed(spark, table["series", "time", "outcome"].unique())
+    options = {"pool": "region", "keep": "region", "experts": ["a", "b"]}
+    result = hr.combine_table(frame.drop("outcome"), outcomes=outcomes, **options).table
+    local = hr.combine_table(table, **options).table
+    assert_frame_equal(collected(result), local, check_row_order=False)
+    assert result.join(frame, ["region", "time"]).count() == 8 * 4
+
+
+def test_columns_of_types_that_only_spark_has_may_lie_unused(spark):
+    odd = {
+        "months": "make_ym_interval(1, 2)",
+        "days": "make_dt_interval(1, 2)",
+        "both": "make_interval(0, 1, 0, 2)",
+        "json": "parse_json('{}')",
+        "nested": "array(named_struct('wait', make_ym_interval(1)))",
+        "lookup": "map('a', 1)",
+        "nothing": "NULL",
+    }
+    extra = [f"{value} AS `{name}`" for name, value in odd.items()]
+    for table, options in ((weeks(), {}), (stores(2), {"ignore": list(odd)})):
+        frame = distributed(spark, table).selectExpr("*", *extra)
+        outcomes = frame.select("series", "time", "outcome", *odd)
+        result = hr.combine_table(
+            frame.drop("outcome"), outcomes=outcomes, outcome="outcome", **options
+        )
+        assert_frame_equal(
+            collected(result.table), hr.combine_table(table).table, check_row_order=False
+        )
+
+
+def test_a_cluster_may_refuse_to_show_its_settings(spark, monkeypatch):
+    from pyspark.errors import AnalysisException
+
+    get = type(spark.conf).get
+
+    def refuse(conf, name="all", *default):
+        if name != "all" and "hedgerow" not in name:  # PySpark reads some of its own.
+            return get(conf, name, *default)
+        raise AnalysisException(f"[CONFIG_NOT_AVAILABLE] Configuration {name} is not available.")
+
+    frame = distributed(spark, weeks().cast({"time": pl.Datetime(time_zone="UTC")}))
+    monkeypatch.setattr(type(spark.conf), "get", refuse)
+    monkeypatch.setattr(type(spark.conf), "getAll", property(refuse))
+    assert hr.combine_table(frame, delay=1).table.count() == 8
+
+
+def test_evaluate_adds_up_the_batches(spark, setting):
+    setting("spark.hedgerow.batchSize", "10")
+    table = (
+        stores()
+        .remove((pl.col("series") == 0) & (pl.col("time") > 9))
+        .with_columns(
+            time=pl.date(2024, 1, pl.col("time") + 1),
+            region=pl.col("series") % 2,
+            a=pl.when(pl.col("time") != 10).then("a"),
+            outcome=pl.col("outcome") * (pl.col("series") != 1),
+        )
+    )
+    frames = table, distributed(spark, table)
+    local, result = (hr.combine_table(each, rule="mlpol", keep="region") for each in frames)
+    for options in (
+        {"by": "region", "last": "4d"},
+        {"last": 3, "history": table[:40], "seasonality": 2},
+    ):
+        expected = local.evaluate(**options)
+        assert_frame_equal(collected(result.evaluate(**options)), expected, check_row_order=False)

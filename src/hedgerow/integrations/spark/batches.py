@@ -7,14 +7,15 @@ from operator import and_
 from typing import Any
 
 import polars as pl
+from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, GroupedData
 from pyspark.sql import functions as sf
 from pyspark.sql.types import NumericType, StringType, StructField, StructType
 
 from hedgerow.errors import InputError
 from hedgerow.integrations.spark.checks import refuse_copies_between_batches
+from hedgerow.integrations.spark.columns import column, columns
 from hedgerow.integrations.spark.job import Job
-from hedgerow.integrations.spark.names import column, columns
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.options import spell
 from hedgerow.tables.roles.resolve import Roles
@@ -23,8 +24,8 @@ from hedgerow.tables.wording import listing, quoted
 BATCH = "hedgerow_batch"
 
 #: Spark settings with their defaults, both counted in forecasts.
-BATCH_SIZE = ("spark.hedgerow.batchSize", "1000000")
-LARGEST_POOL = ("spark.hedgerow.largestPool", "20000000")
+BATCH_SIZE = ("spark.hedgerow.batchSize", 1_000_000)
+LARGEST_POOL = ("spark.hedgerow.largestPool", 20_000_000)
 #: With this many pools to a batch, some batch holds both a series and its shifted copy.
 _MANY_POOLS = 20
 
@@ -47,7 +48,7 @@ def _batch(frame: DataFrame, keys: tuple[str, ...], job: Job) -> tuple[Column, b
 
     Small pools share a batch, to spread Python's overhead. A large one has its own.
     """
-    size = int(str(frame.sparkSession.conf.get(*BATCH_SIZE)))
+    size = _setting(frame, *BATCH_SIZE)
     pool = sf.xxhash64(sf.lit(0), *columns(keys))
     forecasts = sf.count("*") * max(1, len(job.roles.experts))
     pools = frame.groupBy(pool.alias("pool")).agg(forecasts.alias("size"))
@@ -56,10 +57,21 @@ def _batch(frame: DataFrame, keys: tuple[str, ...], job: Job) -> tuple[Column, b
     [(total, largest, count, large)] = summary.collect()
     if total is None:
         raise InputError("The table has no rows.")
-    _check_fits(largest, int(str(frame.sparkSession.conf.get(*LARGEST_POOL))), job)
+    _check_fits(largest, _setting(frame, *LARGEST_POOL), job)
     batches = math.ceil(total / size)
     batch = sf.when(pool.isin(large), pool).otherwise(sf.pmod(pool, batches))
     return batch, batches > 1 and 1 < count < _MANY_POOLS * batches
+
+
+def _setting(frame: DataFrame, name: str, default: int) -> int:
+    """A managed cluster may refuse to talk of its settings. Nobody can have set ours there."""
+    try:
+        value = str(frame.sparkSession.conf.getAll.get(name, default))
+    except PySparkException:
+        return default
+    if not value.isdecimal() or not int(value):
+        raise InputError(f"{name} is a number of forecasts, such as {default}, not {value!r}.")
+    return int(value)
 
 
 def _check_fits(largest: int, limit: int, job: Job) -> None:

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 from pyspark.sql.types import DateType, IntegralType, StringType, TimestampNTZType, TimestampType
 
-from hedgerow.integrations.spark.names import column, columns
+from hedgerow.integrations.spark.columns import column, columns
 from hedgerow.tables.cells.times import days_in
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside, refuse_shifted_copies
 from hedgerow.tables.checks.lookalikes import lookalikes

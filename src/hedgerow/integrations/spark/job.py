@@ -1,6 +1,8 @@
 """What a worker does with one batch: the same as `combine_table` does with a whole table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,8 @@ from hedgerow.errors import InputError
 from hedgerow.results import Result
 from hedgerow.rules import Rule
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
-from hedgerow.tables.layout import TableLayout
+from hedgerow.tables.evaluation import Evaluation, scored_times
+from hedgerow.tables.layout import TableLayout, beside
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.prepared import pack_rows
 from hedgerow.tables.reshape.loose_times import are_loose
@@ -18,6 +21,9 @@ from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.wording import counted
+
+#: The name of one of a result's frames, or what makes another from it.
+Part = str | Callable[[Result], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Job:
     threads: int
 
     def run(
-        self, part: str, forecasts: pl.DataFrame, outcomes: pl.DataFrame | None = None
+        self, part: Part, forecasts: pl.DataFrame, outcomes: pl.DataFrame | None = None
     ) -> pl.DataFrame:
         """One of the result's frames, for one batch."""
         try:
@@ -57,18 +63,18 @@ class Job:
             )
         return rows
 
-    def _frame(self, part: str, rows: Rows) -> pl.DataFrame:
+    def _frame(self, part: Part, rows: Rows) -> pl.DataFrame:
         if not len(rows.forecasts.value):
             return _unforecast(part, rows)
         prepared = pack_rows(rows, self.options, pooled=self.rule.pools)
         if part == "notes":
             return _notes(*prepared.notes, prepared.timing)
         result = Result(prepared, self.rule, self.threads)
-        frame: pl.DataFrame = _sized_scores(result) if part == "scores" else getattr(result, part)
+        frame: pl.DataFrame = part(result) if callable(part) else getattr(result, part)
         return frame
 
 
-def _unforecast(part: str, rows: Rows) -> pl.DataFrame:
+def _unforecast(part: Part, rows: Rows) -> pl.DataFrame:
     """A table with no forecast at all is a mistake, but a batch with none is not."""
     if part == "table":
         return TableLayout.of(rows, np.empty(0, np.int64)).table(np.empty((0, rows.columns.count)))
@@ -82,8 +88,17 @@ def _notes(*notes: str) -> pl.DataFrame:
     return pl.DataFrame({"note": notes})
 
 
-def _sized_scores(result: Result) -> pl.DataFrame:
+def sized_scores(result: Result) -> pl.DataFrame:
     certificates = None
     if result.prepared.revisions is None:
         certificates = summed_certificates(result.scorecard, result.trace.standings)
     return result.scorecard.table(certificates, sizes=True)
+
+
+def period_end(result: Result) -> pl.DataFrame:
+    return scored_times(result.prepared, result.scorecard).to_frame("end").max()
+
+
+def totals(asked: Evaluation, end: datetime | None, result: Result) -> pl.DataFrame:
+    groups, sums = asked.totals(result.prepared, result.scorecard, end)
+    return beside(*groups, *sums)

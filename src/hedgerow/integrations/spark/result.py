@@ -7,19 +7,30 @@ from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sf
-from pyspark.sql.types import DataType, DoubleType, LongType, StringType, StructField, StructType
+from pyspark.sql.types import (
+    DataType,
+    DoubleType,
+    LongType,
+    StringType,
+    StructField,
+    StructType,
+    TimestampNTZType,
+)
 
 from hedgerow import rules
+from hedgerow.analysis.metrics import figures
 from hedgerow.analysis.scores import central_intervals
 from hedgerow.errors import InputError
 from hedgerow.integrations.spark.batches import BATCH, batched, map_batches, routed
-from hedgerow.integrations.spark.job import Job
-from hedgerow.integrations.spark.names import column
+from hedgerow.integrations.spark.columns import collated, column, columns, portable
+from hedgerow.integrations.spark.job import Job, Part, period_end, sized_scores, totals
 from hedgerow.integrations.spark.survey import survey
 from hedgerow.rules import Rule
-from hedgerow.tables.options import Options
+from hedgerow.tables.evaluation import Evaluation, Period
+from hedgerow.tables.options import Names, Options
 
 _EXPERT = StructField("expert", StringType())
+_FORECASTER = StructField("name", StringType()), StructField("kind", StringType())
 
 
 def combine_table(
@@ -37,10 +48,12 @@ def combine_table(
     if not isinstance(outcomes, DataFrame | None):
         raise InputError("The outcomes of a Spark frame are a column of it, or a Spark frame too.")
     rule = rules.resolve("auto" if rule is None else rule)
+    schema = frame.schema
+    frame, outcomes = portable(frame), None if outcomes is None else portable(outcomes)
     frame, job = survey(frame, outcomes, rule, Options.of(options), threads or 1)
     forecasts = batched(frame, outcomes, job)
     beside = None if outcomes is None else routed(outcomes, forecasts, job.roles)
-    return SparkResult(job, forecasts, beside)
+    return SparkResult(job, forecasts, beside, schema)
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,13 +63,15 @@ class SparkResult:
     _job: Job
     _forecasts: DataFrame
     _outcomes: DataFrame | None
+    _schema: StructType
+    """As the table came."""
 
     @cached_property
     def table(self) -> DataFrame:
         """The key columns, `combined`, and the outcome."""
-        roles, columns = self._job.roles, self._job.columns
-        combined = list(columns.headers) if roles.cell is None else ["combined"]
-        kind: DataType = DoubleType() if columns.classes is None else StringType()
+        roles, cells = self._job.roles, self._job.columns
+        combined = list(cells.headers) if roles.cell is None else ["combined"]
+        kind: DataType = DoubleType() if cells.classes is None else StringType()
         if roles.category is not None:
             kind = self._field(roles.category).dataType
         given = map(self._field, roles.passed_through)
@@ -91,10 +106,9 @@ class SparkResult:
         losses = ["loss", "combined_loss"]
         intervals = ["weighted_interval_score", *central_intervals(levels)] if levels else []
         sizes = [f"{name}_size" for name in (*losses, *intervals)]
-        by_batch = self._run(
-            "scores",
-            StructField("name", StringType()),
-            StructField("kind", StringType()),
+        by_batch = self._by_batch(
+            sized_scores,
+            *_FORECASTER,
             StructField("forecasts", LongType()),
             *_numbers([*losses, "regret", "certificate", *intervals, *sizes]),
         )
@@ -110,7 +124,7 @@ class SparkResult:
     @cached_property
     def notes(self) -> DataFrame:
         """Each `note` on what was skipped or assumed, and how many `batches` made it."""
-        notes = self._run("notes", StructField("note", StringType()))
+        notes = self._by_batch("notes", StructField("note", StringType()))
         if self._outcomes is not None:
             spare = self._outcomes.where(sf.col(BATCH).isNull()).groupBy(BATCH).count()
             said = sf.format_string("Rows of outcomes whose series has no forecast: %d.", "count")
@@ -122,10 +136,41 @@ class SparkResult:
         """Which column played which role."""
         return "\n".join(f"{role}: {names}" for role, names in self._job.roles.describe().items())
 
-    def _run(self, part: str, *fields: StructField) -> DataFrame:
+    def evaluate(
+        self,
+        metrics: Names = None,
+        by: Names = None,
+        last: Period = None,
+        *,
+        seasonality: int = 1,
+        history: Any = None,
+    ) -> DataFrame:
+        """As the local result's. `history` is a local table, which each worker is sent."""
+        asked, end = Evaluation.of(self._job.roles, metrics, by, last, seasonality, history), None
+        if asked.last.span:
+            ends = self._by_batch(period_end, StructField("end", TimestampNTZType()))
+            [(end,)] = ends.agg(sf.max("end")).collect()
+        terms = (each for n in asked.metrics for each in (n, f"combined_{n}", f"{n}_size"))
+        by_batch = self._by_batch(
+            partial(totals, asked, end),
+            *map(self._field, asked.by),
+            *_FORECASTER,
+            *(StructField(name, LongType()) for name in asked.counts),
+            *_numbers(terms),
+        )
+        table = by_batch.groupBy(*columns(asked.by), "name", "kind").agg(
+            *(sf.sum(name).alias(name) for name in asked.counts),
+            *figures(asked.metrics, lambda total, size: sf.try_divide(sf.sum(total), sf.sum(size))),
+        )
+        return collated(table, self._schema)
+
+    def _run(self, part: Part, *fields: StructField) -> DataFrame:
+        return collated(self._by_batch(part, *fields), self._schema)
+
+    def _by_batch(self, part: Part, *fields: StructField) -> DataFrame:
         schema = StructType(list(fields))
         if len(set(schema.names)) < len(fields):
-            raise InputError(f"The {part} would have the columns {schema.names}. Rename your own.")
+            raise InputError(f"The result would have the columns {schema.names}. Rename your own.")
         tables = [self._forecasts]
         if self._outcomes is not None:
             tables.append(self._outcomes.where(sf.col(BATCH).isNotNull()))

@@ -12,8 +12,8 @@ from pyspark.sql.types import TimestampType
 from hedgerow import losses
 from hedgerow.errors import InputError
 from hedgerow.integrations.spark.checks import refuse_likely_mistakes
+from hedgerow.integrations.spark.columns import column
 from hedgerow.integrations.spark.job import Job
-from hedgerow.integrations.spark.names import column
 from hedgerow.rules import Rule
 from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.frames import to_polars
@@ -83,7 +83,7 @@ def _check_time_zone(tables: list[DataFrame], roles: Roles) -> None:
     types = [field.dataType for table in tables for field in table.schema if field.name in used]
     if TimestampType() not in types:
         return
-    zone = tables[0].sparkSession.conf.get(_TIME_ZONE)
+    [(zone,)] = tables[0].sparkSession.sql("SELECT current_timezone()").collect()
     try:
         pl.Series(dtype=pl.Datetime).dt.replace_time_zone(zone)
     except pl.exceptions.PolarsError:
