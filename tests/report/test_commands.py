@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,14 @@ def test_a_failed_page_leaves_no_other_output(cli, table, monkeypatch):
     run = cli("combine", table, "--rule", "mlpol", "--report", "report.html", "-o", "out.csv")
     assert (run.status, [path.name for path in Path().iterdir()]) == (2, [table])
     assert "No space left" in run.err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+def test_the_page_is_written_with_little_address_space(table):
+    command = f"ulimit -v 16000000; {sys.executable} -m hedgerow combine {table} --report a.html"
+    subprocess.run(command, shell=True, check=True, capture_output=True)
+    assert sorted(path.name for path in Path().iterdir()) == ["a.html", table]
+    assert "window.vegaEmbed" in Path("a.html").read_text(encoding="utf-8")
 
 
 def test_the_name_is_checked_before_anything_is_read(cli):

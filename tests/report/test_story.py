@@ -203,6 +203,33 @@ def test_a_days_items_are_drawn_at_their_hours():
     assert shown["outcome"].to_list() == table["outcome"].to_list()[-400:]
 
 
+HOURS = pl.datetime_range(datetime(2024, 10, 24), datetime(2024, 10, 27, 5), "1h", eager=True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "labels"),
+    [
+        ({"time": HOURS}, {"round": "1d"}, ["2024-10-27 00:00", "2024-10-27 03:00"]),
+        ({"time": HOURS}, {"round": "6h"}, ["2024-10-27 00:00", "2024-10-27 03:00"]),
+        (
+            {"time": HOURS.dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris")},
+            {"round": "1d"},
+            ["2024-10-27 02:00 CEST", "2024-10-27 04:00"],
+        ),
+        (
+            {"time": HOURS.dt.date(), "hour": HOURS.dt.hour()},
+            {"item": "hour"},
+            ["2024-10-27 · hour 0", "2024-10-27 · hour 3"],
+        ),
+    ],
+)
+def test_waiting_forecasts_are_named_by_their_own_keys(keys, options, labels):
+    table = pl.DataFrame(keys).with_columns(a=1.0, b=3.0, outcome=pl.Series([2] * 70 + [None] * 8))
+    waiting = story_of(combine(table, **options)).views[0].forecast.waiting["Forecast"]
+    assert waiting[[2, 5]].to_list() == labels
+    assert not waiting.str.contains("(", literal=True).any()
+
+
 def test_each_target_time_shows_its_latest_forecast():
     rows = [(t, t + h, 10.0 * t + h, 10.0 * t + h, 1.0) for t in range(5) for h in (1, 2, 3)]
     table = pl.DataFrame(rows, ["time", "target_time", "a", "b", "outcome"], orient="row")

@@ -111,8 +111,9 @@ def _packed(column: pl.Series) -> dict[str, list[Any]]:
 
 @cache
 def _runtime() -> Markup:
-    major, minor, _ = alt.VEGALITE_VERSION.split(".")
-    return Markup(vl_convert.javascript_bundle(vl_version=f"{major}.{minor}"))  # type: ignore[call-arg]
+    """Given no snippet, vl-convert starts V8, which aborts unless it can reserve 64 GB."""
+    version = alt.VEGALITE_VERSION.rpartition(".")[0]
+    return Markup(vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version))
 
 
 @cache

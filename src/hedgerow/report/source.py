@@ -68,6 +68,10 @@ class Source:
     """Per item: the time of its round, on the local clock."""
     order: Integers
     """Per item: its rank in the user's order, which within a round is not the panel's."""
+    item_times: pl.Series
+    """Per item: its own time, which is later than its round's where a round is a period."""
+    keys: pl.DataFrame
+    """Per item: what tells it from the others of its series, as the table wrote it."""
     target_times: pl.Series | None = None
     item_keys: pl.DataFrame = field(default_factory=pl.DataFrame)
     series_keys: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -121,6 +125,9 @@ class Source:
     def series_names(self) -> pl.Series:
         telling = pl.DataFrame([key for key in self.series_keys if key.n_unique() > 1])
         return key_labels(telling) if telling.width else pl.Series([""])
+
+    def item_labels(self, items: Integers) -> pl.Series:
+        return key_labels(self.keys[items], plain=1).alias("item")
 
     @cached_property
     def item_series(self) -> Integers:
@@ -182,19 +189,23 @@ def source_of(shown: Finished, issued: Issued | None = None) -> Source:
 
 def _of_result(result: FinishedTable) -> Source:
     prepared, roles = result.prepared, result.prepared.roles
-    times, zone = prepared.times, prepared.options.time_zone
-    if roles.time is not None and (zone or has_zone(prepared.layout.written[roles.time])):
-        times = _local(prepared, roles.time)
-        times = times if roles.round is None else times.dt.truncate(roles.round)
+    times = own = prepared.times
+    written = prepared.layout.written
+    if roles.time and (roles.round or prepared.options.time_zone or has_zone(written[roles.time])):
+        own = _local(prepared, roles.time)
+        times = own if roles.round is None else own.dt.truncate(roles.round)
+    keys = prepared.keys.drop(roles.series)
     targets = None if roles.target_time is None else _local(prepared, roles.target_time)
     return Source(
         rule=result.rule,
         card=result.scorecard,
         trace=result.trace,
         times=times,
+        item_times=own,
+        keys=keys if roles.time in keys.columns else pl.DataFrame([times.alias(""), *keys]),
         order=prepared.layout.item,
         target_times=None if targets is None or targets.has_nulls() else targets,
-        item_keys=prepared.layout.select(roles.item, prepared.layout.item),
+        item_keys=prepared.keys.select(pl.selectors.by_name(roles.item)),
         series_keys=prepared.series_keys,
         classes=prepared.classes,
         revisions=prepared.revisions,
@@ -224,7 +235,9 @@ def _of_run(run: FinishedArrays) -> Source:
         rule=run.rule,
         card=Scorecard(panel, loss, issued, loss.levels if isinstance(loss, Quantiles) else None),
         trace=trace,
-        times=pl.Series(rows),
+        times=(times := pl.Series(rows)),
+        item_times=times,
+        keys=times.to_frame(),
         order=rows,
         classes=tuple(map(str, range(loss.columns))) if isinstance(loss, Classes) else None,
         notes=(*run.notes, *_gaps(run, rows)),

@@ -1,7 +1,7 @@
 """Numbers, times and names, as a reader wants them."""
 
 import math
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 
 import polars as pl
 
@@ -40,22 +40,26 @@ def interval(ends: tuple[float, float]) -> str:
     )
 
 
-def moment(value: object) -> str:
+def moment(value: object, among_hours: bool = False) -> str:
     """A time or another key, without the zeros that end a date, a minute or a number of days."""
     if isinstance(value, datetime):
-        return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00").removesuffix(":00")
+        local = str(value.replace(tzinfo=None)).removesuffix(":00")
+        local = local if among_hours else local.removesuffix(" 00:00")
+        comes_twice = value.replace(fold=0).utcoffset() != value.replace(fold=1).utcoffset()
+        return f"{local} {value.tzname()}" if comes_twice else local
     if isinstance(value, timedelta):
         return str(value).removesuffix(", 0:00:00")
     return NOTHING if value is None else str(value)
 
 
-def key_labels(keys: pl.DataFrame) -> pl.Series:
-    """A label for each row. A number says little without its column's name."""
+def key_labels(keys: pl.DataFrame, plain: int = 0) -> pl.Series:
+    """A label for each row. After the first `plain` columns, a number gets its column's name."""
     parts = []
-    for column in keys:
-        text = pl.Series(map(moment, column), dtype=pl.String)
+    for place, column in enumerate(keys):
+        hours = column.dtype == pl.Datetime and (column.dt.time() != time()).any()
+        text = pl.Series([moment(value, hours) for value in column], dtype=pl.String)
         numbers = text.cast(pl.Float64, strict=False).count() == column.count()
-        parts.append(f"{column.name} " + text if numbers else text)
+        parts.append(f"{column.name} " + text if numbers and place >= plain else text)
     return distinct_labels(pl.select(pl.concat_str(parts, separator=" · ")).to_series())
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope, stretches
-from hedgerow.report.wording import distinct_labels, figure, moment
+from hedgerow.report.wording import distinct_labels, figure
 from hedgerow.shapes import LARGEST, Floats, Integers, ranges
 
 Form = Literal["line", "list", "classes"]
@@ -47,7 +47,7 @@ def forecast(scope: Scope) -> Forecast:
     else:
         frame, cut = _within_reach(_values(source, items))
         places = (
-            _positions(source, items) if form == "line" else item_labels(source, items).to_frame()
+            _positions(source, items) if form == "line" else source.item_labels(items).to_frame()
         )
         frame = places.hstack(frame)
         # A chart has no legend entry for a column that is missing.
@@ -93,20 +93,13 @@ def _latest_per_target(source: Source, items: Integers) -> Integers:
 
 def _positions(source: Source, items: Integers) -> pl.DataFrame:
     """Spread the items of one time evenly up to the next. A pause starts a new `stretch`."""
-    times = (source.times if source.target_times is None else source.target_times)[items]
+    times = (source.item_times if source.target_times is None else source.target_times)[items]
     spans, start, end = stretches(times.unique().sort()), pl.col("start"), pl.col("end")
     frame = times.to_frame("start").join(spans, "start", maintain_order="left")
     # Counting from the end keeps a round that the window cuts in its place.
     size, later = pl.len().over("start"), start.cum_count(reverse=True).over("start")
     size = pl.when(start == start.first()).then(size.max()).otherwise(size)
     return frame.select("stretch", time=start + (end - start) * (size - later) / size)
-
-
-def item_labels(source: Source, items: Integers) -> pl.Series:
-    targets = [] if source.target_times is None else [source.target_times]
-    columns = [column[items] for column in (source.times, *targets, *source.item_keys)]
-    labels = [" · ".join(map(moment, row)) for row in zip(*columns, strict=True)]
-    return distinct_labels(pl.Series(labels, dtype=pl.String)).alias("item")
 
 
 def _centre(source: Source) -> int:
@@ -173,7 +166,7 @@ def _probabilities(source: Source, items: Integers) -> pl.DataFrame:
     row, column = np.indices((len(items), len(kept))).reshape(2, -1)
     return pl.DataFrame(
         {
-            "item": item_labels(source, items)[row],
+            "item": source.item_labels(items)[row],
             "class": names[column],
             "probability": source.card.predictions[items[row], kept[column]],
             "happened": happened[row, kept[column]],
@@ -193,4 +186,4 @@ def _waiting(source: Source, items: Integers) -> pl.DataFrame:
     else:
         columns = {"Combined": 0}
     numbers = {name: [figure(each, 5) for each in combined[:, k]] for name, k in columns.items()}
-    return pl.DataFrame({"Issued": item_labels(source, items), **numbers})
+    return pl.DataFrame({"Forecast": source.item_labels(items), **numbers})

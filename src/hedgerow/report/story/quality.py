@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from hedgerow.report.source import Source
-from hedgerow.report.story.forecast import item_labels
 from hedgerow.report.wording import percent
 from hedgerow.shapes import Floats
 from hedgerow.tables.wording import counted
@@ -43,7 +42,7 @@ def _dominant(source: Source) -> list[str]:
     worst = losses.argmax(keepdims=True)
     if source.card.scored.sum() < FEWEST_FOR_DOMINANCE or losses.max() <= losses.sum() / 2:
         return []
-    parts = source.series_names[source.item_series[worst]], item_labels(source, worst)
+    parts = source.series_names[source.item_series[worst]], source.item_labels(worst)
     where = ", ".join(filter(None, (part.item() for part in parts)))
     return [
         f"One forecast ({where}) holds {percent(losses.max() / losses.sum())} of all the "
