@@ -1,9 +1,10 @@
-import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+from hedgerow.report import page
 from tests.cli.conftest import cli  # noqa: F401
 from tests.cli.test_hub import hub  # noqa: F401
 from tests.report.samples import points, words
@@ -39,9 +40,15 @@ def test_a_failed_page_leaves_no_other_output(cli, table, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
-def test_the_page_is_written_with_little_address_space(table):
-    command = f"ulimit -v 16000000; {sys.executable} -m hedgerow combine {table} --report a.html"
-    subprocess.run(command, shell=True, check=True, capture_output=True)
+def test_the_page_is_written_under_a_limit_on_address_space(cli, table):
+    process = psutil.Process()
+    limits = process.rlimit(psutil.RLIMIT_AS)
+    page._runtime.cache_clear()
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 2**31, limits[1]))
+    try:
+        assert cli("combine", table, "--report", "a.html").status == 0
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, limits)
     assert sorted(path.name for path in Path().iterdir()) == ["a.html", table]
     assert "window.vegaEmbed" in Path("a.html").read_text(encoding="utf-8")
 
@@ -81,8 +88,8 @@ def test_a_state_fed_in_parts_tells_the_same_story_as_the_whole_table(cli, table
     assert cli("state", "state.db", "--report", "state.html").status == 0
     assert cli("combine", table, *rule, "--report", "report.html").status == 0
     findings = {
-        said(page).partition("Did combining help?")[2].partition("What was wrong")[0]
-        for page in ("fed.html", "state.html", "report.html")
+        said(name).partition("Did combining help?")[2].partition("What was wrong")[0]
+        for name in ("fed.html", "state.html", "report.html")
     }
     assert len(findings) == 1
     assert "under its certificate" in findings.pop()
