@@ -71,7 +71,7 @@ def test_the_picker_changes_the_series(visit):
     name = page.locator("optgroup[label=Worst] option").first.inner_text()
     page.select_option("select", label=name)
     page.wait_for_function(DRAWN)
-    headings = page.locator("[data-views]:visible > h3").all_inner_texts()
+    headings = page.locator("[data-views]:not(.move):visible > h3").all_inner_texts()
     assert [heading.split()[0] for heading in headings] == [name] * 3
     assert weights.inner_html() != before
     assert all(certificate.evaluate_all(MARKS))

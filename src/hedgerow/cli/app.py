@@ -13,6 +13,7 @@ from hedgerow.cli.combine import combine
 from hedgerow.cli.compare import compare
 from hedgerow.cli.demo import demo
 from hedgerow.cli.evaluate import evaluate
+from hedgerow.cli.explain import explain
 from hedgerow.cli.hub import hub
 from hedgerow.cli.rules import rules
 from hedgerow.cli.state import state
@@ -34,6 +35,7 @@ app.command(compare)
 app.command(evaluate)
 app.command(hub)
 app.command(state)
+app.command(explain)
 app.command(rules)
 app.command(demo)
 

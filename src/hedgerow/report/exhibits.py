@@ -1,12 +1,11 @@
 """The tables that particular commands add to a page."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from hedgerow.report.charts import scores as score_charts
-from hedgerow.report.charts.style import Chart
+from hedgerow.report.charts.style import Draw
 from hedgerow.report.story import rivals
 from hedgerow.report.wording import interval, percent
 from hedgerow.tables.compare.ranking import Ranking
@@ -19,7 +18,7 @@ class Exhibit:
     title: str
     caption: str
     table: pl.DataFrame
-    chart: tuple[Callable[[pl.DataFrame], Chart], pl.DataFrame] | None = None
+    chart: tuple[Draw, pl.DataFrame] | None = None
     conclusion: str = ""
 
 

@@ -1,6 +1,6 @@
 """One HTML page that needs no network: the stories' words, their charts, and Vega to draw them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -10,6 +10,7 @@ from typing import Any
 import altair as alt
 import jinja2
 import polars as pl
+import polars.selectors as cs
 import vl_convert
 from markupsafe import Markup
 
@@ -19,18 +20,19 @@ from hedgerow.files.writing import Outputs
 from hedgerow.report import wording
 from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
-from hedgerow.report.charts.style import Chart
+from hedgerow.report.charts.style import Draw
 from hedgerow.report.exhibits import Exhibit
 from hedgerow.report.source import Finished, source_of
 from hedgerow.report.story.rivals import in_words
 from hedgerow.report.story.whole import Story
 from hedgerow.tables.wording import counted
 
-#: Shares need few digits, and times may be milliseconds since 1970.
+Form = tuple[Draw, tuple[tuple[str, pl.DataType], ...]]
+
+#: Shares need few digits, and times may be milliseconds since 1970. Other numbers get 9, since
+#: they may be small movements on a large level.
 _SHARES = ("weight", "low", "high", "change", "probability", "stated", "observed")
 _DIGITS = dict.fromkeys(_SHARES, 4) | dict.fromkeys(("time", "start", "end"), 15)
-#: Other numbers may be small movements on a large level.
-_USUAL_DIGITS = 9
 
 
 @dataclass(frozen=True)
@@ -75,38 +77,44 @@ def write_report(shown: Finished, path: str | PathLike[str], title: str | None) 
 class Gallery:
     """The charts that a page asks for as it is rendered. Those of one form share a spec."""
 
-    specs: list[dict[str, Any]] = field(default_factory=list)
+    forms: dict[Form, int] = field(default_factory=dict)
     frames: list[dict[str, Any]] = field(default_factory=list)
-    _forms: dict[object, int] = field(default_factory=dict)
 
-    def add(self, chart: Callable[[pl.DataFrame], Chart], frame: pl.DataFrame) -> dict[str, int]:
+    def add(self, draw: Draw, frame: pl.DataFrame) -> dict[str, int]:
         """Keep a chart, and give the attributes by which the page's script finds it."""
-        form = (chart, *frame.schema.items())
-        if form not in self._forms:
-            self._forms[form] = len(self.specs)
-            self.specs.append(_spec(chart(frame.clear())))
-        self.frames.append({column.name: _packed(column) for column in defused(frame)})
-        return {"data-spec": self._forms[form], "data-frame": len(self.frames) - 1}
+        form = self.forms.setdefault((draw, (*frame.schema.items(),)), len(self.forms))
+        self.frames.append(_packed(defused(frame)))
+        return {"data-spec": form, "data-frame": len(self.frames) - 1}
+
+    @property
+    def specs(self) -> list[dict[str, Any]]:
+        return list(map(_spec, self.forms))
 
 
-def _spec(chart: Chart) -> dict[str, Any]:
+@cache
+def _spec(form: Form) -> dict[str, Any]:
+    draw, columns = form
+    chart = draw(pl.DataFrame(schema=columns))
     chart.data = alt.NamedData("rows")
     return chart.to_dict(validate=False)
 
 
-def _packed(column: pl.Series) -> dict[str, list[Any]]:
-    """A column's `values`. Text repeats a lot, so it is stored once and reached by `codes`."""
-    if column.dtype.is_float():
-        rounded = column.round_sig_figs(_DIGITS.get(column.name, _USUAL_DIGITS))
-        return {
-            "values": pl.select(pl.when(column.is_finite()).then(rounded)).to_series().to_list()
-        }
-    if column.dtype.is_temporal():
-        # With no zone, every reader sees the table's own times.
-        column = column.dt.to_string("%Y-%m-%dT%H:%M:%S%.3f")
-    values = column.unique(maintain_order=True).to_list()
-    code = {value: place for place, value in enumerate(values)}
-    return {"values": values, "codes": [code[value] for value in column]}
+def _packed(frame: pl.DataFrame) -> dict[str, dict[str, list[Any]]]:
+    """Each column's `values`. Text repeats a lot, so it is stored once and reached by `codes`."""
+    numbers = [name for name, dtype in frame.schema.items() if dtype.is_float()]
+    rounded = (
+        pl.when(pl.col(name).is_finite()).then(pl.col(name).round_sig_figs(_DIGITS.get(name, 9)))
+        for name in numbers
+    )
+    # With no zone, every reader sees the table's own times.
+    frame = frame.with_columns(*rounded, cs.temporal().dt.to_string("%Y-%m-%dT%H:%M:%S%.3f"))
+    packed = {}
+    for name, values in frame.to_dict(as_series=False).items():
+        packed[name] = {"values": values}
+        if name not in numbers:
+            code = {value: place for place, value in enumerate(dict.fromkeys(values))}
+            packed[name] = {"values": [*code], "codes": [code[value] for value in values]}
+    return packed
 
 
 @cache

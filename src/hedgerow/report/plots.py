@@ -1,15 +1,17 @@
 """The report's charts, one at a time."""
 
-from collections.abc import Callable
-
 import altair as alt
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
-from hedgerow.report.charts.style import Chart
+from hedgerow.report.charts.style import Chart, Draw
+from hedgerow.report.explain.choice import Choice
+from hedgerow.report.explain.explanation import explain
 from hedgerow.report.source import Finished, source_of
+from hedgerow.report.story import contexts
 from hedgerow.report.story import forecast as forecast_story
 from hedgerow.report.story import regret as regret_story
 from hedgerow.report.story import trust as trust_story
@@ -36,6 +38,19 @@ class Plots:
         """The latest forecasts and outcomes, by default of the series with the most loss."""
         code = self._story.overview.largest if series is None else self._code(series)
         return _draw(forecast.forecast, forecast_story.forecast(Scope(self._source, code)).frame)
+
+    def explain(self, time: object = None, **choice: object) -> Chart:
+        """Why a forecast moved, as a waterfall. The arguments are those of `result.explain`."""
+        if (steps := explain(self._source, Choice(time, **choice)).steps).is_empty():
+            raise InputError("There is no earlier forecast to compare with, so no move to draw.")
+        return _draw(forecast.move, steps)
+
+    def contexts(self, column: str | None = None, series: object = None) -> Chart:
+        """The experts' weights at each value of a context column, by default the first."""
+        tables = contexts.weights(self._source, np.r_[self._scope(series).items], lately=True)
+        if (column := column or next(iter(tables), "")) not in tables:
+            raise InputError(f"This run's context columns are: {listing(tables) or 'none'}.")
+        return _draw(trust.contexts, tables[column])
 
     def weights(self, series: object = None) -> Chart:
         """Weights over time, stacked."""
@@ -85,5 +100,5 @@ class Plots:
         raise InputError(f"There is no series {series!r}. This run has: {known}.")
 
 
-def _draw(chart: Callable[[pl.DataFrame], Chart], frame: pl.DataFrame) -> Chart:
+def _draw(chart: Draw, frame: pl.DataFrame) -> Chart:
     return chart(defused(frame))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 from hedgerow.errors import require
 
 if TYPE_CHECKING:
+    from hedgerow.report.explain.explanation import Explanation
     from hedgerow.report.plots import Plots
     from hedgerow.report.source import Finished
 
@@ -25,6 +26,33 @@ class Reportable:
         from hedgerow.report.page import write_report
 
         write_report(cast("Finished", self), path, title)
+
+    def explain(
+        self,
+        time: object = None,
+        *,
+        against: object = None,
+        series: object = None,
+        item: object = None,
+        level: object = None,
+    ) -> "Explanation":
+        """Say why a forecast is what it is, and why it moved. Several are explained on average.
+
+        Args:
+            time: Explain the latest round up to this time. By default, the latest of all.
+            against: Compare with the round at this time, or this much earlier, such as "7d". By
+                default, with the round before.
+            series: Only this series: a value, a tuple of values, or a dict by column.
+            item: Only this item, given likewise. A time of day is written like "18:00".
+            level: The quantile level, class or threshold. By default the median, the likeliest
+                class, or the threshold with the most even chance.
+        """
+        from hedgerow.report.explain.choice import Choice
+        from hedgerow.report.explain.explanation import explain
+        from hedgerow.report.source import source_of
+
+        source = source_of(cast("Finished", self))
+        return explain(source, Choice(time, against, series, item, level))
 
     def _repr_html_(self) -> str | None:
         from hedgerow.report.notebook import summary

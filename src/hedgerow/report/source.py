@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.analysis.issued import Issued
-from hedgerow.analysis.scores import Scorecard, summed_certificates
+from hedgerow.analysis.scores import Entries, Scorecard, summed_certificates
 from hedgerow.engine.backtest import Trace, backtest
 from hedgerow.engine.inputs import Arrays
 from hedgerow.engine.panel import Panel
@@ -21,8 +21,10 @@ from hedgerow.losses.point import Linear
 from hedgerow.losses.thresholds import Thresholds
 from hedgerow.report.wording import distinct_labels, key_labels
 from hedgerow.rules import Rule
-from hedgerow.shapes import LARGEST, Floats, Integers
+from hedgerow.shapes import LARGEST, Floats, Integers, ranges
 from hedgerow.tables.cells.times import has_zone, parse_times
+from hedgerow.tables.frames import Restore, unchanged
+from hedgerow.tables.options import several
 from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.wording import counted
 
@@ -74,6 +76,9 @@ class Source:
     """Per item: what tells it from the others of its series, as the table wrote it."""
     target_times: pl.Series | None = None
     item_keys: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The keys that tell the items of one round apart."""
+    dated: tuple[str, ...] = ()
+    """The keys that are the items' times and targets."""
     series_keys: pl.DataFrame = field(default_factory=pl.DataFrame)
     classes: tuple[str, ...] | None = None
     revisions: Revisions | None = None
@@ -82,6 +87,11 @@ class Source:
     timing: str
     issued: Issued | None = None
     """What was made of the rule's output, if that is what the page is about."""
+    contexts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Per item: the context columns."""
+    means: pl.DataFrame | None = None
+    """For samples: the mean of the draws, as `forecast`, by `item` and the expert's `code`."""
+    restore: Restore = unchanged
 
     @property
     def panel(self) -> Panel:
@@ -127,7 +137,7 @@ class Source:
         return key_labels(telling) if telling.width else pl.Series([""])
 
     def item_labels(self, items: Integers) -> pl.Series:
-        return key_labels(self.keys[items], plain=1).alias("item")
+        return key_labels(self.keys[items], self.dated[1:]).alias("item")
 
     @cached_property
     def item_series(self) -> Integers:
@@ -139,9 +149,21 @@ class Source:
 
     @cached_property
     def entry_weights(self) -> Floats:
+        return self.weights_of(self.card.entries)
+
+    def weights_of(self, entries: Entries) -> Floats:
         """Per entry: its weight, averaged over the columns that were issued."""
-        entries, issued = self.card.entries, np.isfinite(self.card.mean).sum(axis=1)
+        issued = np.isfinite(self.card.predictions).sum(axis=1).clip(min=1)
         return np.asarray(self.trace.weights[entries.position].sum(axis=1) / issued[entries.item])
+
+    def entries_of(self, items: Integers) -> Entries:
+        first, end = np.searchsorted(self.card.entries.item, [items, items + 1])
+        return Entries._make(each[ranges(first, end - first)] for each in self.card.entries)
+
+    def items_of(self, series: int | None) -> slice:
+        """Those of one series, or with None of all."""
+        ends = [0, len(self.panel.pool)] if series is None else [series, series + 1]
+        return slice(*np.searchsorted(self.item_series, ends))
 
     @cached_property
     def entry_losses(self) -> Floats:
@@ -202,16 +224,33 @@ def _of_result(result: FinishedTable) -> Source:
         trace=result.trace,
         times=times,
         item_times=own,
-        keys=keys if roles.time in keys.columns else pl.DataFrame([times.alias(""), *keys]),
+        keys=keys
+        if roles.time in keys.columns
+        else pl.DataFrame([times.alias("row number"), *keys]),
         order=prepared.layout.item,
         target_times=None if targets is None or targets.has_nulls() else targets,
-        item_keys=prepared.keys.select(pl.selectors.by_name(roles.item)),
+        item_keys=keys.drop([] if roles.round else several(roles.time), strict=False),
+        dated=tuple(filter(None, (roles.time, roles.target_time))),
         series_keys=prepared.series_keys,
         classes=prepared.classes,
         revisions=prepared.revisions,
         notes=prepared.notes,
         roles=roles.describe(),
         timing=prepared.timing,
+        contexts=prepared.layout.select(roles.context, prepared.layout.item),
+        means=_means(prepared),
+        restore=prepared.restore,
+    )
+
+
+def _means(prepared: Prepared) -> pl.DataFrame | None:
+    if (samples := prepared.samples) is None:
+        return None
+    places = pl.DataFrame({"item": prepared.layout.item}).with_row_index("place")
+    return samples.join(places.cast({"item": samples["item"].dtype}), "item").select(
+        item=pl.col("place").cast(pl.Int64),
+        code=pl.col("expert").cast(pl.Enum(map(str, prepared.panel.names))).to_physical().cast(int),
+        forecast=pl.col("value").list.mean(),
     )
 
 
@@ -235,7 +274,7 @@ def _of_run(run: FinishedArrays) -> Source:
         rule=run.rule,
         card=Scorecard(panel, loss, issued, loss.levels if isinstance(loss, Quantiles) else None),
         trace=trace,
-        times=(times := pl.Series(rows)),
+        times=(times := pl.Series("round", rows)),
         item_times=times,
         keys=times.to_frame(),
         order=rows,

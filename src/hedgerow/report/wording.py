@@ -1,6 +1,7 @@
 """Numbers, times and names, as a reader wants them."""
 
 import math
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime, time, timedelta
 
 import polars as pl
@@ -40,6 +41,14 @@ def interval(ends: tuple[float, float]) -> str:
     )
 
 
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def shares(weights: Iterable[tuple[str, float]]) -> str:
+    return joined([f"{name} ({percent(weight)})" for name, weight in weights])
+
+
 def moment(value: object, among_hours: bool = False) -> str:
     """A time or another key, without the zeros that end a date, a minute or a number of days."""
     if isinstance(value, datetime):
@@ -52,14 +61,14 @@ def moment(value: object, among_hours: bool = False) -> str:
     return NOTHING if value is None else str(value)
 
 
-def key_labels(keys: pl.DataFrame, plain: int = 0) -> pl.Series:
-    """A label for each row. After the first `plain` columns, a number gets its column's name."""
+def key_labels(keys: pl.DataFrame, named: Container[str] = ()) -> pl.Series:
+    """A label for each row. Numbers say little without their column's name, as do the `named`."""
     parts = []
-    for place, column in enumerate(keys):
+    for column in keys:
         hours = column.dtype == pl.Datetime and (column.dt.time() != time()).any()
         text = pl.Series([moment(value, hours) for value in column], dtype=pl.String)
         numbers = text.cast(pl.Float64, strict=False).count() == column.count()
-        parts.append(f"{column.name} " + text if numbers and place >= plain else text)
+        parts.append(f"{column.name} " + text if numbers or column.name in named else text)
     return distinct_labels(pl.select(pl.concat_str(parts, separator=" · ")).to_series())
 
 

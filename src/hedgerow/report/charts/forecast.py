@@ -71,29 +71,30 @@ def _list(frame: pl.DataFrame) -> Chart:
 
 
 def _classes(frame: pl.DataFrame) -> Chart:
-    axis = alt.Axis(orient="top", labelAngle=0, ticks=False, labelOverlap=True, labelLimit=110)
+    base, cells, labels = style.grid(
+        "item", "class", "probability", " + (datum.happened ? ' ✓' : '')"
+    )
+    frames = base.transform_filter("datum.happened")
+    frames = frames.mark_rect(filled=False, stroke=style.INK, strokeWidth=2)
+    return finished(frame, cells, frames, labels, height=alt.Step(26))
+
+
+def move(frame: pl.DataFrame) -> Chart:
+    """A waterfall from the previous forecast to the latest."""
+    colours = palette({"up": style.BLUE, "down": style.ORANGE, "whole": style.INK})
+    scale = alt.Scale(zero=False, nice=False, padding=60)
     base = alt.Chart().encode(
-        x=alt.X("class:N", title=None, sort=None, axis=axis),
-        y=style.rows("item").scale(paddingInner=0.15),
-        tooltip=["item:N", "class:N", tip("probability", style.SHARE), "happened:N"],
+        y=style.rows("cause").scale(paddingInner=0.3),
+        tooltip=["cause:N", "effect:N", tip("from"), tip("to")],
     )
-    base = base.transform_filter("isValid(datum.probability)")
-    shades = alt.Scale(domain=[0, 1], range=style.SHADES)
-    label = "format(datum.probability, '.0%') + (datum.happened ? ' ✓' : '')"
-    dark = alt.when("datum.probability > 0.5").then(alt.value("white"))
-    return finished(
-        frame,
-        base.mark_rect(stroke="white", strokeWidth=2).encode(
-            color=alt.Color("probability:Q", scale=shades, legend=None)
-        ),
-        base.transform_filter("datum.happened").mark_rect(
-            filled=False, stroke=style.INK, strokeWidth=2
-        ),
-        base.transform_calculate(label=label)
-        .mark_text(fontSize=12)
-        .encode(text="label:N", color=dark.otherwise(alt.value(style.INK))),
-        height=alt.Step(26),
+    bars = base.mark_bar().encode(
+        alt.X("from:Q", title=None, axis=style.value_axis(), scale=scale),
+        x2="to:Q",
+        color=alt.Color("way:N", scale=colours, legend=None),
     )
+    labels = base.transform_calculate(end="max(datum.from, datum.to)").encode(x="end:Q")
+    labels = labels.mark_text(align="left", dx=5, fontSize=12).encode(text="effect:N")
+    return finished(frame, bars, labels, height=alt.Step(24))
 
 
 def _diamonds(base: alt.Chart) -> alt.Chart:

@@ -1,11 +1,13 @@
 """What the charts have in common."""
 
+from collections.abc import Callable
 from typing import Any
 
 import altair as alt
 import polars as pl
 
 Chart = alt.LayerChart
+Draw = Callable[[pl.DataFrame], Chart]
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PINK = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
@@ -86,6 +88,24 @@ def change_axis() -> alt.Axis:
 def rows(field: str) -> alt.Y:
     """A row for each name, in the frame's order."""
     return alt.Y(f"{field}:N", title=None, sort=None)
+
+
+def grid(row: str, column: str, share: str, suffix: str = "") -> tuple[alt.Chart, ...]:
+    """A table of shares: what its layers have in common, its shaded cells, and their labels."""
+    axis = alt.Axis(orient="top", labelAngle=0, ticks=False, labelOverlap=True, labelLimit=110)
+    base = alt.Chart().transform_filter(f"isValid(datum.{share})")
+    base = base.encode(
+        x=alt.X(f"{column}:N", title=None, sort=None, axis=axis),
+        y=rows(row).scale(paddingInner=0.15),
+        tooltip=[f"{row}:N", f"{column}:N", tip(share, SHARE)],
+    )
+    shades = alt.Color(
+        f"{share}:Q", scale=alt.Scale(domain=[0, 1], range=SHADES, clamp=True), legend=None
+    )
+    ink = alt.when(f"datum.{share} > 0.5").then(alt.value("white")).otherwise(alt.value(INK))
+    labels = base.transform_calculate(label=f"format(datum.{share}, '.0%'){suffix}")
+    cells = base.mark_rect(stroke="white", strokeWidth=2).encode(color=shades)
+    return base, cells, labels.mark_text(fontSize=12).encode(text="label:N", color=ink)
 
 
 def zero_line(channel: str) -> alt.Chart:

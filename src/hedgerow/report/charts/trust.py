@@ -51,6 +51,10 @@ def roster(frame: pl.DataFrame) -> Chart:
     return finished(frame, cells.transform_calculate(size="abs(datum.weight)"), height=alt.Step(16))
 
 
+def contexts(frame: pl.DataFrame) -> Chart:
+    return finished(frame, *style.grid("value", "expert", "weight")[1:], height=alt.Step(24))
+
+
 def _periods(frame: pl.DataFrame) -> alt.Chart:
     tips = [
         alt.Tooltip("expert:N"),

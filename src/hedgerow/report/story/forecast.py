@@ -9,7 +9,7 @@ import polars as pl
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope, stretches
 from hedgerow.report.wording import distinct_labels, figure
-from hedgerow.shapes import LARGEST, Floats, Integers, ranges
+from hedgerow.shapes import LARGEST, Floats, Integers
 
 Form = Literal["line", "list", "classes"]
 MOST_SHOWN: dict[Form, int] = {"line": 400, "list": 16, "classes": 12}
@@ -71,7 +71,7 @@ def _form(source: Source) -> Form:
     if source.classes or source.thresholds:
         return "classes"
     # An item that comes round again, as an hour of the day does, has a place in time.
-    keys = source.item_keys
+    keys = source.item_keys.drop(source.dated, strict=False)
     recurring = not keys.width or keys.n_unique() <= 2 * np.diff(source.panel.item_start).max()
     ordered = all(
         column.dtype.is_temporal() or column.cast(pl.String).str.contains(r"^-?\d").all()
@@ -131,10 +131,8 @@ def _values(source: Source, items: Integers) -> pl.DataFrame:
 
 
 def _experts_range(source: Source, items: Integers, column: int) -> tuple[Floats, Floats]:
-    entries = source.card.entries
-    first, end = np.searchsorted(entries.item, [items, items + 1])
-    said, starts = entries.forecasts[ranges(first, end - first), column], np.cumsum(end - first)
-    starts -= end - first
+    entries = source.entries_of(items)
+    said, starts = entries.forecasts[:, column], np.flatnonzero(np.diff(entries.item, prepend=-1))
     return np.fmin.reduceat(said, starts), np.fmax.reduceat(said, starts)
 
 

@@ -31,9 +31,7 @@ class Scope:
 
     @cached_property
     def items(self) -> slice:
-        if self.series is None:
-            return slice(0, len(self.source.item_series))
-        return slice(*np.searchsorted(self.source.item_series, [self.series, self.series + 1]))
+        return self.source.items_of(self.series)
 
     @cached_property
     def entries(self) -> slice:

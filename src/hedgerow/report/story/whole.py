@@ -1,13 +1,18 @@
 """The answers to all six questions, for one run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from hedgerow.analysis.contests import Contest
+from hedgerow.errors import InputError
+from hedgerow.report.explain.choice import Choice
+from hedgerow.report.explain.explanation import Explanation, explain
 from hedgerow.report.source import Source
-from hedgerow.report.story import dropping, quality, rivals, series
+from hedgerow.report.story import contexts, dropping, quality, rivals, series
 from hedgerow.report.story.forecast import Forecast, forecast
 from hedgerow.report.story.regret import Regret, regret
 from hedgerow.report.story.scope import Scope
@@ -25,7 +30,9 @@ class View:
     series: int | None
     name: str
     forecast: Forecast | None
+    move: Explanation | None
     trust: Trust
+    contexts: dict[str, pl.DataFrame]
     regret: Regret | None
 
     @property
@@ -135,8 +142,15 @@ class Story:
         return table.head(MOST_LISTED_EXPERTS)
 
     def _view(self, code: int | None) -> View:
-        scope, behind = Scope(self.source, code), regret(Scope(self.source.scoring, code))
-        if code is None:
-            return View(None, "All series", None, trust(scope), behind)
-        name = self.source.series_names[code]
-        return View(code, name, forecast(scope), trust(scope), behind)
+        source, scope, move = self.source, Scope(self.source, code), None
+        with suppress(InputError):  # No forecast may have been issued.
+            move = explain(source, Choice(), code)
+        return View(
+            code,
+            "All series" if code is None else source.series_names[code],
+            None if code is None else forecast(scope),
+            move,
+            trust(scope),
+            contexts.weights(source, np.r_[scope.items], lately=True),
+            regret(Scope(source.scoring, code)),
+        )

@@ -1,0 +1,199 @@
+"""Which forecasts to explain, and the earlier one that each is compared with."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import time, timedelta
+
+import numpy as np
+import polars as pl
+
+from hedgerow.errors import InputError
+from hedgerow.report.source import Source
+from hedgerow.report.wording import moment
+from hedgerow.shapes import Flags, Integers
+from hedgerow.tables.cells.matching import alike
+from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.options import spell
+from hedgerow.tables.wording import listing, quoted
+from hedgerow.timing.delay import parse_span
+
+_SPAN = re.compile(r"(\d+\s*[a-z]+\s*)+")
+_TIME_OF_DAY = re.compile(r"\d?\d:\d\d")
+_IS_LATEST = pl.col("clock") == pl.col("clock").max().over("series")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The arguments of `explain`."""
+
+    time: object = None
+    against: object = None
+    series: object = None
+    item: object = None
+    level: object = None
+
+
+def chosen(source: Source, choice: Choice, series: int | None = None) -> pl.DataFrame:
+    """A row for each `item` to explain, with the `earlier` one that it answers to, or null."""
+    scope = source.items_of(series)
+    item = np.arange(scope.start, scope.stop)
+    items = pl.DataFrame(
+        {
+            "item": item,
+            "series": source.item_series[scope],
+            "clock": source.item_clock[scope],
+            "time": source.times[scope],
+            "wanted": _matches(source.item_keys[scope], choice.item, "item", len(item)),
+        }
+    )
+    in_series = _matches(source.series_keys, choice.series, "series", len(source.series_names))
+    made = ~np.isnan(source.card.predictions[scope]).all(axis=1)
+    items = items.filter(in_series[source.item_series[scope]] & made)
+    until = items if choice.time is None else _until(source, items, choice.time, "time")
+    latest = until.filter("wanted").filter(_IS_LATEST)
+    if latest.is_empty():
+        raise InputError("No such forecast was made, so there is nothing to explain.")
+    now = items.join(latest, ["series", "clock"], "semi")
+    past = items.filter(pl.col("clock") < _per_series(now, "clock"))
+    # A series that had stopped by the round before has no part in the latest move.
+    now = now.filter(pl.col("clock") > pl.lit(past["clock"].max()).fill_null(-1))
+    if choice.against is not None:
+        past = _against(source, items, now, choice.against)
+    before = past.join(now, "series", "semi").filter(_IS_LATEST)
+    pairs = _pairs(source, now, before)
+    return now.filter("wanted").select("item").join(pairs, "item", "left").sort("item")
+
+
+def column_of(source: Source, items: Integers, level: object) -> tuple[int, str]:
+    """The level, class or threshold to explain, and what to call its forecast."""
+    card, name = source.card, spell("level")
+    if source.means is not None or not (card.levels or source.classes or source.thresholds):
+        if level is not None:
+            raise InputError(f"{name} is for quantiles, classes and thresholds. Leave it out.")
+        point = "loss" if source.losses_only else "forecast"
+        return 0, point if source.means is None else "mixture's mean"
+    labels = pl.Series(card.levels or source.classes or source.thresholds)
+    chances = pl.DataFrame(card.predictions[items], orient="row").fill_nan(None).mean().row(0)
+    means = np.array(chances, np.float64)
+    if level is None:
+        given = np.array(card.levels) + 0 * means if card.levels else means
+        column = int(np.nanargmin(-given if source.classes else np.abs(given - 0.5)))
+    else:
+        found = _equal(labels if source.classes else labels.cast(pl.Float64), level, name)
+        if not found.any():
+            raise InputError(f"{name} is one of {listing(labels)}, not {quoted(level)}.")
+        column = int(found.argmax())
+    if card.levels:
+        return column, f"{100 * card.levels[column]:g}% quantile"
+    return column, f"probability of {'at most ' * bool(source.thresholds)}{labels[column]}"
+
+
+def _per_series(items: pl.DataFrame, column: str) -> pl.Expr:
+    rounds = items.unique("series")
+    return pl.col("series").replace_strict(rounds["series"], rounds[column], default=None)
+
+
+def _until(source: Source, items: pl.DataFrame, given: object, option: str) -> pl.DataFrame:
+    """The items of the rounds up to a time, which may be written as the table wrote it."""
+    written = source.times.filter(as_text(source.keys.to_series()) == str(given))
+    limit = written if len(written) else _time(given, source.times, spell(option))
+    if (found := items.filter(pl.col("time") <= limit[0])).is_empty():
+        first = moment(items["time"].min())
+        raise InputError(f"{spell(option)} is {given}, which is before the first round, {first}.")
+    return found
+
+
+def _against(source: Source, items: pl.DataFrame, now: pl.DataFrame, given: object) -> pl.DataFrame:
+    if not (isinstance(given, timedelta) or _SPAN.fullmatch(str(given))):
+        return _until(source, items, given, "against")
+    if not source.times.dtype.is_temporal():
+        raise InputError(f"These times are numbers, so {spell('against')} takes a number too.")
+    then = now.with_columns(pl.col("time").dt.offset_by(f"-{parse_span(given, 'against')}"))
+    return items.filter(pl.col("time") <= _per_series(then, "time"))
+
+
+def _time(given: object, like: pl.Series, name: str) -> pl.Series:
+    try:
+        parsed = parse_times(pl.Series([given]), wall_clock=True)
+        if parsed.count() and parsed.dtype.is_temporal() == like.dtype.is_temporal():
+            return parsed
+    except InputError:
+        pass
+    raise InputError(f"{name} takes a time such as {moment(like[-1])}, not {quoted(given)}.")
+
+
+def _matches(keys: pl.DataFrame, given: object, option: str, count: int) -> Flags:
+    """Which of `count` rows have the given values in their keys."""
+    name, found = spell(option), np.ones(count, np.bool_)
+    if given is None:
+        return found
+    if not keys.width:
+        raise InputError(f"These forecasts have no {option} column, so leave out {name}.")
+    values = tuple(given) if isinstance(given, tuple | list) else (given,)
+    if isinstance(given, Mapping):
+        if unknown := [column for column in given if column not in keys.columns]:
+            raise InputError(f"{name} goes by {listing(keys.columns)}, not {listing(unknown)}.")
+        wanted = [([column], value) for column, value in given.items()]
+    elif len(values) == keys.width:
+        wanted = [([column], value) for column, value in zip(keys.columns, values, strict=True)]
+    else:
+        wanted = [(keys.columns, value) for value in values]
+    for columns, value in wanted:
+        equal = {column: _equal(keys[column], value, name) for column in columns}
+        holding = [column for column in columns if equal[column].any()]
+        if not holding:
+            known = listing(keys[columns[-1]].unique(maintain_order=True).cast(pl.String))
+            raise InputError(f"There is no {option} {quoted(value)}. {columns[-1]!r} has: {known}.")
+        if len(holding) > 1:
+            raise InputError(
+                f"{quoted(value)} is in each of {listing(holding)}. Say which is meant, as in "
+                f"{option}={{{holding[-1]!r}: {value!r}}} (--{option} {holding[-1]}={value})."
+            )
+        found &= equal[holding[0]]
+    return found
+
+
+def _equal(column: pl.Series, value: object, name: str) -> Flags:
+    same = as_text(column) == str(value)
+    if not same.any() and holds_dates(column):
+        times = parse_times(column, wall_clock=True)
+        if isinstance(value, time) or _TIME_OF_DAY.fullmatch(str(value)):
+            same = times.dt.to_string("%H:%M") == str(value).zfill(5)[:5]
+        elif holds_dates(pl.Series([value])):
+            same = times == _time(value, times, name)
+    elif not same.any() and column.dtype.is_float():
+        same = column == pl.Series([str(value)]).cast(column.dtype, strict=False)
+    elif not same.any() and not column.dtype.is_temporal():
+        ours, theirs = alike(column, pl.Series([value], strict=False))
+        same = ours == theirs
+    return same.fill_null(False).to_numpy()
+
+
+def _pairs(source: Source, now: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
+    """Match the items of two rounds by their keys, or else by their times' places in the round."""
+    both = pl.concat([now, before])
+    later, round_ = pl.int_range(pl.len()) < now.height, ("series", "later")
+    both, as_they_are, offsets, ranks = both.with_columns(later=later), [], [], []
+    parsed = dict(zip(source.dated, (source.item_times, source.target_times), strict=False))
+    for place, whole in enumerate(source.item_keys):
+        key, name = whole.gather(both["item"]), f"key {place}"
+        if is_time := (times := parsed.get(whole.name)) is not None or holds_dates(key):
+            key = parse_times(key, wall_clock=True) if times is None else times.gather(both["item"])
+        both = both.with_columns(key.alias(name))
+        column = pl.col(name)
+        if both.select((column.n_unique().over(round_) > 1).any()).item():
+            since = column.to_physical() - pl.col("time").to_physical()
+            as_they_are.append(column)
+            offsets.append(since if is_time else column)
+            ranks.append(column.rank("dense").over(round_) if is_time else column)
+
+    def matched(keys: list[pl.Expr]) -> pl.DataFrame:
+        keyed = both.select("item", "series", *keys)
+        earlier = keyed[now.height :].rename({"item": "earlier"})
+        pairs = keyed[: now.height].join(earlier, keyed.columns[1:], nulls_equal=True)
+        return pairs.group_by("item").agg(pl.max("earlier"))
+
+    same = matched(as_they_are)
+    return same if same.height else max(matched(offsets), matched(ranks), key=len)
