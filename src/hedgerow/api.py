@@ -26,6 +26,8 @@ def combine_table(
     rule: str | Rule | None = None,
     outcomes: Any = None,
     state: str | PathLike[str] | None = None,
+    dry_run: bool = False,
+    reissue: bool = False,
     threads: int | None = None,
     time: Names = None,
     expert: str | None = None,
@@ -76,6 +78,8 @@ def combine_table(
         rule: What sets the weights: a rule from `hr.rules`, or its name. By default "auto".
         outcomes: The outcomes, if `frame` does not hold them: a table, a column or paths.
         state: An SQLite file to go on from, and to add this table to. It remembers the options.
+        dry_run: With `state`, give the results and leave the state as it is.
+        reissue: With `state`, replace each series' latest round, if it has had no outcome.
         threads: How many threads share the series. The result does not depend on it.
         time: When a forecast was issued: one column, or several such as year and quarter.
         expert: Who forecast, in a long table.
@@ -124,6 +128,8 @@ def combine_table(
     """
     given = {name: value for name, value in locals().items() if name in Options.__annotations__}
     options = Options.of(given | misspelt)
+    if reissue and state is None:
+        raise InputError("reissue replaces a round of a stored state. Name its file with state=.")
     if any(type(table).__module__.startswith("pyspark.pandas.") for table in (frame, outcomes)):
         raise InputError(
             "A pandas-on-Spark frame must be made a Spark frame first. Pass frame.to_spark(), or "
@@ -148,9 +154,12 @@ def combine_table(
         rule = rules.resolve("auto" if rule is None else rule)
         result = result_of(prepare(frame, options, outcomes, pooled=rule.pools), rule, threads)
     else:
-        with feeding(state, frame, outcomes, options, rule, threads) as result:
+        run = feeding(
+            state, frame, outcomes, options, rule, threads, dry_run=dry_run, reissue=reissue
+        )
+        with run as result:
             pass
-    result.prepared = replace(result.prepared, notes=(*notes, *result.notes))
+    result.prepared = replace(result.prepared, notes=(*notes, *result.prepared.notes))
     return result
 
 

@@ -141,7 +141,7 @@ def test_the_manuals_gallery(capsys):
     for name, text in re.findall(r'```csv title="(.+)"\n([^`]+)', page):
         saved(text, name)
     firsts = []
-    for command in re.findall(r"```sh\nhedgerow (.+)", page):
+    for command in re.findall(r"(?m)^(?:\$ )?hedgerow (.+?)(?: -o out.csv)?$", page):
         assert main([*shlex.split(command), "--rule", "mlpol", "-o", "-"]) == 0, command
         firsts.append(pl.read_csv(capsys.readouterr().out.encode())[0].select("^combined.*$")[0, 0])
     away = (1 / 4 + 1 / 2.9 / (1 / 2.5 + 1 / 3.8 + 1 / 2.9)) / 2

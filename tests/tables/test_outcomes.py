@@ -33,6 +33,13 @@ def test_outcomes_with_no_key_go_by_position(convert):
     assert table.rows() == combine(frame).table.rows()
 
 
+def test_as_many_outcomes_that_end_a_day_earlier_go_by_their_dates():
+    days = [date(2024, 1, day) for day in range(1, 6)]
+    frame = wide(4).drop("outcome").with_columns(time=pl.Series(days[1:]))
+    outcomes = pl.DataFrame({"date": days[:-1], "sold": [0, 1, 2, 3]})
+    assert combine(frame, outcomes=outcomes).table["sold"].to_list() == [1, 2, 3, None]
+
+
 def test_a_second_table_overrides_the_tables_own_outcomes_and_says_so():
     result = combine(wide().with_columns(outcome=0), outcomes=wide().select("time", "outcome"))
     assert_frame_equal(result.table, combine(wide()).table)

@@ -86,7 +86,8 @@ class Outputs:
 
     def receipt(self) -> str:
         """A sentence on what was written, or nothing."""
-        names = [f"{path}{' (replaced)' * (path in self._existing)}" for path in self._drafts]
+        written = (path for path in self._destinations if path in self._drafts)
+        names = [f"{path}{' (replaced)' * (path in self._existing)}" for path in written]
         names += ["standard output"] * (self._printed is not None)
         return f"Wrote {', '.join(names)}." if names else ""
 

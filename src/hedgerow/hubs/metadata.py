@@ -29,10 +29,10 @@ def read_metadata(hub: Hub, model: str) -> dict[str, Any]:
 
 
 def draft_metadata(hub: Hub, model_id: str, rule: str) -> str:
-    """A file that fits the hub's schema, with the hub's own contact as the contributor."""
+    """A file that fits the hub's schema, with the team as the contributor."""
     admin, schema = (read_config(hub.folder, name) for name in ("admin", "model-metadata-schema"))
-    (team, model), contact = model_id.split("-"), admin.get("contact", {})
-    person = {"name": team, "affiliation": admin.get("maintainer", team)} | contact
+    team, model = model_id.split("-")
+    person = {"name": team, "affiliation": team, "email": f"{team}@example.org"}
     facts = {
         "team_name": team,
         "team_abbr": team,

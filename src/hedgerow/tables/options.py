@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from hedgerow.losses import Loss
 
 Names = str | Sequence[str] | None
-_OTHER_ARGUMENTS = ("rule", "outcomes", "state", "threads", "sheet", "encoding")
+_OTHER_ARGUMENTS = (
+    "rule",
+    "outcomes",
+    "state",
+    "threads",
+    "sheet",
+    "encoding",
+    "dry_run",
+    "reissue",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.numbers import as_text
-from hedgerow.tables.cells.times import holds_dates
+from hedgerow.tables.cells.times import days_in, holds_dates
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles import nixtla
 from hedgerow.tables.roles.forecasts import chosen, meanings_of, scored
@@ -274,10 +274,14 @@ def _join_by_dates(
         return outcomes.n_unique(keys) < outcomes.n_unique([*keys, dates.name])
     if len(dates) != frame.height:
         return True
-    # Rows that line up are matched by position, unless the dates are the targets.
-    return roles.target_time is not None and not as_text(dates).equals(
-        as_text(frame[str(roles.time)])
-    )
+    # Rows that line up are matched by position, unless the dates are the targets, or lag behind.
+    times = frame[str(roles.time)]
+    if roles.target_time is not None:
+        return not as_text(dates).equals(as_text(times))
+    ours, theirs = days_in(times), days_in(dates)
+    if ours is None or theirs is None:
+        return False
+    return (theirs < ours).all() and theirs.is_in(ours.implode()).any()
 
 
 def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:
