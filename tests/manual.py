@@ -15,6 +15,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ _DECIMAL = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 _CLOCK = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00")
 _PIECE = re.compile(rf"\.\.\.|{_CLOCK.pattern}|{_DECIMAL.pattern}|\s+|([─═╌])\1*|.")
 _GAP = "..."
+_GAP_LINE = re.compile(r"^ *\.\.\.\n", re.MULTILINE)
 
 
 class Output(NamedTuple):
@@ -53,10 +55,12 @@ class Output(NamedTuple):
         )
 
     def refreshed(self) -> str:
-        """What the page should say. An excerpt stays one if only its decimals have changed."""
+        """What the page should say. An excerpt stays one."""
         text = re.sub(r"(?m)^\$ ", " $ ", self.printed)  # Or it would be read as a command.
         if _GAP in self.shown and (found := self._decimals()) is not None:
             text = _DECIMAL.sub(lambda _: found.pop(0), self.shown)
+        elif _GAP_LINE.search(self.shown) and text:
+            text = _excerpt(text.splitlines(keepends=True), like=self.shown)
         return f"\n```text\n{text}```\n" if self.fenced and text else text
 
     def _decimals(self) -> list[str] | None:
@@ -64,6 +68,22 @@ class Output(NamedTuple):
         pattern = "".join(_pattern(piece) for piece in _PIECE.finditer(self.shown))
         match = re.fullmatch(rf"\s*+{pattern}\s*", self.printed, re.DOTALL)
         return list(match.groups()) if match else None
+
+
+def _excerpt(lines: list[str], like: str) -> str:
+    """The runs of lines that begin and end most like the parts of an older excerpt."""
+
+    def nearest(line: str, start: int) -> int:
+        likeness = [SequenceMatcher(None, line.split(), new.split()).ratio() for new in lines]
+        return max(range(start, len(lines)), key=likeness.__getitem__, default=start)
+
+    parts, kept, end = _GAP_LINE.split(like), [], 0
+    for at, part in enumerate(parts):
+        if old := part.strip().splitlines():
+            start = nearest(old[0], end) if at > 0 else 0
+            end = nearest(old[-1], start) + 1 if at < len(parts) - 1 else len(lines)
+        kept.append("".join(lines[start:end]) if old else "")
+    return f"{_GAP}\n".join(kept)
 
 
 def _pattern(piece: re.Match) -> str:

@@ -8,6 +8,7 @@ import os
 import re
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from tests import manual
@@ -29,7 +30,8 @@ def test_examples_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     text = page.read_text(encoding="utf-8")
-    outputs = manual.run(text)
+    with pl.Config():
+        outputs = manual.run(text)
     if os.environ.get("REFRESH_DOCS"):
         page.write_text(manual.refresh(text, outputs), encoding="utf-8")
         return
@@ -59,6 +61,7 @@ def test_refreshing_fills_in_outputs_and_keeps_excerpts():
     for before, after in [
         ("", "\n```text\na\nb 0.25\n```\n"),
         ("\n```text\n...\nb 0.5\n```\n", "\n```text\n...\nb 0.25\n```\n"),
+        ("\n```text\n...\nb 7%\n```\n", "\n```text\n...\nb 0.25\n```\n"),
     ]:
         stale = page.format(before, "")
         assert manual.refresh(stale, manual.run(stale)) == page.format(after, "0\n")
