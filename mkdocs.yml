@@ -14,10 +14,43 @@ plugins:
             show_root_full_path: false
             show_source: false
 nav:
-  - index.md
-  - Your data: [tables.md, distributions.md, arrays.md, command-line.md, files.md]
-  - Jobs: [state.md, streams.md, hubs.md, report.md, compare.md]
-  - Other libraries: [nixtla.md, scikit-learn.md, river.md, sktime.md, spark.md]
-  - Rules: [rules.md, auto.md, guarantees.md, extending.md]
-  - Measurements: [accuracy.md, performance.md]
-  - Look-up: [reference.md, format.md]
+  - Start:
+      - index.md
+      - tutorial.md
+  - Jobs:
+      - prices.md
+      - hubs.md
+      - models.md
+      - streams.md
+  - Topics:
+      - tables.md
+      - files.md
+      - arrays.md
+      - distributions.md
+      - report.md
+      - compare.md
+      - state.md
+      - rules.md
+      - extending.md
+  - Other libraries:
+      - nixtla.md
+      - scikit-learn.md
+      - river.md
+      - sktime.md
+      - spark.md
+      - opera.md
+  - Reference:
+      - glossary.md
+      - command-line.md
+      - reference.md
+      - table-reference.md
+      - timing-reference.md
+      - file-reference.md
+      - hub-reference.md
+      - compare-reference.md
+      - format.md
+  - Theory and measurements:
+      - auto.md
+      - guarantees.md
+      - accuracy.md
+      - performance.md
