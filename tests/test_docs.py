@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 LINK = re.compile(r"\]\((?!https?:|#)([^)#]+)")
 WITH_EXAMPLES = [page for page in PAGES if manual.EXAMPLE.search(page.read_text(encoding="utf-8"))]
+NEED_NIXTLA = ("retailer.md", "totals.md")
 WITH_DOCTESTS = [
     ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
     for path in sorted(ROOT.glob("src/**/*.py"))
@@ -26,6 +27,8 @@ WITH_DOCTESTS = [
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_examples_print_what_is_shown(page, tmp_path, monkeypatch):
+    if page.name in NEED_NIXTLA:
+        pytest.importorskip("statsforecast", reason="needs statsforecast: run `make test-nixtla`")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
