@@ -99,9 +99,8 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
     quantile_combiner_: Any
     #: The latest time that the members have seen.
     _latest: Any
-    #: The rounds not issued yet, oldest first, and the steps that any round has had.
+    #: The rounds not issued yet, oldest first, and every row of y and X so far.
     _rounds: list[_Round]
-    _steps_seen: set[Any]
     _outcomes: pd.Series
     _features: pd.DataFrame | None
 
@@ -157,14 +156,15 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
         self.quantile_combiner_ = self._new_quantile_combiner()
         self.members_ = [(name, each.clone().fit(y, X, fh)) for name, each in self._forecasters]
         self._rounds, self._outcomes, self._features = [], y, X
-        self._latest, self._steps_seen = y.index[-1], set()
+        self._latest = y.index[-1]
         if fh is not None:
             self._backtest(fh)
         return self
 
     def _backtest(self, fh: Any) -> None:
         """Learn from past cutoffs about the steps that no round has had."""
-        if new := [step for step in _steps(fh, self.cutoff) if step not in self._steps_seen]:
+        seen = {*self.combiner_.series}.union(*(_steps(r.fh, r.cutoff) for r in self._rounds))
+        if new := [step for step in _steps(fh, self.cutoff) if step not in seen]:
             steps = ForecastingHorizon(pd.Index(new), is_relative=True, freq=fh.freq)
             y = self._outcomes.loc[: self.cutoff[0]]
             for size in _backtest_sizes(y, steps, self.backtest):
@@ -223,7 +223,6 @@ class CombinedForecaster(_HeterogenousMetaEstimator, BaseForecaster):  # type: i
     def _queue(self, members: Members, fh: Any) -> None:
         if members and fh.is_all_out_of_sample(cutoff := members[0][1].cutoff):
             insort(self._rounds, _Round(members, cutoff, fh), key=lambda each: each.cutoff[0])
-            self._steps_seen.update(_steps(fh, cutoff))
 
     def _catch_up(self) -> None:
         """Replay the rounds in order. With `X`, each waits until that covers its horizon."""
