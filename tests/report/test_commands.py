@@ -53,6 +53,14 @@ def test_the_page_is_written_under_a_limit_on_address_space(cli, table):
     assert "window.vegaEmbed" in Path("a.html").read_text(encoding="utf-8")
 
 
+def test_a_crash_in_the_bundler_is_an_error_that_leaves_nothing(cli, table, monkeypatch):
+    monkeypatch.setattr(page, "_BUNDLE", "import os; os.write(2, b'no room'); os._exit(134)")
+    monkeypatch.setattr(page, "_runtime", page._runtime.__wrapped__)
+    run = cli("combine", table, "--rule", "mlpol", "--report", "report.html", "-o", "out.csv")
+    assert (run.status, [path.name for path in Path().iterdir()]) == (2, [table])
+    assert "no room" in run.err
+
+
 def test_the_name_is_checked_before_anything_is_read(cli):
     run = cli("combine", "absent.csv", "--report", "report.pdf")
     assert run.status == 2

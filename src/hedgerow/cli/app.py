@@ -50,8 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error} See --help.")
     except (InputError, MissingExtraError) as error:
         return _fail("\n".join([str(error), *getattr(error, "__notes__", ())]))
-    except MemoryError:
-        return _fail("Out of memory. Split the input by series, or run with more memory.")
+    except MemoryError:  # There may be too little left to make a console.
+        sys.stderr.write(
+            "Error: Out of memory. Split the input by series, or run with more memory.\n"
+        )
+        return MISTAKE
     except BrokenPipeError:
         # Python flushes standard output once more on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

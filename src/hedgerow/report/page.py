@@ -1,5 +1,7 @@
 """One HTML page that needs no network: the stories' words, their charts, and Vega to draw them."""
 
+import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,7 +13,6 @@ import altair as alt
 import jinja2
 import polars as pl
 import polars.selectors as cs
-import vl_convert
 from markupsafe import Markup
 
 from hedgerow.analysis.issued import Issued
@@ -26,6 +27,13 @@ from hedgerow.report.source import Finished, source_of
 from hedgerow.report.story.rivals import in_words
 from hedgerow.report.story.whole import Story
 from hedgerow.tables.wording import counted
+
+#: Given no snippet, vl-convert would start V8, which needs 64 GB of address space.
+_BUNDLE = """
+import sys, vl_convert
+script = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", sys.argv[1])
+sys.stdout.buffer.write(script.encode())
+"""
 
 Form = tuple[Draw, tuple[tuple[str, pl.DataType], ...]]
 
@@ -119,9 +127,13 @@ def _packed(frame: pl.DataFrame) -> dict[str, dict[str, list[Any]]]:
 
 @cache
 def _runtime() -> Markup:
-    """Given no snippet, vl-convert starts V8, which aborts unless it can reserve 64 GB."""
-    version = alt.VEGALITE_VERSION.rpartition(".")[0]
-    return Markup(vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", version))
+    """Vega, as one script. vl-convert aborts when memory is short, so it gets its own process."""
+    command = [sys.executable, "-P", "-c", _BUNDLE, alt.VEGALITE_VERSION.rpartition(".")[0]]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise InputError(f"Cannot put Vega in the page. vl-convert may need more memory: {said}")
+    return Markup(done.stdout.decode())
 
 
 @cache
