@@ -63,7 +63,7 @@ def numba_type(member: Any) -> Any:
         return _part_type(member)
     if not isinstance(member, Slot):
         return types.Dispatcher(_compiled(member))
-    if member.shape is Shape.SQUARE:
+    if member.shape in (Shape.TAIL, Shape.TABLE):
         return types.Array(types.float64, 2, "C")
     return SCALARS.get(member.shape, types.Array(types.float64, 1, "C"))
 
@@ -130,9 +130,9 @@ class _Access:
                 return self.length
             case Shape.ROW:
                 return self.array(builder.mul(self.at, self.stride), self.length)
-            case Shape.SQUARE:
-                first_row = builder.mul(self.count(slot.at), self.stride)
-                return self.array(first_row, self.length, self.stride)
+            case Shape.TAIL | Shape.TABLE:
+                rows = self.length if slot.shape is Shape.TAIL else self.count(slot.at + 1)
+                return self.array(builder.mul(self.count(slot.at), self.stride), rows, self.stride)
             case Shape.FIXED:
                 return self.array(self.at, cgutils.intp_t(slot.size))
             case Shape.SIZED:

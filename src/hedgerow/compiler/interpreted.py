@@ -35,10 +35,12 @@ class Interpreted:
                 return length
             case Shape.ROW:
                 return values[slot.at * stride :][:length]
-            case Shape.SQUARE:
-                return values[int(settings[slot.at]) * stride :][: length * stride].reshape(
-                    -1, stride
-                )
+            case Shape.TAIL:
+                whole_rows = values[: len(values) // stride * stride].reshape(-1, stride)
+                return whole_rows[int(settings[slot.at]) :]
+            case Shape.TABLE:
+                first, count = map(int, settings[slot.at : slot.at + 2])
+                return array[first : first + count, start : start + length]
             case Shape.FIXED:
                 return values[slot.at :][: slot.size]
             case Shape.SIZED:

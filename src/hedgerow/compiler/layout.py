@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from enum import Enum, IntEnum, auto
 from functools import partial, reduce
 from typing import Any, NamedTuple, cast
@@ -34,8 +34,10 @@ class Shape(Enum):
     """The length that is given with its region."""
     ROW = auto()
     """Row `at` of its region."""
-    SQUARE = auto()
+    TAIL = auto()
     """The rows from the one that setting `at` names."""
+    TABLE = auto()
+    """Rows of notes, whose first and count are settings `at` and `at + 1`."""
     FIXED = auto()
     """`size` numbers from `at`."""
     SIZED = auto()
@@ -82,21 +84,31 @@ class Home(NamedTuple):
 
 
 class Layout:
-    """The places of everything in `part`, and what each holds at the start."""
+    """The places of everything in `part`, and what each holds at the start.
 
-    def __init__(self, part: Part, loss: object) -> None:
+    `given` has the number of rows of each `Given` that this run fills in.
+    """
+
+    def __init__(self, part: Part, loss: object, given: Mapping[str, int] | None = None) -> None:
         self.initial: dict[Region, list[float]] = {region: [] for region in Region}
         self.lookups: dict[Slot, Callable[[int, Hashable], float]] = {}
-        self.squares: dict[Region, int] = {}
-        self._loss = loss
+        self.tails: dict[Region, int] = {}
+        self.rows_per_context = 0
+        self.given: dict[str, Slot] = {}
+        self._loss, self._given_rows = loss, given or {}
         self._sized: list[tuple[Slot, list[float]]] = []
         self.root = self._node(part, Home())
-        self._place_tails()
+        self._place_last()
         self.settings = np.array(self.initial[Region.SETTINGS], dtype=np.float64)
 
     def find(self, path: str) -> Any:
         """The slot or node at a dotted path from the root, such as `rule.certificate`."""
         return reduce(lambda node, name: dict(node.members)[name], path.split("."), self.root)  # type: ignore[arg-type, return-value]
+
+    def rows(self, table: Slot) -> slice:
+        """Where a `CellTable` or a `Given` lies among the notes."""
+        first, count = map(int, self.settings[table.at : table.at + 2])
+        return slice(first, first + count)
 
     def _node(self, part: Part, home: Home) -> Node:
         fields = {field.name for field in dataclasses.fields(cast(Any, part))}
@@ -142,6 +154,12 @@ class Layout:
                 return Slot(home.scalars, Shape.HEADCOUNT, 0)
             case parts.PerCell():
                 return self._add(Region.NOTES, Shape.ROW, start)
+            case parts.CellTable(rows=rows):
+                return self._add_table(rows(part, self._loss))
+            case parts.Given(name=name):
+                if name not in self.given:
+                    self.given[name] = self._add_table(self._given_rows.get(name, 0))
+                return self.given[name]
             case parts.Spare():
                 return Slot(Region.SPARE, Shape.ROW, 0)
             case parts.Vector(size=int(size)):
@@ -149,9 +167,10 @@ class Layout:
             case parts.Vector(size=size) if callable(size):
                 return self._add_sized(home.scalars, start * size(part, self._loss))
             case parts.PerPair():
-                slot = self._add(Region.SETTINGS, Shape.SQUARE, [0.0])
-                self.squares[home.rows] = slot.at
-                return slot._replace(region=home.rows)
+                return self._add_tail(home.rows)
+            case parts.PerContext(rows=count):
+                self.rows_per_context = count
+                return self._add_tail(Region.POOL_ROWS)
         if home.size is not None:
             return self._add(home.scalars, Shape.FIXED, start * home.size)
         is_scratch = isinstance(state, parts.Scratch)
@@ -170,11 +189,19 @@ class Layout:
         self._sized.append((slot, values))
         return slot
 
-    def _place_tails(self) -> None:
+    def _add_table(self, rows: int) -> Slot:
+        return self._add_sized(Region.NOTES, [0.0] * rows)._replace(shape=Shape.TABLE)
+
+    def _add_tail(self, region: Region) -> Slot:
+        slot = self._add(Region.SETTINGS, Shape.TAIL, [0.0])
+        self.tails[region] = slot.at
+        return slot._replace(region=region)
+
+    def _place_last(self) -> None:
         """What varies in size goes last, so that it moves nothing whose place is compiled in."""
         settings = self.initial[Region.SETTINGS]
         for slot, values in self._sized:
             settings[slot.at] = len(self.initial[slot.region])
             self.initial[slot.region] += values
-        for region, at in self.squares.items():
+        for region, at in self.tails.items():
             settings[at] = len(self.initial[region])

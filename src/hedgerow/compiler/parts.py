@@ -79,6 +79,27 @@ class PerCell(State[Floats]):
     """A note on each cell of a round, written by `predict` and handed back to `learn`."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class CellTable(State[Floats]):
+    """`rows(part, loss)` notes on each cell, indexed by row and then by cell."""
+
+    rows: Callable[[Any, Any], int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given(State[Floats]):
+    """A `CellTable` that the engine fills in. It has no rows unless the run gives `name`."""
+
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PerContext(State[Floats]):
+    """For a pool: `rows` rows for each context so far, whose entries the engine never moves."""
+
+    rows: int
+
+
 class Scratch(State[Floats]):
     """Working space as long as a `PerExpert`, whose contents are lost after each call."""
 

@@ -15,7 +15,7 @@ from numba.extending import lower_builtin, type_callable
 
 from hedgerow.compiler.jit import inlined
 from hedgerow.compiler.views import LINE
-from hedgerow.shapes import LARGEST, Floats
+from hedgerow.shapes import Floats
 
 _LINE, _MASK = (ir.VectorType(each, LINE) for each in (ir.DoubleType(), ir.IntType(1)))
 _ABSENT = _LINE([math.nan] * LINE)
@@ -27,21 +27,23 @@ def padded(count: int, wanted: bool) -> int:
     return max(LINE, (count + LINE - 1) & (2**40 - LINE)) if wanted else count
 
 
-def copy_present(source: Floats, target: Floats) -> None:
-    """Fill `target` from `source`, with NaN for the absent and up to the end of the last line."""
-    target[: len(source)] = np.where(np.abs(source) < LARGEST, source, np.nan)
+def copy_present(source: Floats, target: Floats, limit: float) -> None:
+    """Fill `target` with the values smaller than `limit`, and NaN to the end of its line."""
+    target[: len(source)] = np.where(np.abs(source) < limit, source, np.nan)
     target[len(source) :] = np.nan
 
 
-type_callable(copy_present)(lambda _: lambda source, target: types.none)
+type_callable(copy_present)(lambda _: lambda source, target, limit: types.none)
 
 
-@lower_builtin(copy_present, types.Array, types.Array)
+@lower_builtin(copy_present, types.Array, types.Array, types.float64)
 def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     source, target = (
         context.make_array(kind)(context, builder, array)
-        for kind, array in zip(signature.args, arguments, strict=True)
+        for kind, array in zip(signature.args[:2], arguments[:2], strict=True)
     )
+    limits = builder.insert_element(_ABSENT, arguments[2], cgutils.int32_t(0))
+    limits = builder.shuffle_vector(limits, limits, ir.VectorType(cgutils.int32_t, LINE)(None))
 
     def line_at(array: Any, place: Any) -> Any:
         return builder.bitcast(builder.gep(array.data, [place]), _LINE.as_pointer())
@@ -52,7 +54,7 @@ def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
     def store(values: Any, place: Any) -> None:
         sizes = call(f"llvm.fabs.v{LINE}f64", values)
-        present = builder.fcmp_ordered("<", sizes, _LINE([LARGEST] * LINE))
+        present = builder.fcmp_ordered("<", sizes, limits)
         builder.store(builder.select(present, values, _ABSENT), line_at(target, place), align=8)
 
     zero, one, line, round_down = map(cgutils.intp_t, (0, 1, LINE, -LINE))

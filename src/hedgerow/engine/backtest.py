@@ -15,7 +15,7 @@ from hedgerow.engine.schedule import Schedule, Timeline, schedule, timeline
 from hedgerow.engine.threads import even_shares, side_by_side, threads_for
 from hedgerow.engine.workers import take_steps
 from hedgerow.losses import Loss
-from hedgerow.rules import Rule
+from hedgerow.rules import NO_EXTRAS, Extras, Rule
 from hedgerow.shapes import Flags, Floats, Integers, ranges
 
 
@@ -42,6 +42,7 @@ class Trace:
     checkpoint: Checkpoint
     """The state just after each pool's last forecast."""
     adjustments: dict[str, Floats]
+    intervals: dict[str, Floats]
     replayed: bool
 
     @property
@@ -69,10 +70,15 @@ class Trace:
         return learnt
 
     @cached_property
-    def standings(self) -> Standings:
+    def final(self) -> Checkpoint:
+        """The state once every usable outcome has been learnt."""
         final = self.checkpoint.copy()
         take_steps(self.program, final.memory, [plan.closing for plan in self.plans], self.tape)
-        standings = final.standings(self.program)
+        return final
+
+    @cached_property
+    def standings(self) -> Standings:
+        standings = self.final.standings(self.program)
         if not self.replayed:
             return standings
         # After a replay the ledger is of forecasts that were never issued.
@@ -85,12 +91,13 @@ def backtest(
     loss: Loss,
     panel: Panel,
     *,
+    extras: Extras = NO_EXTRAS,
     revisions: Revisions | None = None,
     resume: Resumption | None = None,
     threads: int | None = None,
 ) -> Trace:
     """Issue every round of the panel, each from the outcomes usable by its time."""
-    program, threads = program_for(rule, loss), threads_for(len(panel.forecasts), threads)
+    program, threads = program_for(rule, loss, extras), threads_for(len(panel.forecasts), threads)
     unseen = (
         panel if revisions is None else replace(panel, outcomes=np.full(len(panel.due), np.nan))
     )
@@ -103,12 +110,14 @@ def backtest(
             even_shares(order.pool_start, threads),
         )
         take_steps(program, state.memory, [plan.steps for plan in plans], tape)
-        return Trace(program, tape, plans, state, program.adjustments(tape.notes), replayed=False)
-    plan = schedule(panel, order, state.series_blocks, issued, fuse=False)
-    replayer = VintageRun(program, state.memory, plan, tape)
-    replayer.run(panel, order, revisions)
-    adjustments = program.adjustments(replayer.notes_as_issued)
-    return Trace(program, tape, [plan], state, adjustments, replayer.replayed)
+        notes, replayed = tape.notes, False
+    else:
+        plans = [schedule(panel, order, state.series_blocks, issued, fuse=False)]
+        replayer = VintageRun(program, state.memory, plans[0], tape)
+        replayer.run(panel, order, revisions)
+        notes, replayed = replayer.notes_as_issued, replayer.replayed
+    as_issued = program.adjustments(notes), program.intervals(notes)
+    return Trace(program, tape, plans, state, *as_issued, replayed)
 
 
 def set_up(
@@ -118,7 +127,8 @@ def set_up(
     order = timeline(_ranked(panel, resume.rank) if resume else panel, pooled=program.pools)
     start = resume.checkpoint if resume else Checkpoint.empty(program)
     state, rosters = start.admitting(program, panel, order, threads)
-    tape = program.tape(rosters, panel.forecasts, program.loss.targets(panel.outcomes).reshape(-1))
+    tape = program.tape(rosters, panel.heard, program.loss.targets(panel.outcomes).reshape(-1))
+    program.brief(state.memory, tape.notes, panel.row_weight, panel.context)
     if not resume:
         return order, state, tape, np.zeros(len(panel.series), dtype=bool)
     cells = np.repeat(resume.issued, np.diff(panel.item_start) * panel.columns)

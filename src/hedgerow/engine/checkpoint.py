@@ -90,7 +90,9 @@ class Checkpoint:
             _, rosters[1] = self.pool_members.pooling(members, self.pool_of_series)
         agreed = np.full(len(numbers) * columns, 1 / max(columns, 2))
         tape = program.tape(rosters, agreed, np.empty(len(members.sizes) * columns))
-        program.run(self.memory.copy(), program.workspace(self.memory, steps), steps, tape)
+        trial = self.memory.copy()
+        program.brief(trial, tape.notes)
+        program.run(trial, program.workspace(self.memory, steps), steps, tape)
         places, stride = members.start[groups] * columns + numbers, members.sizes[groups]
         weight = np.mean([tape.weights[places + k * stride] for k in range(columns)], axis=0)
         ledger = self.memory.ledger(self.series_blocks[groups], numbers)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hedgerow.compiler.layout import Layout, Node, Region, Shape, Slot
+from hedgerow.compiler.layout import Node, Region, Shape, Slot
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.loop.seating import CAPACITY, ROWS, SCALARS, START
 from hedgerow.engine.members import Members
@@ -27,12 +27,22 @@ def fingerprint(program: Program) -> str:
 
 def note_names(program: Program) -> list[str]:
     """The name of each row of `Tape.notes`."""
-    return [path for path, slot in _slots(program.layout.root) if slot.region is Region.NOTES]
+    names: dict[int, str] = {}
+    for path, slot in _slots(program.layout.root):
+        if slot.shape is Shape.TABLE:
+            rows = range(program.notes)[program.layout.rows(slot)]
+            names = {row: f"{path}.{k}" for k, row in enumerate(rows)} | names
+        elif slot.region is Region.NOTES:
+            names[slot.at] = path
+    return [names[row] for row in range(program.notes)]
 
 
 def to_fields(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     memory = checkpoint.memory
     fields: dict[str, np.ndarray] = {"series/pool": checkpoint.pool_of_series}
+    if memory.contexts:
+        fields["contexts/count"] = np.array(memory.contexts)
+        fields["contexts/labels"] = np.array([*memory.labels], dtype=np.float64).reshape(-1, 2)
     for group, members, blocks in _groups(checkpoint):
         table, sizes = memory.blocks[blocks], members.sizes
         fields[f"{group}/size"], fields[f"{group}/capacity"] = sizes, table[:, CAPACITY]
@@ -41,7 +51,7 @@ def to_fields(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
         fields[f"{group}/seated"] = memory.values[ranges(table[:, START] + 1, sizes)].astype(
             np.int64
         )
-        for name, places in _state(memory.layout, group, table, sizes):
+        for name, places in _state(memory, group, table, sizes):
             fields[name] = memory.values[places]
     return fields
 
@@ -49,6 +59,9 @@ def to_fields(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
 def from_fields(program: Program, fields: Fields, *, afresh: bool = False) -> Checkpoint:
     """State that the fields lack, or all of it if `afresh`, is as in a rule that has just begun."""
     memory, pools = Memory(program.layout), fields["series/pool"]
+    if program.extras.contexts and "contexts/count" in fields:
+        memory.contexts, labels = int(fields["contexts/count"]), fields["contexts/labels"].tolist()
+        memory.labels = {(int(column), value): k for k, (column, value) in enumerate(labels)}
     in_series, in_pools = _members(fields, "series"), _members(fields, "pool")
     pool_capacity = fields["pool/capacity"]
     if program.pools and not len(pool_capacity):
@@ -75,7 +88,7 @@ def _fill(memory: Memory, fields: Fields, group: str, members: Members, table: I
     memory.values[start] = fields[f"{group}/seen"]
     memory.values[ranges(start + 1, sizes)] = seated
     memory.values[np.repeat(start + 1 + table[:, CAPACITY], sizes) + seated] = members.numbers
-    for name, places in _state(memory.layout, group, table, sizes):
+    for name, places in _state(memory, group, table, sizes):
         if name in fields and fields[name].shape == places.shape:
             memory.values[places] = fields[name]
 
@@ -105,20 +118,22 @@ def _slots(node: Node, prefix: str = "") -> Iterator[tuple[str, Slot]]:
 
 
 def _state(
-    layout: Layout, group: str, table: Integers, sizes: Integers
+    memory: Memory, group: str, table: Integers, sizes: Integers
 ) -> Iterator[tuple[str, Integers]]:
     """Each piece of state by name, with its places in these blocks, whose experts are by seat."""
-    stride = np.repeat(table[:, CAPACITY], sizes)
+    layout, stride = memory.layout, np.repeat(table[:, CAPACITY], sizes)
     first_row = ranges(table[:, ROWS], sizes)
     for path, slot in _slots(layout.root):
         if slot.region not in _REGIONS[group]:
             continue
         if slot.shape is Shape.ROW:
             places = first_row + slot.at * stride
-        elif slot.shape is Shape.SQUARE:
-            rows = ranges(np.full(len(sizes), int(layout.settings[slot.at])), sizes)
-            starts = np.repeat(table[:, ROWS], sizes) + rows * stride
-            places = ranges(starts, np.repeat(sizes, sizes))
+        elif slot.shape is Shape.TAIL:
+            contexts = np.full_like(sizes, memory.contexts * layout.rows_per_context)
+            heights = contexts if group == "pool" else sizes
+            rows = ranges(np.full(len(sizes), int(layout.settings[slot.at])), heights)
+            starts = table[:, ROWS].repeat(heights) + rows * table[:, CAPACITY].repeat(heights)
+            places = ranges(starts, sizes.repeat(heights))
         else:
             at, size = slot.at, slot.size
             if slot.shape is Shape.SIZED:

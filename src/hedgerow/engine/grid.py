@@ -8,6 +8,7 @@ import numpy as np
 
 from hedgerow import progress
 from hedgerow.compiler.jit import kernel
+from hedgerow.engine.inputs import Arrays
 from hedgerow.engine.loop.steps import ISSUE, LEARN, STEP_FIELDS, VERB, write_step
 from hedgerow.engine.memory import Memory
 from hedgerow.engine.program import NOTHING_WATCHED, Program, Tape, Workspace, stage_for
@@ -26,18 +27,19 @@ class GridRun(NamedTuple):
     """The watched state once each round has been learnt, a row for each round."""
 
 
-def run_grid(
-    program: Program, forecasts: Floats, targets: Floats, delay: int, watched: Sequence[str] = ()
-) -> GridRun:
+def run_grid(program: Program, data: Arrays, delay: int, watched: Sequence[str] = ()) -> GridRun:
     """Run rounds x columns x experts, using each outcome `delay` rounds after its own."""
-    rounds, columns, width = forecasts.shape
+    forecasts, (rounds, columns, width) = data.forecasts, data.forecasts.shape
     program.check_room(width)
     numbers, capacity = np.arange(width), np.array([width])
     memory = Memory(program.layout)
     pool = memory.add(capacity, pool=True) if program.pools else None
     block = int(memory.add(capacity, pool)[0])
     memory.introduce(np.full(width, block), numbers, numbers, range(width))
-    tape = program.tape(np.array([numbers, numbers]), forecasts.reshape(-1), targets.reshape(-1))
+    tape = program.tape(
+        np.array([numbers, numbers]), forecasts.reshape(-1), data.targets.reshape(-1)
+    )
+    program.brief(memory, tape.notes, data.row_weight, data.context)
 
     places = {path: memory.places(path, block, width) for path in watched}
     flat = np.concatenate([NOTHING_WATCHED[0], *places.values()])

@@ -1,12 +1,14 @@
 """Checks users' arrays, and works out what kind of forecasts they hold."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hedgerow import losses
+from hedgerow.engine import contexts
 from hedgerow.engine.probabilities import normalised
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
@@ -24,6 +26,8 @@ class Arrays(NamedTuple):
     flat: bool
     """Whether the user's forecasts had no axis of columns."""
     notes: tuple[str, ...]
+    row_weight: Floats | None = None
+    context: Floats | None = None
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
@@ -64,6 +68,26 @@ def check_arrays(
     if idle := np.count_nonzero(np.abs(y[np.isnan(targets[:, 0])]) < LARGEST):
         notes += (f"{idle:,} outcomes teach nothing under {loss.name} loss.",)
     return Arrays(np.ascontiguousarray(x), y, targets, loss, flat, notes)
+
+
+def check_row_weight(given: ArrayLike, rounds: int) -> Floats:
+    weights = as_floats(given, "row_weight")
+    if weights.shape != (rounds,):
+        raise InputError(f"row_weight needs a number for each of {rounds:,} rounds.")
+    for row in np.flatnonzero(~((weights >= 0) & (weights < LARGEST)))[:1]:
+        raise InputError(f"row_weight is {weights[row]:g} in row {row}. It must be 0 or more.")
+    return weights
+
+
+def check_context(given: ArrayLike, rounds: int) -> Floats:
+    """Rounds x columns, from one column or several, of numbers or of text."""
+    table = np.asarray(given)
+    table = table if table.dtype.kind in "biuf" else np.asarray(given, dtype=object)
+    if table.ndim not in (1, 2) or len(table) != rounds or not table.size:
+        raise InputError(f"context needs a value, or a row of them, for each of {rounds:,} rounds.")
+    if table.dtype == object:
+        table = np.frompyfunc(lru_cache(maxsize=None)(contexts.value), 1, 1)(table)
+    return table.astype(np.float64).reshape(rounds, -1)
 
 
 def _check_shapes(forecasts: Floats, outcomes: Floats) -> None:

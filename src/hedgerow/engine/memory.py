@@ -39,6 +39,10 @@ class Memory:
         self.blocks: Integers = np.empty((0, BLOCK_FIELDS), dtype=np.int64)
         #: How much of each is in use.
         self.size = self.count = 0
+        #: The number of each label of a context so far, by its column and its value.
+        self.labels: dict[tuple[int, float], int] = {}
+        #: How many contexts every pool has room for.
+        self.contexts = 0
 
     def add(
         self, capacities: Integers, pools: Integers | None = None, *, pool: bool = False
@@ -54,17 +58,32 @@ class Memory:
 
     def widen(self, blocks: Integers, capacities: Integers, *, pool: bool = False) -> None:
         """Make room for this many experts, moving the blocks that lack it to the end."""
-        capacities = whole_lines(np.maximum(capacities, 1))
-        cramped = capacities > self.blocks[blocks, CAPACITY]
-        blocks, capacities = blocks[cramped], capacities[cramped]
+        capacities = np.maximum(
+            whole_lines(np.maximum(capacities, 1)), self.blocks[blocks, CAPACITY]
+        )
         regions = POOL_REGIONS if pool else SERIES_REGIONS
         scalars, rows = (np.array(self.layout.initial[each], dtype=np.float64) for each in regions)
-        squares = capacities if regions[1] in self.layout.squares else 0
-        sizes = whole_lines(1 + len(scalars)) + (2 + len(rows) + squares) * capacities
+        tail = self.contexts * self.layout.rows_per_context if pool else capacities
+        tail = tail if regions[1] in self.layout.tails else 0
+        sizes = whole_lines(1 + len(scalars)) + (2 + len(rows) + tail) * capacities
+        cramped = sizes > self.blocks[blocks, SIZE]
+        blocks, capacities, sizes = blocks[cramped], capacities[cramped], sizes[cramped]
         starts = self.size + np.cumsum(sizes) - sizes
         self.size += int(sizes.sum())
         self.values = _with_room(self.values, self.size)
         _move(self.values, self.blocks, blocks, starts, sizes, capacities, scalars, rows)
+
+    @property
+    def pools(self) -> Integers:
+        """The blocks that series share."""
+        shared = self.blocks[: self.count, POOL]
+        return np.unique(shared[shared != np.arange(self.count)])
+
+    def hold_contexts(self, count: int) -> None:
+        """Make room for this many contexts in every pool."""
+        if count > self.contexts:
+            self.contexts = max(count, self.contexts * 3 // 2)
+            self.widen(self.pools, self.blocks[self.pools, CAPACITY], pool=True)
 
     def introduce(
         self, blocks: Integers, numbers: Integers, codes: Integers, names: Sequence[Hashable]
@@ -94,7 +113,7 @@ class Memory:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.values, twin.blocks = aligned((self.size,)), self.blocks[: self.count].copy()
-        twin.values[:] = self.values[: self.size]
+        twin.values[:], twin.labels = self.values[: self.size], dict(self.labels)
         return twin
 
     def _places(self, row: int, blocks: Integers, numbers: Integers) -> Integers:
@@ -156,7 +175,7 @@ def _move(
             values[scalars_at + i] = values[block[SCALARS] + i] if held else scalars[i]
         for row in range((start + sizes[k] - rows_at) // capacity):
             initial = rows[row] if row < len(rows) else 0.0
-            kept = held if row < len(rows) + held else 0
+            kept = held if block[ROWS] + row * held < block[START] + block[SIZE] else 0
             for i in range(capacity):
                 old = block[ROWS] + row * held + i
                 values[rows_at + row * capacity + i] = values[old] if i < kept else initial

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hedgerow.engine.rosters import SharedRosters
-from hedgerow.shapes import Floats, Integers, Narrow, offsets
+from hedgerow.shapes import Flags, Floats, Integers, Narrow, offsets, ranges
 
 #: `due` of an outcome that may never be used.
 NEVER = int(np.iinfo(np.int64).max)
@@ -44,12 +44,28 @@ class Panel:
     due: Integers
     """Per item: the first `clock` that may use its outcome. Ascending within a round."""
     columns: int = 1
+    row_weight: Floats | None = None
+    """Per item: what its loss is multiplied by."""
+    context: Floats | None = None
+    """Items x columns of context: a number, a `contexts.label`, or NaN."""
+    shadowed: Flags | None = None
+    """Per entry of `roster`: whether the rule is not to see this expert in this round."""
 
     @cached_property
     def block_start(self) -> Integers:
         """Per round, and one more: where its block starts in `forecasts`."""
         sizes = np.diff(self.item_start) * np.diff(self.roster_start) * self.columns
         return offsets(sizes)
+
+    @cached_property
+    def heard(self) -> Floats:
+        """`forecasts` without the shadowed."""
+        if self.shadowed is None or not self.shadowed.any():
+            return self.forecasts
+        cells = np.diff(self.item_start) * self.columns
+        first, width = self.roster_start[:-1], np.diff(self.roster_start)
+        hidden = self.shadowed[ranges(first.repeat(cells), width.repeat(cells))]
+        return np.where(hidden, np.nan, self.forecasts)
 
     @cached_property
     def shared_rosters(self) -> SharedRosters:

@@ -1,6 +1,6 @@
 """A rule and a loss, compiled into the loop."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from hedgerow.compiler.build import build
 from hedgerow.compiler.layout import Layout, Region
 from hedgerow.compiler.views import LINE, Count, whole_lines
+from hedgerow.engine import contexts
 from hedgerow.engine.loop.drive import SIGNATURE, drive
 from hedgerow.engine.loop.seating import CAPACITY
 from hedgerow.engine.loop.session import Session
@@ -15,7 +16,7 @@ from hedgerow.engine.loop.steps import CELLS, WIDTH
 from hedgerow.engine.memory import Memory, aligned
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.rules import Rule
+from hedgerow.rules import NO_EXTRAS, Extras, Rule
 from hedgerow.shapes import Floats, Integers
 
 NOTHING_WATCHED = (np.empty(0, dtype=np.int64), np.empty((0, 0)))
@@ -47,10 +48,14 @@ class Workspace(NamedTuple):
 
 
 class Program:
-    def __init__(self, rule: Rule, loss: Loss) -> None:
+    def __init__(self, rule: Rule, loss: Loss, extras: Extras) -> None:
         rule.check(loss)
-        self.rule, self.loss = rule, loss
-        self.layout = Layout(Session(rule, loss), loss)
+        extras.check(loss)
+        self.rule, self.loss, self.extras = rule, loss, extras
+        self._issuer, band = extras.around(rule), extras.band
+        session = Session(self._issuer, loss, band, extras.min_experts, extras.weighted)
+        given = dict.fromkeys(("context", "context_label"), extras.contexts)
+        self.layout = Layout(session, loss, given | {"row_weight": int(extras.weighted)})
         initial = self.layout.initial
         self.pools = bool(initial[Region.POOL_SCALARS] or initial[Region.POOL_ROWS])
         self.notes = len(initial[Region.NOTES])
@@ -58,7 +63,7 @@ class Program:
 
     def check_room(self, experts: int) -> None:
         """Refuse a series of so many experts that the rule's state would exhaust the memory."""
-        if self.layout.squares and experts > MOST_PAIRED:
+        if Region.SERIES_ROWS in self.layout.tails and experts > MOST_PAIRED:
             raise InputError(
                 f"{self.rule.name} keeps a number for each pair of experts, so a series may have "
                 f"at most {MOST_PAIRED:,}, not {experts:,}. Choose another rule."
@@ -70,6 +75,30 @@ class Program:
         issued, weights, notes = map(aligned, [(cells,), (len(forecasts),), (self.notes, cells)])
         notes.fill(0.0)  # A round that no one forecasts writes none.
         return Tape(rosters, forecasts, outcomes, issued, weights, notes)
+
+    def brief(
+        self,
+        memory: Memory,
+        notes: Floats,
+        row_weight: Floats | None = None,
+        context: Floats | None = None,
+    ) -> None:
+        """Write each item's row weight and context in its cells' notes, before they are issued."""
+        self.weigh(notes, row_weight)
+        if self.extras.contexts:
+            context = np.full((1, self.extras.contexts), np.nan) if context is None else context
+            numbers, labels = contexts.numbered(memory, context.T)
+            self._give(notes, "context", numbers)
+            self._give(notes, "context_label", labels)
+
+    def weigh(self, notes: Floats, row_weight: Floats | None) -> None:
+        """Row weights alone. Only learning reads them, so they may come with the outcomes."""
+        if self.extras.weighted:
+            self._give(notes, "row_weight", np.ones((1, 1)) if row_weight is None else row_weight)
+
+    def _give(self, notes: Floats, name: str, per_item: Floats) -> None:
+        rows = notes[self.layout.rows(self.layout.given[name])]
+        rows.reshape(len(rows), -1, self.loss.columns)[:] = per_item[..., None]
 
     def scratch(self, capacity: int) -> Floats:
         """The `Scratch` rows for blocks of up to this capacity."""
@@ -94,10 +123,17 @@ class Program:
 
     def adjustments(self, notes: Floats) -> dict[str, Floats]:
         """What moved each cell's forecast besides the weights, as items x columns."""
-        return {
-            name: notes[self.layout.find(f"rule.{path}").at].reshape(-1, self.loss.columns)
-            for name, path in self.rule.adjustments.items()
-        }
+
+        def total(paths: str) -> Floats:
+            rows = (notes[self.layout.find(f"rule.{path}").at] for path in paths.split())
+            return reduce(np.add, rows).reshape(-1, self.loss.columns)
+
+        return {name: total(paths) for name, paths in self._issuer.adjustments.items()}
+
+    def intervals(self, notes: Floats) -> dict[str, Floats]:
+        """Each item's ends from the lowest to the highest, by names such as "lo-80"."""
+        ends = notes[self.layout.rows(self.layout.find("band.ends"))]
+        return dict(zip(self.extras.ends, ends, strict=True))
 
 
 def stage_for(cells: Count, width: Count) -> Floats:
@@ -105,7 +141,7 @@ def stage_for(cells: Count, width: Count) -> Floats:
     return aligned((int(np.max(cells * (2 * (width + LINE) + 1), initial=0)),))
 
 
-def program_for(rule: Rule, loss: Loss) -> Program:
+def program_for(rule: Rule, loss: Loss, extras: Extras = NO_EXTRAS) -> Program:
     try:
         hash((rule, loss))
     except TypeError as error:
@@ -113,7 +149,7 @@ def program_for(rule: Rule, loss: Loss) -> Program:
             f"Settings must be hashable ({error}). For several numbers, "
             "take a tuple and make the array in a @hr.rules.derived method."
         ) from None
-    return _cached(rule, loss)
+    return _cached(rule, loss, extras)
 
 
 _cached = lru_cache(maxsize=256)(Program)

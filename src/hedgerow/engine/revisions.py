@@ -130,7 +130,7 @@ class VintageRun:
             self.program.run(
                 self.memory, self.workspace, steps, self.rehearsal if rehearse else self.tape
             )
-            if self.program.rule.adjustments and not rehearse:
+            if self.program.notes > 1 and not rehearse:
                 cells = ranges(*steps[steps[:, VERB] == ISSUE][:, [CELL, CELLS]].T)
                 self.notes_as_issued[:, cells] = self.tape.notes[:, cells]
 

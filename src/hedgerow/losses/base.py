@@ -15,7 +15,7 @@ from hedgerow.compiler.jit import inlined
 from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.layout import Layout
 from hedgerow.compiler.numerics import is_present
-from hedgerow.compiler.parts import Part, derived
+from hedgerow.compiler.parts import Given, Part, derived
 from hedgerow.errors import InputError
 from hedgerow.shapes import LARGEST, Floats
 
@@ -42,6 +42,8 @@ class Loss(Part):
     bounds = cast(tuple[float, float] | None, None)
     #: Whether outcomes must be 0 or 1.
     binary: ClassVar[bool] = False
+
+    row_weights = Given(name="row_weight")
 
     def __init_subclass__(cls) -> None:
         """A new formula inherits nothing that was true only of the one that it replaces."""
@@ -110,6 +112,10 @@ class Loss(Part):
     def level(self, cell: int) -> float:
         """What sets this cell's loss apart from its neighbours'. Read it outside hot loops."""
         return 0.0
+
+    def row_weight(self, cell: int) -> float:
+        """What this cell's loss is multiplied by."""
+        return self.row_weights[0, cell] if len(self.row_weights) else 1.0
 
     def value_at(self, level: float, forecast: float, outcome: float) -> float:
         return self.value(forecast, outcome)

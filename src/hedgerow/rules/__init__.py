@@ -14,6 +14,7 @@ from hedgerow.rules.baselines import Median as Median
 from hedgerow.rules.baselines import TrimmedMean as TrimmedMean
 from hedgerow.rules.boa import BOA as BOA
 from hedgerow.rules.chain import MarkovHedge as MarkovHedge
+from hedgerow.rules.extras import NO_EXTRAS, Extras
 from hedgerow.rules.hedge import GrowingHedge as GrowingHedge
 from hedgerow.rules.hedge import Hedge as Hedge
 from hedgerow.rules.hedge import SpecialistHedge as SpecialistHedge
@@ -45,6 +46,7 @@ RULES: dict[str, type[Rule]] = {
 }
 
 __all__ = ["RULES", "PerCell", "PerExpert", "Rule", "Scalar", "WeightRule", "derived", "resolve"]
+__all__ += ["NO_EXTRAS", "Extras"]
 __all__ += [kind.__name__ for kind in (*RULES.values(), *STAGES.values())]
 
 _SPELLINGS = {name.replace("-", ""): kind for name, kind in RULES.items()}

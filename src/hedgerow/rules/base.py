@@ -36,6 +36,7 @@ class Rule(Part):
     #: Whether series learn from one another.
     pools: ClassVar[bool] = False
     #: The `PerCell` notes, by path, that tell users what moved a forecast besides its weights.
+    #: Several paths, with spaces between them, are added up.
     adjustments: ClassVar[dict[str, str]] = {}
     #: The state, by path, whose history `certify_sequence` reads.
     witnesses: ClassVar[tuple[str, ...]] = ()
@@ -185,8 +186,9 @@ def instant_regrets(
         p, y, level = combined[cell], outcomes[cell], loss.level(cell)
         if not (is_present(p) and is_present(y)):
             continue
+        weight = loss.row_weight(cell)
         if gradient:
-            slope = loss.slope_at(level, p if differs(p, y) else y, y)
+            slope = weight * loss.slope_at(level, p if differs(p, y) else y, y)
             for i in lanes(len(regrets)):
                 x = forecasts[cell, i]
                 regret, before = slope * (p - x), regrets[i] if started else 0.0
@@ -194,6 +196,7 @@ def instant_regrets(
         else:
             for i in lanes(len(regrets)):
                 x = forecasts[cell, i]
-                regret, before = loss.regret_at(level, p, x, y), regrets[i] if started else 0.0
+                regret = weight * loss.regret_at(level, p, x, y)
+                before = regrets[i] if started else 0.0
                 regrets[i] = before + (regret if loss.tells_apart(x, p) else 0.0)
         started = True

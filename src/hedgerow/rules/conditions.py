@@ -10,18 +10,21 @@ from hedgerow.shapes import Floats
 
 
 class Turns(Part):
-    """Each update is one forecast, made with all earlier updates already learnt."""
+    """Each update is one forecast of weight 1, made with all earlier updates already learnt."""
 
     broken = Scalar()
     updates = Scalar()
     updates_at_issue = PerCell()
+
+    loss = THE_LOSS
 
     def issue(self) -> None:
         for cell in range(len(self.updates_at_issue)):
             self.updates_at_issue[cell] = self.updates
 
     def learn(self) -> None:
-        if len(self.updates_at_issue) > 1 or self.updates_at_issue[0] != self.updates:
+        in_turn = len(self.updates_at_issue) == 1 and self.updates_at_issue[0] == self.updates
+        if not in_turn or self.loss.row_weight(0) != 1:
             self.broken = 1
         self.updates += 1
 

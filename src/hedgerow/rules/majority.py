@@ -57,14 +57,14 @@ class WeightedMajority(WeightRule):
     def learn(self, forecasts: Floats, present: Floats, combined: Floats, outcomes: Floats) -> None:
         penalty, refund = log(1 - self.epsilon), -log(1 - self.epsilon / 2)
         for cell in range(len(combined)):
-            y = outcomes[cell]
+            y, weight = outcomes[cell], self.loss.row_weight(cell)
             # When the vote was wrong, those present lost at least ε/2 of their weight. Giving
             # it back keeps them level with the absent, and so keeps the bound.
             relief = refund * self.loss.value(combined[cell], y)
             for i in lanes(len(present) if is_present(y) else 0):
                 wrong, here = self.loss.value(forecasts[cell, i], y), is_present(forecasts[cell, i])
                 self.mistakes[i] += wrong if here else 0.0
-                self.log_weight[i] += penalty * wrong + relief if here else 0.0
+                self.log_weight[i] += weight * (penalty * wrong + relief) if here else 0.0
         self.certify(present)
 
     def certify(self, present: Floats) -> None:

@@ -85,21 +85,23 @@ class Ridge(Rule):
         for cell in range(len(combined)):
             if is_present(combined[cell]) and is_present(outcomes[cell]):
                 mean, _ = weighted_mean(forecasts[cell], present, self.row[:0])
+                scale = math.sqrt(self.loss.row_weight(cell))
                 for k in range(int(self.size)):
-                    self.row[k] = mean
+                    self.row[k] = scale * mean
                 for i in range(len(present)):
                     if is_present(forecasts[cell, i]):
-                        self.row[int(self.place[i])] = forecasts[cell, i]
-                self.absorb(outcomes[cell] - mean)
+                        self.row[int(self.place[i])] = scale * forecasts[cell, i]
+                self.absorb(scale * (outcomes[cell] - mean))
         self.solve()
 
     def root_error(self, forecasts: Floats, outcomes: Floats) -> float:
         root, count = 0.0, 0.0
         for cell in range(len(outcomes)):
+            scale = math.sqrt(self.loss.row_weight(cell))
             for x in forecasts[cell]:
                 if is_present(x) and is_present(outcomes[cell]):
                     error = x - outcomes[cell] if differs(x, outcomes[cell]) else 0.0
-                    root, count = hypot(root, error), count + 1
+                    root, count = hypot(root, scale * error), count + 1
         return root / math.sqrt(larger(count, 1.0))
 
     def open(self, present: Floats) -> None:

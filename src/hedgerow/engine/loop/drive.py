@@ -18,7 +18,7 @@ from hedgerow.engine.loop.steps import (
     WIDTH,
     step_at,
 )
-from hedgerow.shapes import Floats, Integers
+from hedgerow.shapes import LARGEST, Floats, Integers
 
 #: Forecasts and weights pass through once, so they are fetched this many steps before their turn.
 AHEAD = 4
@@ -76,7 +76,8 @@ def drive(
             session = bind((*state, (notes, cell, notes.shape[1], cells), spare))
             block, ours = view(stage, 0, (cells, room)), view(issued, cell, (cells,))
             for j in range(cells):
-                copy_present(view(forecasts, value + j * width, (width,)), block[j])
+                said = view(forecasts, value + j * width, (width,))
+                copy_present(said, block[j], LARGEST if session.enough(said) else 0.0)
             session.attend(block)
             prefetch(forecasts, later[VALUE], later[CELLS] * later[WIDTH])
             if verb & ISSUE:

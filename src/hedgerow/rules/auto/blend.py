@@ -100,16 +100,15 @@ class Blend(Rule):
             if not (is_present(ours) and is_present(outcome)):
                 continue
             level, balance = loss.level(cell), median + self.balance[cell]
-            self.trust.observe_losses(forecasts[cell], level, median, outcome)
-            self.trust.observe_offsets(
-                forecasts[cell], balance, errors.slope(level, balance, outcome)
-            )
-            self.trust.observe_stakes(forecasts[cell], ours, errors.slope_deviation(level, ours))
+            x, weight = forecasts[cell], errors.importance.of_cell(cell)
+            self.trust.observe_losses(x, level, median, outcome, weight)
+            self.trust.observe_offsets(x, balance, weight * errors.slope(level, balance, outcome))
+            self.trust.observe_stakes(x, ours, weight * errors.slope_deviation(level, ours))
             terms, noise = (self.form[cell], self.balance[cell]), errors.noise(ours)
             # Where the members are far apart, the outcome is less certain than usual too.
             apart = larger(noise, larger(abs(terms[0]), abs(terms[1])))
             target = ours - median + errors.residual(level, ours, outcome)
-            self.shares.observe(terms, target, math.sqrt(noise * apart))
+            self.shares.observe(terms, target, math.sqrt(noise * apart), weight)
         self.trust.update(present, cells, novelty)
         self.shares.update(errors.weight(cells, novelty))
 

@@ -66,12 +66,12 @@ class ExpertTrust(Part):
             self.new_offset[i] = self.new_stake[i] = 0.0
 
     def observe_losses(
-        self, forecasts: Floats, level: float, median: float, outcome: float
+        self, forecasts: Floats, level: float, median: float, outcome: float, weight: float
     ) -> None:
         least = self.loss.value_at(level, outcome, outcome)
-        medians = self.excess(level, median, outcome, least)
+        medians = weight * self.excess(level, median, outcome, least)
         for i in lanes(len(forecasts)):
-            self.new_loss[i] += self.excess(level, forecasts[i], outcome, least)
+            self.new_loss[i] += weight * self.excess(level, forecasts[i], outcome, least)
             self.new_median_loss[i] += 0.0 if math.isnan(forecasts[i]) else medians
 
     def excess(self, level: float, forecast: float, outcome: float, least: float) -> float:

@@ -6,6 +6,7 @@ from hedgerow.compiler.numerics import clamped, is_present, smaller
 from hedgerow.compiler.parts import Part, PerCell, Scalar, derived
 from hedgerow.losses.base import THE_LOSS, Loss, differs
 from hedgerow.rules.learning.constants import FREAK
+from hedgerow.rules.learning.importance import Importance
 from hedgerow.rules.learning.scale import Scale
 from hedgerow.shapes import Floats
 
@@ -20,6 +21,7 @@ class Errors(Part):
     #: Forecasts made before each other's outcomes share their luck. Up to this many count as one.
     longest_overlap: float = 10.0
 
+    importance = Importance()
     updates = Scalar()
     updates_at_issue = PerCell()
 
@@ -38,19 +40,22 @@ class Errors(Part):
         return loss.convex
 
     def issue(self, cells: int) -> None:
+        self.importance.issue()
         for cell in range(cells):
             self.updates_at_issue[cell] = self.updates
 
     def learn(self, ours: Floats, outcomes: Floats) -> tuple[float, float]:
         """Returns how many cells count, and the share of an independent update that they are."""
-        cells = missed = issued_at = 0.0
+        cells = missed = issued_at = weight = 0.0
         for cell in range(len(ours)):
             if is_present(ours[cell]) and is_present(outcomes[cell]):
                 missed += abs(self.error(ours[cell], outcomes[cell]))
                 cells, issued_at = cells + 1, self.updates_at_issue[cell]
+                weight += self.loss.row_weight(cell)
         self.updates += 1
         self.miss.add(missed / cells)
-        return cells, 1 / smaller(self.updates - issued_at, self.longest_overlap)
+        overlap = smaller(self.updates - issued_at, self.longest_overlap)
+        return cells, self.importance.learn(weight / cells) / overlap
 
     def weight(self, cells: float, novelty: float) -> float:
         """Each cell's share of an update. The classes of an item are one observation."""

@@ -28,7 +28,7 @@ class Regression(Part):
     """
 
     penalties: Terms
-    centre: float = 0.0
+    centre: float | Terms = 0.0
     #: An update adds at most this share to what its series knows of any term. One freak then
     #: moves θ little, while a lasting change gains ground geometrically.
     growth: float = 0.1
@@ -39,6 +39,10 @@ class Regression(Part):
     @derived
     def penalty(self, _: Loss) -> Floats:
         return np.array(self.penalties)
+
+    @derived
+    def pull(self, _: Loss) -> Floats:
+        return np.array(self.penalties) * self.centre
 
     @derived
     def theta(self, _: Loss) -> Row:
@@ -56,7 +60,13 @@ class Regression(Part):
     def pool_sums(self, _: Loss) -> Row:
         return pooled(_equations(len(self.penalties)))
 
-    def observe(self, terms: Terms, target: float, noise: float) -> None:
+    def fit(self, terms: Terms) -> float:
+        total = 0.0
+        for k in range(len(terms)):
+            total += self.theta.values[k] * terms[k]
+        return total
+
+    def observe(self, terms: Terms, target: float, noise: float, weight: float) -> None:
         if not noise > 0:  # Nothing has been missed yet, so the terms may be rounding error.
             return
         size, sums, scaled = len(terms), self.new_sums.values, local()
@@ -67,7 +77,7 @@ class Regression(Part):
             scaled[j] *= unit
         for j in range(size):
             for k in range(size + 1):
-                sums[j * (size + 1) + k] += scaled[j] * scaled[k]
+                sums[j * (size + 1) + k] += weight * scaled[j] * scaled[k]
 
     def update(self, weight: float) -> None:
         new, own, pool = self.new_sums.values, self.own_sums.values, self.pool_sums.values
@@ -92,7 +102,7 @@ class Regression(Part):
             work[k] = share * sums[k]
         for j in range(size):
             work[j * width + j] += self.penalty[j]
-            work[j * width + size] += self.penalty[j] * self.centre
+            work[j * width + size] += self.pull[j]
         for j in range(size):
             work[j * width + j] = inverse = 1 / work[j * width + j]
             for below in range(size):

@@ -96,9 +96,10 @@ class Certified(Stage):
 
     def observe(self, cell: int, forecasts: Floats, ours: float, outcome: float) -> None:
         loss, level, proposal, furthest = self.loss, self.loss.level(cell), self.proposal[cell], 0.0
+        weight = loss.row_weight(cell)
         for i in lanes(len(forecasts)):
             x = forecasts[i]
-            regret = loss.regret_at(level, ours, x, outcome)
+            regret = weight * loss.regret_at(level, ours, x, outcome)
             regret = regret if loss.tells_apart(x, ours) else 0.0
             unheard = (self.E[i] > 0) & (not self.within_reach(cell, x))
             self.regrets[i] += 0.0 if unheard else regret

@@ -73,16 +73,10 @@ class Corrected(Stage):
             for cell in range(first, first + self.columns):
                 forecast, (low, high) = self.uncorrected[cell], extremes(forecasts[cell])
                 self.note_terms(cell, centre, low < high and differs(low, high))
-                self.fitted[cell] = self.fit(self.terms(cell))
+                self.fitted[cell] = self.leashed(self.regression.fit(self.terms(cell)))
                 shift = heed * self.fitted[cell]
                 shift = self.limits.allowed(shift, forecast, low, high) if shift else 0.0
                 combined[cell], self.shift[cell] = forecast + shift, shift
-
-    def fit(self, terms: Terms) -> float:
-        total = 0.0
-        for k in range(len(terms)):
-            total += self.regression.theta.values[k] * terms[k]
-        return self.leashed(total)
 
     def leashed(self, shift: float) -> float:
         return clamped(shift, -self.leash * self.miss.typical, self.leash * self.miss.typical)
@@ -126,8 +120,9 @@ class Corrected(Stage):
             if is_present(ours) and is_present(outcome):
                 residual = errors.residual(self.loss.level(cell), ours, outcome)
                 target = ours - self.uncorrected[cell] + residual
-                self.regression.observe(self.terms(cell), target, errors.noise(ours))
-                self.heed.observe((self.fitted[cell],), target, errors.noise(ours))
+                noise, weight = errors.noise(ours), errors.importance.of_cell(cell)
+                self.regression.observe(self.terms(cell), target, noise, weight)
+                self.heed.observe((self.fitted[cell],), target, noise, weight)
                 own = errors.error(self.uncorrected[cell], outcome)
                 error, missed, total = error + own, missed + abs(own), total + outcome
         self.regression.update(errors.weight(cells, novelty))

@@ -30,8 +30,12 @@ class Stage(Rule):
 
     @property
     def adjustments(self) -> dict[str, str]:  # type: ignore[override]
-        within = {name: f"inner.{path}" for name, path in self.inner.adjustments.items()}
-        return within | self.own_adjustments
+        paths = {
+            name: " ".join(f"inner.{path}" for path in within.split())
+            for name, within in self.inner.adjustments.items()
+        }
+        own = self.own_adjustments.items()
+        return paths | {name: f"{path} {paths.get(name, '')}".strip() for name, path in own}
 
     @property
     def pools(self) -> bool:  # type: ignore[override]

@@ -1,0 +1,1 @@
+"""Lets any rule trust other experts in other contexts."""

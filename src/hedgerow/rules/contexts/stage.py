@@ -1,0 +1,161 @@
+"""Moves a rule's forecast towards whoever has done well in the same context."""
+
+import math
+from typing import ClassVar
+
+from hedgerow.compiler.numerics import clamped, extremes, is_present
+from hedgerow.compiler.parts import (
+    CellTable,
+    Given,
+    Part,
+    PerCell,
+    PerExpert,
+    Scalar,
+    Scratch,
+    derived,
+    pooled,
+)
+from hedgerow.losses.base import Loss, differs
+from hedgerow.rules.contexts.bins import Bins
+from hedgerow.rules.contexts.specialists import LEANS, ROWS, SHIFT, Specialists
+from hedgerow.rules.learning.constants import FREAK
+from hedgerow.rules.learning.errors import Errors
+from hedgerow.rules.learning.limits import Limits
+from hedgerow.rules.stages.stage import Stage
+from hedgerow.shapes import Floats
+
+
+class Places(Part):
+    """Each expert's column in the specialists' records, which is its order of entry."""
+
+    of = PerExpert(-1.0)
+    count = Scalar()
+
+
+class InContext(Stage):
+    """In each context, one specialist leans towards or away from each expert, and one shifts.
+
+    A column gives an item up to two contexts: its coarse bin, and then its label or its fine bin.
+    Each of these layers works on what the earlier ones left, so their effects add up.
+    """
+
+    columns: int = 1
+    specialists: Specialists = Specialists()
+    errors: Errors = Errors()
+    limits = Limits()
+    places = pooled(Places())
+
+    own_pools = True
+    own_adjustments: ClassVar[dict[str, str]] = {"correction": "shift"}
+
+    numbers = Given(name="context")
+    labels = Given(name="context_label")
+    #: For each layer: the context, and the forecast before and after its lean.
+    contexts = CellTable(rows=lambda stage, _: 2 * stage.columns)
+    unleant = CellTable(rows=lambda stage, _: 2 * stage.columns)
+    unshifted = CellTable(rows=lambda stage, _: 2 * stage.columns)
+    shared = PerCell()
+    shift = PerCell()
+    #: What a shift is a share of. It is 0 where the experts agree, as that wins over correcting.
+    size = PerCell()
+    shares = Scratch()
+
+    @derived
+    def bins(self, _: Loss) -> Bins:
+        return pooled(Bins(self.columns))
+
+    def predict(
+        self, forecasts: Floats, present: Floats, combined: Floats, weights: Floats
+    ) -> None:
+        self.errors.issue(len(combined))
+        self.inner.predict(forecasts, present, self.shared, weights)
+        for i in range(len(present)):
+            if present[i] and self.places.of[i] < 0:
+                self.places.of[i] = self.places.count
+                self.places.count += 1
+        for cell in range(len(combined)):
+            for column in range(self.columns):
+                coarse, fine = self.bins.place(column, self.numbers[column, cell])
+                label = self.labels[column, cell]
+                self.contexts[2 * column, cell] = coarse
+                self.contexts[2 * column + 1, cell] = fine if math.isnan(label) else label
+            combined[cell] = self.adapt(cell, forecasts[cell], weights[cell])
+
+    def adapt(self, cell: int, forecasts: Floats, weights: Floats) -> float:
+        ours, (low, high) = self.shared[cell], extremes(forecasts)
+        self.shift[cell] = 0.0
+        self.size[cell] = self.size_at(ours) if low < high and differs(low, high) else 0.0
+        for layer in range(len(self.contexts) if self.size[cell] else 0):
+            if math.isnan(self.contexts[layer, cell]):
+                continue
+            row = ROWS * int(self.contexts[layer, cell])
+            self.specialists.settle(row, int(self.places.count))
+            self.unleant[layer, cell] = ours
+            self.unshifted[layer, cell] = ours = self.lean(cell, row, ours, forecasts, weights)
+            share, weight = self.specialists.advice(row + SHIFT, 0, -1.0, FREAK)
+            if weight:
+                shift = self.size[cell] * share * weight / (1 + weight)
+                shift = self.limits.allowed(shift, ours, low, high)
+                ours, self.shift[cell] = ours + shift, self.shift[cell] + shift
+        return ours
+
+    def size_at(self, forecast: float) -> float:
+        if self.errors.of_probabilities:
+            return self.errors.noise(forecast) ** 2
+        return abs(forecast) + self.errors.miss.typical
+
+    def lean(self, cell: int, row: int, ours: float, forecasts: Floats, weights: Floats) -> float:
+        """The specialists' weighted mean. None takes more from an expert than it has."""
+        mass = 1.0
+        for i in range(len(weights)):
+            self.shares[i] = 0.0
+            if is_present(forecasts[i]):
+                held, place = clamped(weights[i], 0.0, 0.5), int(self.places.of[i])
+                share, weight = self.specialists.advice(row + LEANS, place, held / (held - 1), 1.0)
+                self.shares[i], mass = share * weight, mass + weight
+        if mass == 1:
+            return ours
+        kept, leant = 1.0, ours
+        for i in range(len(weights)):
+            self.shares[i] /= mass
+            kept -= self.shares[i]
+            leant += self.shares[i] * (forecasts[i] - ours) if self.shares[i] else 0.0
+        for i in range(len(weights)):
+            weights[i] = kept * weights[i] + self.shares[i]
+        self.dilute(cell, kept)
+        return clamped(leant, self.limits.floor, self.limits.ceiling)
+
+    def learn(self, forecasts: Floats, present: Floats, combined: Floats, outcomes: Floats) -> None:
+        self.inner.learn(forecasts, present, self.shared, outcomes)
+        cells, novelty = self.errors.learn(combined, outcomes)
+        for cell in range(len(combined)):
+            if is_present(combined[cell]) and is_present(outcomes[cell]):
+                for column in range(self.columns):
+                    self.bins.learn(column, self.numbers[column, cell])
+                if self.size[cell]:
+                    self.observe(
+                        cell, forecasts[cell], combined[cell], outcomes[cell], cells, novelty
+                    )
+        self.limits.learn(self.shared, outcomes)
+
+    def observe(
+        self, cell: int, forecasts: Floats, ours: float, y: float, cells: float, novelty: float
+    ) -> None:
+        errors, specialists = self.errors, self.specialists
+        best, noise = ours + errors.residual(self.loss.level(cell), ours, y), errors.noise(ours)
+        weight = novelty * errors.importance.of_cell(cell)
+        for layer in range(len(self.contexts) if noise > 0 else 0):
+            if math.isnan(self.contexts[layer, cell]):
+                continue
+            row = ROWS * int(self.contexts[layer, cell])
+            before, after = self.unleant[layer, cell], self.unshifted[layer, cell]
+            for i in range(len(forecasts)):
+                if differs(forecasts[i], before):
+                    place, move = int(self.places.of[i]), forecasts[i] - before
+                    specialists.observe(row + LEANS, place, move, best - before, noise, weight)
+            specialists.observe(row + SHIFT, 0, self.size[cell], best - after, noise, weight)
+            specialists.count(row, 1 / cells, novelty)
+
+    def dilute(self, cell: int, share: float) -> None:
+        self.shift[cell] *= share
+        self.inner.dilute(cell, share)

@@ -1,0 +1,1 @@
+"""Calibrated intervals around any forecast."""

@@ -1,0 +1,194 @@
+"""Predicts how far an outcome will fall from its forecast."""
+
+import math
+
+from hedgerow.compiler.jit import inlined
+from hedgerow.compiler.lanes import lanes
+from hedgerow.compiler.numerics import clamped, exp, faded, larger, largest_size, log, smaller
+from hedgerow.compiler.parts import Part, PerCell, Scalar, Scratch, Vector, pooled
+from hedgerow.compiler.views import view
+from hedgerow.losses.base import differs
+from hedgerow.rules.learning.constants import FREAK
+from hedgerow.rules.learning.regression import Regression, Terms
+from hedgerow.rules.selection import gather_present, select
+from hedgerow.shapes import Floats
+
+#: An item is known by its place in its round. In a longer round, neighbours share one.
+PLACES = 48
+#: The memories of a series' errors: for the last few updates, the last dozen, and its habit.
+LATEST, RECENT, USUAL = 0.6, 0.92, 0.99
+#: Of an item's errors, and of its bias.
+ITEM, BIAS = 0.95, 0.98
+#: Experts who agree are not always right, so this share of a forecast counts as disagreement.
+LEAST_DOUBT = 0.02
+
+
+class PoolErrors(Part):
+    """Sums over updates: of the error over the experts' doubt, and of the error's logarithm."""
+
+    updates = Scalar()
+    over_doubt = Scalar()
+    logs = Scalar()
+
+
+class ErrorSize(Part):
+    """size = the series' usual error × exp(θ · terms), with θ learnt over the pool.
+
+    Each term is the logarithm of something over its usual value. A young series' usual error is
+    mostly a guess from its experts' disagreement, scaled as the pool's errors have been.
+    """
+
+    regression: Regression = Regression((20.0,) * 6, (0.0, 0.3, 0.3, 0.5, 0.3, 0.2), growth=0.3)
+    #: How many updates it takes for a series' own errors, or an item's, to count for half.
+    youth: float = 5.0
+    #: In sizes: the most that an error counts for in the regression, and in the running means.
+    most_fitted: float = 2.0
+    most_counted: float = 4.5
+    #: In usual errors: the most that an expert's distance counts for, if the others' are small.
+    wild: float = 10.0
+    #: The squared t of a bias that is put down to luck.
+    luck: float = 20.0
+
+    pool = pooled(PoolErrors())
+    updates = Scalar()
+    #: How many updates the latest one's forecast had not seen.
+    lag = Scalar(1.0)
+    latest_error = Scalar()
+    recent_error = Scalar()
+    usual_error = Scalar()
+    usual_spread = Scalar()
+    usual_forecast = Scalar()
+    #: For each place: its errors and its round's, both over the series' recent error.
+    item_error = Vector(size=PLACES)
+    round_error = Vector(size=PLACES)
+    item_bias = Vector(size=PLACES)
+    item_count = Vector(size=PLACES)
+
+    #: The result: outcomes are expected to fall about `size` from `centre`, unless it is 0.
+    centre = PerCell()
+    size = PerCell()
+    place = PerCell()
+    spread = PerCell()
+    updates_at_issue = PerCell()
+    fitted = PerCell()
+    by_latest = PerCell()
+    by_recent = PerCell()
+    by_item = PerCell()
+    by_spread = PerCell()
+    by_forecast = PerCell()
+    work = Scratch()
+
+    def issue(self, forecasts: Floats, issued: Floats) -> None:
+        self.regression.solve()
+        cells = len(issued)
+        for cell in range(cells):
+            self.place[cell] = cell * PLACES // max(cells, PLACES)
+            self.updates_at_issue[cell], self.centre[cell] = self.updates, issued[cell]
+            self.spread[cell], self.size[cell] = self.disagreement(forecasts[cell], issued[cell]), 0
+            if self.pool.updates and not math.isnan(issued[cell]):
+                self.predict(cell, issued[cell])
+
+    def disagreement(self, forecasts: Floats, ours: float) -> float:
+        """The experts' mean distance from our forecast, in which a wild one counts for little."""
+        distances = view(self.work, 0, (gather_present(forecasts, self.work),))
+        for i in lanes(len(distances)):
+            distances[i] = abs(distances[i] - ours) if differs(distances[i], ours) else 0.0
+        most, total = self.wild * self.usual_error, 0.0
+        if largest_size(distances) > most:
+            most += self.wild * select(distances, (len(distances) - 1) // 2)
+        for i in lanes(len(distances)):
+            total += smaller(distances[i], most)
+        return total / larger(len(distances), 1.0)
+
+    def predict(self, cell: int, ours: float) -> None:
+        place, spread = int(self.place[cell]), self.spread[cell]
+        usual_spread = self.usual_spread if self.updates else spread
+        usual_forecast = self.usual_forecast if self.updates else abs(ours)
+        own = self.updates / (self.updates + self.youth)
+        guess = self.guess(usual_spread + LEAST_DOUBT * usual_forecast)
+        usual = own * self.usual_error + (1 - own) * guess
+        # Errors that are several updates old say less about the next.
+        self.by_latest[cell] = own / self.lag * softened(self.latest_error, usual, usual / 20)
+        self.by_recent[cell] = own / self.lag * softened(self.recent_error, usual, usual / 20)
+        count, others = self.item_count[place], self.round_error[place]
+        by_item = softened(self.item_error[place], others, others / 20) if others else 0.0
+        self.by_item[cell] = count / (count + self.youth) * by_item
+        self.by_spread[cell] = softened(spread, usual_spread, usual / 5)
+        self.by_forecast[cell] = softened(abs(ours), usual_forecast, usual / 10)
+        self.fitted[cell] = self.regression.fit(self.terms(cell))
+        self.size[cell] = size = usual * exp(self.fitted[cell])
+        t_squared = count / self.lag * (self.item_bias[place] / size) ** 2
+        if t_squared > self.luck:
+            self.centre[cell] += self.item_bias[place] * (1 - self.luck / t_squared)
+
+    def guess(self, doubt: float) -> float:
+        pool = self.pool
+        if doubt > 0:
+            return doubt * pool.over_doubt / pool.updates
+        return exp(pool.logs / pool.updates)
+
+    def terms(self, cell: int) -> Terms:
+        lately = self.by_latest[cell], self.by_recent[cell]
+        now = self.by_item[cell], self.by_spread[cell], self.by_forecast[cell]
+        return 1.0, lately[0], lately[1], now[0], now[1], now[2]
+
+    def error(self, cell: int, outcome: float) -> float:
+        """Its size, as the running means count it."""
+        error = abs(outcome - self.centre[cell]) if differs(self.centre[cell], outcome) else 0.0
+        most = self.most_counted * larger(self.size[cell], self.usual_error)
+        return smaller(error, most) if self.usual_error else error
+
+    def learn(self, issued: Floats, outcomes: Floats) -> None:
+        cells = error = spread = forecast = 0.0
+        for cell in range(len(issued)):
+            ours, outcome, size = issued[cell], outcomes[cell], self.size[cell]
+            if math.isnan(outcome - ours):
+                continue
+            cells, error = cells + 1, error + self.error(cell, outcome)
+            spread, forecast = spread + self.spread[cell], forecast + abs(ours)
+            self.lag = self.updates + 1 - self.updates_at_issue[cell]
+            if size:
+                step = smaller(abs(outcome - self.centre[cell]) / size, self.most_fitted) - 1
+                self.regression.observe(self.terms(cell), self.fitted[cell] + step, 1.0, 1.0)
+        self.regression.update(1 / math.sqrt(cells))
+        for cell in range(len(issued)):
+            if not math.isnan(outcomes[cell] - issued[cell]):
+                self.learn_item(cell, issued[cell], outcomes[cell], error / cells)
+        self.remember(error / cells, spread / cells, forecast / cells)
+
+    def learn_item(self, cell: int, ours: float, outcome: float, mean_error: float) -> None:
+        place, most = int(self.place[cell]), self.most_counted * self.size[cell]
+        unit = RECENT * self.recent_error + (1 - RECENT) * mean_error
+        if unit:
+            error = self.error(cell, outcome)
+            self.item_error[place] = faded(self.item_error[place], ITEM) + error / unit
+            self.round_error[place] = faded(self.round_error[place], ITEM) + mean_error / unit
+        self.item_count[place] = count = BIAS * self.item_count[place] + 1
+        bias = faded(self.item_bias[place], 1.0)
+        self.item_bias[place] = bias + clamped(outcome - ours - bias, -most, most) / count
+
+    def remember(self, error: float, spread: float, forecast: float) -> None:
+        # Nothing can tell whether the first is a freak until the second has come.
+        if self.updates == 1 and error:
+            first = smaller(self.usual_error, FREAK * error)
+            self.latest_error = self.recent_error = self.usual_error = first
+        self.updates += 1
+        self.latest_error = self.mean(self.latest_error, error, LATEST)
+        self.recent_error = self.mean(self.recent_error, error, RECENT)
+        self.usual_error = self.mean(self.usual_error, error, USUAL)
+        self.usual_spread = self.mean(self.usual_spread, spread, USUAL)
+        self.usual_forecast = self.mean(self.usual_forecast, forecast, USUAL)
+        if error:
+            self.pool.updates += 1
+            self.pool.logs += log(error)
+            self.pool.over_doubt += error / larger(spread + LEAST_DOUBT * forecast, error / FREAK)
+
+    def mean(self, before: float, value: float, memory: float) -> float:
+        step = larger(1 / self.updates, 1 - memory)
+        return faded(before, 1 - step) + step * value
+
+
+@inlined
+def softened(value: float, usual: float, floor: float) -> float:
+    """log(value / usual), where either may be 0."""
+    return clamped(log((value + floor) / (usual + floor)), -4.0, 4.0)
