@@ -27,7 +27,10 @@ nav:
       - files.md
       - arrays.md
       - distributions.md
+      - evaluate.md
+      - totals.md
       - report.md
+      - explain.md
       - compare.md
       - state.md
       - rules.md
