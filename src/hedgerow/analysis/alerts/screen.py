@@ -1,0 +1,69 @@
+"""Keeps the oddities that are rare in the table as a whole.
+
+In a survey some regular is always away, and among 10,000 series one is always odd. So the
+oddities of one time, check and expert are scored together, and held against the year before.
+"""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+
+from hedgerow.analysis.alerts.past import Past, Records
+from hedgerow.shapes import Flags, Floats
+
+#: Nothing is told in a table's first times, which show what is ordinary in it.
+WARM_UP = 12
+_WINDOW = 365
+#: A score is matched by any that is at least this share of it.
+_MATCH = 1 / 2
+#: What is matched more often than this, by what was not told, is the table's background.
+_BACKGROUND = 1 / 50
+#: Less evidence than this for each series counts only if it is in this share of them.
+_WEAK, _WIDESPREAD = 3, 1 / 2
+#: This much in each of that share is a broken feed, whatever the background.
+_PLAIN = 5.5
+
+_TIME, _CHECK, _SCORE, _TOLD = range(4)
+
+
+def screen(oddities: Records, past: Past) -> tuple[Flags, Past]:
+    """Which to tell, of oddities that are sorted by time."""
+    scores, told = past.scores, set(map(tuple, past.told.tolist()))
+    kept = np.zeros(len(oddities), np.bool_)
+    for start, end in pairwise([*np.unique(oddities["time"], return_index=True)[1], len(kept)]):
+        now, time = oddities[start:end], int(oddities["time"][start])
+        keys, lasted = now[["check", "series", "expert"]].tolist(), now["lasted"].tolist()
+        groups = defaultdict(list)
+        for at, key in enumerate(keys):
+            if lasted[at] <= 1:
+                told.discard(key)
+            if key not in told:
+                groups[key[0], key[2]].append(at)
+        scores = scores[scores[:, _TIME] >= time - _WINDOW]
+        begun: dict[tuple[int, bool], float] = {}
+        for (check, _), places in groups.items():
+            group = now[places]
+            is_told = time >= WARM_UP and _is_rare(group, scores, time)
+            if is_told:
+                told.update(keys[at] for at in places if lasted[at])
+            if score := group["evidence"][group["lasted"] <= 1].sum():
+                begun[check, is_told] = max(score, begun.get((check, is_told), 0))
+        rows = [(time, check, score, is_told) for (check, is_told), score in begun.items()]
+        scores = np.vstack([scores, *rows])
+        kept[start:end] = [key in told for key in keys]
+    return kept, past._replace(scores=scores, told=np.array(sorted(told), np.int64).reshape(-1, 3))
+
+
+def _is_rare(group: Records, scores: Floats, time: int) -> bool:
+    """The stronger the evidence in each series, the more often the same may be told again."""
+    evidence = group["evidence"].sum()
+    strength = evidence / len(group)
+    is_widespread = len(group) >= _WIDESPREAD * group["among"][0]
+    if strength < _WEAK and not is_widespread:
+        return False
+    matches = scores[scores[:, _SCORE] >= _MATCH * evidence]
+    repeats = np.count_nonzero(matches[:, _CHECK] == group["check"][0])
+    background = len(np.unique(matches[matches[:, _TOLD] == 0, _TIME]))
+    stands_out = background <= 1 + _BACKGROUND * min(time, _WINDOW)
+    return bool(repeats < strength and (stands_out or (is_widespread and strength >= _PLAIN)))
