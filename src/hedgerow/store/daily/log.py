@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.alerts.past import REVISION
+from hedgerow.analysis.scores import Scorecard
 from hedgerow.engine import fields
 from hedgerow.engine.backtest import Resumption, Trace, backtest
-from hedgerow.engine.panel import NEVER
+from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.engine.program import Program, program_for
 from hedgerow.results import Result
 from hedgerow.rounds.batch import ADJUSTMENT, WRITTEN, Batch, among, cells, places
@@ -18,6 +20,7 @@ from hedgerow.rounds.replay import replay
 from hedgerow.shapes import Floats, Integers
 from hedgerow.store import npz
 from hedgerow.store.daily import panels
+from hedgerow.store.daily.alerts import RunAlerts
 from hedgerow.store.daily.catalogue import Catalogue
 from hedgerow.store.daily.checkpoint import DailyCheckpoint, Extent, Position
 from hedgerow.store.daily.settings import Settings
@@ -46,6 +49,7 @@ class BatchRun(NamedTuple):
     evidence: Evidence
     published: float
     """By when all the batch's outcomes had been published."""
+    panel: Panel
 
 
 class DailyLog(EventLog):
@@ -55,6 +59,7 @@ class DailyLog(EventLog):
         self.database, self.segments, self.settings = segments.database, segments, settings
         self.catalogue, self.threads = Catalogue(self.database, settings.roles), threads
         self._head, self._first_new = DailyCheckpoint(), math.inf
+        self.alerts = RunAlerts()
         self._loaded: tuple[SavedCheckpoint, DailyCheckpoint] | None = None
 
     @cached_property
@@ -63,7 +68,7 @@ class DailyLog(EventLog):
 
     @property
     def fingerprint(self) -> str:
-        return f"2-{fields.fingerprint(self.program)}"
+        return f"2-{REVISION}-{fields.fingerprint(self.program)}"
 
     def position(self) -> Position:
         """At the end of the log. Checkpoints that were undone, or are outdated, are rebuilt."""
@@ -255,11 +260,11 @@ class DailyLog(EventLog):
             resume=resume,
             threads=self.threads,
         )
-        return BatchRun(batch, items, filled, trace, timetable.evidence, published)
+        return BatchRun(batch, items, filled, trace, timetable.evidence, published, panel)
 
     def _step(self, base: DailyCheckpoint, until: float) -> DailyCheckpoint:
         stage = self._run(base, self._window(base, until))
-        batch, items, _, trace, evidence, published = stage
+        batch, items, _, trace, evidence, published, panel = stage
         issued = self._record_issue(stage)
         as_issued = cells(issued, "combined", items["id"], trace.predictions.shape[1])
         faithful = base.extent.faithful and agree(trace.predictions, as_issued)
@@ -271,12 +276,15 @@ class DailyLog(EventLog):
             notes.filter(items["fresh"], ~among(batch.outcomes["id"])), items
         )
         waits = pl.col("outcome").is_not_null() & (pl.col("due") != NEVER)
-        unlearnt = items.filter(waits, ~trace.learnt)["id"]
+        unlearnt = items.filter(waits, ~(learnt := trace.learnt))["id"]
         carried = batch._replace(issued=issued, notes=notes).only(unlearnt)
 
         evidence = evidence.plus_times_of_day(self.settings.with_times(batch.outcomes)).recent()
         position = self._position(base).after(items, evidence)
-        return DailyCheckpoint.of(extent, position, trace.checkpoint, carried)
+        head = DailyCheckpoint.of(extent, position, trace.checkpoint, carried)
+        card = Scorecard(panel, self.program.loss, as_issued, self.settings.columns.levels)
+        head.arrays.update(self.alerts.review(card, items, learnt, base.arrays))
+        return head
 
     def _record_issue(self, stage: BatchRun) -> pl.DataFrame:
         """Log the items that were issued for the first time. Returns all, as first issued."""

@@ -16,6 +16,7 @@ from hedgerow.errors import InputError
 from hedgerow.results import Result
 from hedgerow.rounds.batch import among
 from hedgerow.store.daily import panels
+from hedgerow.store.daily.alerts import RunAlerts
 from hedgerow.store.daily.first_run import read_first
 from hedgerow.store.daily.forecasts import MatchedForecasts, match_forecasts
 from hedgerow.store.daily.leaks import refuse_leaks_across_runs
@@ -29,6 +30,7 @@ from hedgerow.store.database import Database
 from hedgerow.store.frames import stacked
 from hedgerow.store.history import AsIssued, IssuedResult
 from hedgerow.store.segments import Segments
+from hedgerow.tables.alerts import Noticed
 from hedgerow.tables.frames import (
     Restore,
     check_same_order,
@@ -56,6 +58,12 @@ class RunResult(IssuedResult):
         #: Whether it brought rows of forecasts, and none of them was new.
         self._is_old = is_old
         self._open: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
+        self._noticed = partial(log.alerts.noticed, prepared.layout, log.catalogue)
+
+    @cached_property
+    def noticed(self) -> Noticed:
+        """In the rounds that this run issued. Those of earlier runs are in `history`."""
+        return self._noticed()
 
     @cached_property
     def pending(self) -> Any:
@@ -222,6 +230,9 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
             "forecasts. Feed the outcomes alone, or with the forecasts as they were issued."
         )
     summary, new = "Nothing was new.", forecasts.new
+    # New outcomes in a table of their own do not excuse an old table of forecasts.
+    is_news = (outcomes.news.height or outcomes.spare) and not (given.rows and given.outcomes)
+    log.alerts = RunAlerts(new, outcomes.news, is_repeat=not (new.height or is_news))
     if new.height or outcomes.news.height or outcomes.spare:
         if new.height and segments.run:
             refuse_leaks_across_runs(given, new, outcomes.news, log, position)
