@@ -1,6 +1,7 @@
 """What combining a table gives."""
 
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,18 +10,19 @@ import polars as pl
 
 from hedgerow import rules
 from hedgerow.analysis.scores import Scorecard, summed_certificates
-from hedgerow.engine.backtest import backtest
+from hedgerow.engine.backtest import Resumption, backtest
 from hedgerow.files.loading import load_any
 from hedgerow.report.reportable import Reportable
-from hedgerow.rules import Rule
-from hedgerow.shapes import Floats, Integers
+from hedgerow.rules import Extras, Rule
+from hedgerow.shapes import Flags, Floats
 from hedgerow.tables.evaluation import Evaluation, Period
-from hedgerow.tables.extension import extended, read_new
+from hedgerow.tables.extension import Past, following, read_new
+from hedgerow.tables.extras import ends_of
 from hedgerow.tables.forks import refuse_stalled_polars
 from hedgerow.tables.frames import restorer, to_polars, unchanged
-from hedgerow.tables.layout import TableLayout, beside
+from hedgerow.tables.layout import beside
 from hedgerow.tables.options import Names
-from hedgerow.tables.prepared import Prepared, pack_rows
+from hedgerow.tables.prepared import Prepared, no_experts, notes_on_items, unforecast
 from hedgerow.tables.wording import counted
 
 _FRAMES = ("table", "pending", "weights", "scores", "standings", "adjustments")
@@ -30,19 +32,47 @@ class Result(Reportable):
     """One rule's run over a table. Its frames are of the table's kind, and built on first use."""
 
     def __init__(
-        self, prepared: Prepared, rule: str | Rule = "auto", threads: int | None = None
+        self,
+        prepared: Prepared,
+        rule: str | Rule = "auto",
+        threads: int | None = None,
+        resume: Resumption | None = None,
     ) -> None:
-        self.prepared = prepared
-        self.rule = rules.resolve(rule)
-        self.rule.check(prepared.loss)
-        panel, loss = prepared.panel, prepared.loss
-        self.trace = backtest(self.rule, loss, panel, revisions=prepared.revisions, threads=threads)
-        self.scorecard = Scorecard(panel, loss, self.trace.predictions, prepared.levels)
+        self.prepared, self.rule = prepared, rules.resolve(rule)
         self._threads, self._restore = threads, prepared.restore
+        self.trace = backtest(
+            self.rule,
+            prepared.loss,
+            prepared.panel,
+            extras=prepared.extras,
+            revisions=prepared.revisions,
+            resume=resume,
+            threads=threads,
+        )
+
+    @property
+    def extras(self) -> Extras:
+        return self.prepared.extras
+
+    @cached_property
+    def scorecard(self) -> Scorecard:
+        panel, loss, levels = self.prepared.panel, self.prepared.loss, self.prepared.levels
+        ends = {} if self.prepared.samples is not None else self.intervals
+        return Scorecard(panel, loss, self.trace.predictions, levels, intervals=ends)
+
+    @cached_property
+    def intervals(self) -> dict[str, Floats]:
+        """Per item of the panel: the ends of its intervals, by names such as "lo-80"."""
+        ends = ends_of(self.prepared.options)
+        if self.prepared.levels is None:
+            missing = np.full(len(self.trace.predictions), np.nan)
+            return {name: self.trace.intervals.get(name, missing) for name in ends}
+        places = self.prepared.layout.columns.places_of(ends)
+        return {name: self.trace.predictions[:, place] for name, place in places.items()}
 
     @cached_property
     def table(self) -> Any:
-        """The key columns, `combined`, and the outcome."""
+        """The key columns, `combined`, the ends of its intervals, and the outcome."""
         return self._give(self._table)
 
     @cached_property
@@ -53,7 +83,7 @@ class Result(Reportable):
 
     @cached_property
     def weights(self) -> Any:
-        """The key columns, `expert` and `weight`, for every forecast that was made."""
+        """The keys, the contexts, `expert` and `weight`, for every forecast that was made."""
         entries, layout = self.scorecard.entries, self.prepared.layout
         made = ~np.isnan(entries.forecasts) & layout.given[layout.item[entries.item]]
         entry, column = np.nonzero(made)
@@ -61,16 +91,17 @@ class Result(Reportable):
         order = layout.order(item)
         entry, column = entry[order], column[order]
         weight = pl.Series("weight", self.trace.weights[entries.position[entry, column]])
-        keys = layout.keys(item[order], column)
+        keys = *layout.keys(item[order], column), *layout.contexts(item[order])
         return self._give(beside(*keys, self._names.gather(entries.expert[entry]), weight))
 
     @cached_property
     def scores(self) -> Any:
-        """The combination, the mean, the median and each expert, judged on the same forecasts."""
-        certificates = None
-        if self.prepared.revisions is None:
-            certificates = summed_certificates(self.scorecard, self.trace.standings)
-        return self._restore(self.scorecard.table(certificates))
+        """The combination, the mean, the median and each expert, judged on the same forecasts.
+
+        A shadow's row also has `combined_loss_if_added` and `would_help`.
+        """
+        scores = self._scores()
+        return self._restore(self._with_trials(scores) if "shadow" in scores["kind"] else scores)
 
     @cached_property
     def standings(self) -> Any:
@@ -97,7 +128,16 @@ class Result(Reportable):
     @property
     def notes(self) -> tuple[str, ...]:
         """What was skipped, repeated or normalised."""
-        return self.prepared.notes
+        weights, least = self.prepared.panel.row_weight, self.extras.min_experts
+        counts = {
+            f"got no forecast, since fewer than {counted(least, 'expert')} took part": (
+                least and np.isnan(self.trace.predictions).all(axis=1).sum()
+            ),
+            "had a row weight of 0 or none, and counted neither in learning nor in scores": (
+                0 if weights is None else np.count_nonzero(weights == 0)
+            ),
+        }
+        return (*self.prepared.notes, *notes_on_items(counts))
 
     @property
     def loss_name(self) -> str:
@@ -145,15 +185,13 @@ class Result(Reportable):
         refuse_stalled_polars()
         table = to_polars(frame)
         rows = read_new(table, self.prepared)
-        if len(rows.forecasts.value) or not (rows.roles.long or rows.roles.experts):
-            new = pack_rows(rows)
-            panel, revisions, items = extended(self.prepared, new)
-            loss = self.prepared.loss
-            trace = backtest(self.rule, loss, panel, revisions=revisions, threads=self._threads)
-            card = Scorecard(panel, loss, trace.predictions)
-            combined = self._new_table(new, card, trace.weights, items)
+        if len(rows.forecasts.value):
+            new = following(rows, self._past, self.prepared)
+            combined = self._run(new, self._past.resumption(new.panel))._table
+        elif rows.roles.long or rows.roles.experts:
+            combined = unforecast(rows, self.prepared.options)
         else:
-            combined = TableLayout.of(rows, np.empty(0, np.int64)).table(self.trace.predictions[:0])
+            raise no_experts()
         written = [name for name in rows.roles.passed_through if name in table]
         return restorer(frame)(combined, written)
 
@@ -167,18 +205,44 @@ class Result(Reportable):
             f" loss: {scores or 'no outcomes yet'}>"
         )
 
-    def _new_table(
-        self, new: Prepared, card: Scorecard, weights: Floats, items: Integers
-    ) -> pl.DataFrame:
-        """`items` finds the new rows in a run over the old and the new."""
-        return new.layout.table(card.predictions[items])
+    def _run(self, prepared: Prepared, resume: Resumption | None = None) -> "Result":
+        """The same rule on other rounds."""
+        return Result(prepared, self.rule, self._threads, resume)
+
+    @cached_property
+    def _past(self) -> Past:
+        return Past.of(self.prepared, self.trace.final)
+
+    def _scores(self, where: Flags | None = None) -> pl.DataFrame:
+        certificates = None
+        if self.prepared.revisions is None and where is None:
+            certificates = summed_certificates(self.scorecard, self.trace.standings)
+        return self.scorecard.table(certificates, where)
+
+    def _with_trials(self, scores: pl.DataFrame) -> pl.DataFrame:
+        """Run the rule again with each shadow in turn let in, from the start."""
+        panel, scored = self.prepared.panel, self.scorecard.scored
+        first, rows = scores.height - len(panel.names), (scores["kind"] == "shadow").arg_true()
+
+        def losses(shadowed: Flags | None) -> Floats:
+            trial = self._run(replace(self.prepared, panel=replace(panel, shadowed=shadowed)))
+            return trial._scores(scored)["combined_loss"].to_numpy()
+
+        ours = scores["combined_loss"].to_numpy()
+        # A stored state may have issued other forecasts than a backtest of it does.
+        without = losses(panel.shadowed) if self.trace.replayed else ours
+        change = np.full(scores.height, np.nan)
+        for row in rows:
+            change[row] = (losses(panel.shadowed & (panel.roster != row - first)) - without)[row]
+        changes = pl.Series(change, nan_to_null=True)
+        return scores.with_columns(combined_loss_if_added=changes + ours, would_help=changes < 0)
 
     def _give(self, table: pl.DataFrame) -> Any:
         return self._restore(table, self.prepared.roles.passed_through)
 
     @cached_property
     def _table(self) -> pl.DataFrame:
-        return self.prepared.layout.table(self.trace.predictions)
+        return self.prepared.layout.table(self.trace.predictions, self.intervals)
 
     @cached_property
     def _names(self) -> pl.Series:

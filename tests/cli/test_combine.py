@@ -202,6 +202,8 @@ def test_the_demo_shows_models_that_join(cli):
     run = cli("demo", "-o", "-")
     assert "Keeling" in run.err
     assert printed(run)["combined"].null_count() == 0
+    assert printed(run)["combined-lo-80"][-1] < printed(run)["combined-hi-80"][-1]
+    assert "the 80% interval covered" in run.err
     for model in pl.read_csv(DEMO_FILE, infer_schema=False).select("month", "^model_.*$")[:, 1:]:
         first_row = model.is_not_null().arg_true()[0]
         assert printed(run)["month"][first_row] == f"{model.name[-4:]}-01"

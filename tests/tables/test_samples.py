@@ -64,6 +64,35 @@ def test_the_scores_are_the_crps():
         assert losses[expert] == pytest.approx(mean_crps(table.filter(expert=expert), "forecast"))
 
 
+def test_the_scores_are_those_of_scoringrules():
+    """From its release 0.10, which takes too long to import: crps_ensemble, interval_score and
+    rps_score, or brier_score summed for probabilities that fall."""
+    scores = hr.combine_table(draws(), intervals=80, **ROLES).scores.filter(kind="expert")
+    assert scores["loss"].to_list() == pytest.approx([0.45770412, 3.35054649, 8.40240687])
+    assert scores["interval_score_80"].to_list() == pytest.approx([2.7458557, 28.406881, 79.053918])
+    scores = hr.combine_table(chances(), threshold="at", rule="mlpol").scores.filter(kind="expert")
+    assert scores["loss"].to_list() == pytest.approx([0.38, 0.81, 1.71])
+
+
+def test_intervals_are_quantiles_of_the_combined_draws():
+    result = hr.combine_table(draws(), intervals=80, **ROLES)
+    ends = ["combined-lo-80", "combined-hi-80"]
+    items = result.table.group_by("time", "item", "outcome", *ends).agg("combined")
+    expected = np.quantile(items["combined"].to_list(), [0.1, 0.9], axis=1, method="inverted_cdf")
+    np.testing.assert_array_equal(items[ends], expected.T)
+    covered = items["outcome"].is_between(items[ends[0]], items[ends[1]]).mean()
+    assert result.scores["coverage_80"][0] == covered
+
+
+def test_a_shadow_gives_no_draw_and_sets_no_number_of_draws():
+    table = draws()
+    result = hr.combine_table(table, shadow="good", **ROLES)
+    assert_frame_equal(result.table, hr.combine_table(table, ignore="good", **ROLES).table)
+    assert set(result.weights.filter(expert="good")["weight"]) == {0}
+    added = result.scores.filter(kind="shadow")["combined_loss_if_added"].item()
+    assert added == pytest.approx(mean_crps(hr.combine_table(table, **ROLES).table, "combined"))
+
+
 def test_names_order_and_later_rounds_do_not_matter():
     table = draws()
     whole = hr.combine_table(table, **ROLES).table

@@ -55,7 +55,7 @@ class _Selection(Scorecard):
 
     @cached_property
     def targets(self) -> Floats:
-        return self.loss.targets(np.where(np.isnan(self.scores), np.nan, self.panel.outcomes))
+        return np.where(np.isnan(self.scores).reshape(-1, 1), np.nan, super().targets)
 
 
 def by_item(table: pl.DataFrame, values: Floats, items: int) -> Floats:

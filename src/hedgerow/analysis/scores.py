@@ -1,8 +1,8 @@
 """How the combination did, beside the mean, the median and each expert."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from hedgerow.analysis.coverage import interval_scores, quantile_scores
 from hedgerow.engine.panel import NEVER, Panel, Standings
 from hedgerow.engine.threads import even_shares
-from hedgerow.losses import Loss
+from hedgerow.losses import Loss, Pinball
 from hedgerow.losses.distributions import Classes
 from hedgerow.shapes import LARGEST, Flags, Floats, Integers, offsets, ranges
 
@@ -37,6 +38,18 @@ class Judged(NamedTuple):
     targets: Floats
     ours: Floats
     who: Integers
+    weight: Floats | None = None
+    """The row weights, if they differ."""
+    ends: Mapping[str, Floats] | None = None
+    """The intervals around point forecasts, if they have any."""
+
+
+class Term(NamedTuple):
+    """What each forecast adds to a score's total and, if the score is a mean, to its divisor."""
+
+    name: str
+    values: ArrayLike
+    size: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,23 @@ class Scorecard:
     loss: Loss
     predictions: Floats
     levels: Sequence[float] | None = None
+    intervals: Mapping[str, Floats] = field(default_factory=dict, kw_only=True)
+    """Per item: the ends of the combination's intervals, by names such as "lo-80"."""
+
+    @cached_property
+    def row_weight(self) -> Floats:
+        """Per item. `losses` are not multiplied by it, but every total and mean is."""
+        weights = self.panel.row_weight
+        return np.ones(len(self.panel.outcomes)) if weights is None else weights
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """Per expert: "shadow" if it is one in its latest round, and otherwise "expert"."""
+        panel, shadows = self.panel, np.zeros(len(self.panel.names), np.bool_)
+        if panel.shadowed is not None:
+            order = np.argsort(panel.clock.repeat(np.diff(panel.roster_start)), kind="stable")
+            shadows[panel.roster[order]] = panel.shadowed[order]
+        return ["shadow" if shadow else "expert" for shadow in shadows]
 
     @cached_property
     def entries(self) -> Entries:
@@ -85,7 +115,8 @@ class Scorecard:
     @cached_property
     def _baselines(self) -> tuple[Floats, Floats]:
         mean, median = np.full((2, *self.predictions.shape), np.nan)
-        for item, _, forecasts, _ in self.batches():
+        heard = replace(self, panel=replace(self.panel, forecasts=self.panel.heard))
+        for item, _, forecasts, _ in heard.batches():
             starts = np.flatnonzero(np.diff(item, prepend=-1))
             given = ~np.isnan(forecasts)
             counts = np.add.reduceat(given, starts, dtype=np.float64)
@@ -98,7 +129,8 @@ class Scorecard:
 
     @cached_property
     def targets(self) -> Floats:
-        return self.loss.targets(self.panel.outcomes)
+        """An item with a row weight of 0 has none."""
+        return self.loss.targets(np.where(self.row_weight > 0, self.panel.outcomes, np.nan))
 
     @cached_property
     def losses(self) -> Floats:
@@ -116,7 +148,7 @@ class Scorecard:
         totals = np.zeros(len(self.panel.names))
         for item, expert, forecasts, _ in self.batches():
             theirs = np.nansum(self.loss.evaluate(forecasts, self.targets[item]), axis=1)
-            totals += np.bincount(expert, theirs, len(totals))
+            totals += np.bincount(expert, theirs * self.row_weight[item], len(totals))
         return totals
 
     def losses_of(self, predictions: Floats) -> Floats:
@@ -133,21 +165,22 @@ class Scorecard:
         ours = self.loss.evaluate(self.predictions, targets)
         kinds = {"combined": self.predictions, "mean": self.mean, "median": self.median}
         everyone = np.zeros(len(targets), np.int64)
-        count = len(self.panel.names)
+        count, weight = len(self.panel.names), self.row_weight
         parts = [
-            self.judge([Judged(each, targets, ours, everyone)], 1, sizes) for each in kinds.values()
+            self.judge([Judged(each, targets, ours, everyone, weight, ends)], 1, sizes)
+            for each, ends in zip(kinds.values(), (self.intervals, None, None), strict=True)
         ]
         experts = (
-            Judged(forecasts, targets[item], ours[item], expert)
+            Judged(forecasts, targets[item], ours[item], expert, weight[item])
             for item, expert, forecasts, _ in self.batches()
         )
         parts.append(self.judge(experts, count, sizes))
         certificate = np.full(len(kinds) + count, np.nan)
         if certificates is not None:
             certificate[len(kinds) :] = certificates
-        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        columns = pl.concat(map(pl.DataFrame, parts), how="diagonal")
         names = [*kinds, *map(str, self.panel.names)]
-        table = pl.DataFrame({"name": names, "kind": [*kinds, *["expert"] * count], **columns})
+        table = pl.DataFrame({"name": names, "kind": [*kinds, *self.kinds]}).hstack(columns)
         after = table.get_column_index("regret") + 1
         return table.insert_column(after, pl.Series("certificate", certificate)).fill_nan(None)
 
@@ -155,43 +188,51 @@ class Scorecard:
         self, batches: Iterable[Judged], count: int, sizes: bool = False
     ) -> dict[str, np.ndarray]:
         """Score each of `count` forecasters, and the combination on just what each one forecast."""
-        totals: dict[str, Floats] = defaultdict(lambda: np.zeros(count))
+        totals: dict[str, Floats] = defaultdict(lambda: np.zeros((2, count)))
         for batch in batches:
-            for name, values in self._terms(batch):
-                totals[name] += np.bincount(batch.who, values, count)
-        scores: dict[str, np.ndarray] = {"forecasts": totals["forecasts"].astype(np.int64)}
-
-        def average(name: str, total: Floats, size: Floats) -> None:
+            for name, values, size in self._terms(batch):
+                totals[name][0] += np.bincount(batch.who, values, count)
+                if size is not None:
+                    totals[name][1] += np.bincount(batch.who, size, count)
+        scores: dict[str, np.ndarray] = {}
+        for name, (total, size) in totals.items():
+            if name in ("forecasts", "regret"):
+                scores[name] = total.astype(np.int64) if name == "forecasts" else total
+                continue
             scores[name] = total / np.where(size > 0, size, np.nan)
             if sizes:
                 scores[f"{name}_size"] = size
-
-        size = totals["forecasts" if self.levels is None else "cells"]
-        average("loss", totals["theirs"], size)
-        average("combined_loss", totals["ours"], size)
-        scores["regret"] = totals["regret"]
-        if self.levels is not None:
-            average("weighted_interval_score", 2 * totals["theirs"], size)
-            for name in central_intervals(self.levels):
-                average(name, totals[name], totals[f"{name}_size"])
         return scores
 
-    def _terms(self, batch: Judged) -> Iterator[tuple[str, ArrayLike]]:
+    def _terms(self, batch: Judged) -> Iterator[Term]:
         """What each forecast adds to its forecaster's totals."""
-        forecasts, targets, ours, _ = batch
+        forecasts, targets, ours, _, weight, _ = batch
+        weight = np.ones(len(forecasts)) if weight is None else weight
         theirs = self.loss.evaluate(forecasts, targets)
         judged = ~np.isnan(theirs + ours)
-        theirs, ours = (np.where(judged, each, 0).sum(axis=1) for each in (theirs, ours))
-        yield "forecasts", judged.any(axis=1)
-        yield "theirs", theirs
-        yield "ours", ours
-        yield "regret", ours - theirs
+        theirs, ours = (weight * np.where(judged, each, 0).sum(axis=1) for each in (theirs, ours))
+        # Pinball loss is averaged over the levels, and other losses are summed over the columns.
+        size = weight * (judged.any(axis=1) if self.levels is None else judged.sum(axis=1))
+        yield Term("forecasts", judged.any(axis=1))
+        yield Term("loss", theirs, size)
+        yield Term("combined_loss", ours, size)
+        yield Term("regret", ours - theirs)
         if self.levels is not None:
-            yield "cells", judged.sum(axis=1)
-            quantiles = np.where(judged, forecasts, np.nan)
-            for name, inside in coverage(self.levels, quantiles, targets[:, 0]).items():
-                yield name, inside == 1
-                yield f"{name}_size", ~np.isnan(inside)
+            yield Term("weighted_interval_score", 2 * theirs, size)
+        for name, values in self._calibration(np.where(judged, forecasts, np.nan), batch).items():
+            given = ~np.isnan(values)
+            # A coverage is a share of the outcomes, and no loss.
+            size = given * (1.0 if name.startswith("coverage") else weight)
+            yield Term(name, np.where(given, values * size, 0), size)
+
+    def _calibration(self, forecasts: Floats, batch: Judged) -> dict[str, Floats]:
+        outcomes = batch.targets[:, 0]
+        if self.levels is not None:
+            return quantile_scores(self.levels, forecasts, outcomes, self.intervals)
+        scores = interval_scores(batch.ends or {}, outcomes)
+        if isinstance(self.loss, Pinball):
+            return quantile_scores([self.loss.quantile], forecasts, outcomes) | scores
+        return scores
 
     def _issued(self, values: Floats) -> Floats:
         """A baseline as it would be issued: quantiles sorted, and probabilities summing to 1."""
@@ -210,27 +251,9 @@ def summed_certificates(scorecard: Scorecard, standings: Standings) -> Floats:
     certificates = np.bincount(standings.expert, standings.certificate, len(panel.names))
     unlearnt = (panel.due == NEVER) & ~np.isnan(scorecard.targets[:, 0])
     covered = np.ones(len(certificates), np.bool_)
+    if panel.shadowed is not None:
+        covered[panel.roster[panel.shadowed]] = False
     if unlearnt.any():
         for entries in scorecard.batches():
             covered[entries.expert[unlearnt[entries.item]]] = False
     return np.where(covered, certificates, np.nan)
-
-
-def coverage(levels: Sequence[float], quantiles: Floats, outcomes: Floats) -> dict[str, Floats]:
-    """For each central interval: 1 where it holds the outcome, 0 where not, NaN without an end."""
-    covered = {}
-    for name, ends in central_intervals(levels).items():
-        low, high = quantiles[:, ends].T
-        inside = (low <= outcomes) & (outcomes <= high)
-        covered[name] = np.where(np.isnan(low + high), np.nan, inside)
-    return covered
-
-
-def central_intervals(levels: Sequence[float]) -> dict[str, tuple[int, int]]:
-    """The columns at the ends of each central interval, narrowest first."""
-    places = {round(level, 6): place for place, level in enumerate(levels)}
-    return {
-        f"coverage_{(2 * level - 1) * 100:g}": (places[round(1 - level, 6)], place)
-        for level, place in places.items()
-        if level > 0.5 and round(1 - level, 6) in places
-    }

@@ -34,8 +34,10 @@ def demo(
         return _export(data)
     terminal.say(_STORY)
     terminal.say("$ hedgerow demo --data demo.csv", style="dim")
-    terminal.say("$ hedgerow combine demo.csv --time month --outcome co2", style="dim")
-    table = TableFlags(time=["month"], outcome="co2")
+    terminal.say(
+        "$ hedgerow combine demo.csv --time month --outcome co2 --intervals 80", style="dim"
+    )
+    table = TableFlags(time=["month"], outcome="co2", intervals=["80"])
     return combine(DEMO_FILE, table=table, output=output, report=report)
 
 

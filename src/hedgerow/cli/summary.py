@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hedgerow.analysis.leaders import best_regular, latest_weights
 from hedgerow.analysis.scores import Scorecard
+from hedgerow.cli.coverage import coverage_lines
 from hedgerow.cli.terminal import cell, heading, say, show_table
 from hedgerow.results import Result
 from hedgerow.tables.wording import ceiling_percent, counted
@@ -63,6 +65,15 @@ def show_scores(result: Result) -> None:
     )
     for row in best:
         show_certificate(result.scorecard, row["name"], row["certificate"])
+    ours, points = _rows(scored, "combined")[0], result.prepared.levels is None
+    for line in coverage_lines(ours, result.intervals, points):
+        say(f"  {line}")
+    for row in _rows(scored, "shadow"):
+        say(
+            f"  With the shadow {cell(row['name'])} added, the combination would have done "
+            f"{verdict(row['combined_loss_if_added'], row['combined_loss'])} on the "
+            f"{counted(row['forecasts'], 'forecast')} that it made."
+        )
 
 
 def show_certificate(card: Scorecard, name: str, certificate: float | None) -> None:
@@ -82,6 +93,22 @@ def show_trust(result: Result, title: str = "Trusted now") -> None:
     weights = latest_weights(panel, result.trace.weights)
     shares = pl.DataFrame({"expert": list(map(str, panel.names)), "weight": weights})
     show_shares(shares, int(panel.series[-1]) + 1, title)
+    if result.prepared.roles.context:
+        show_contexts(result)
+
+
+def show_contexts(result: Result) -> None:
+    from hedgerow.report.source import source_of
+    from hedgerow.report.story import contexts
+
+    forecast = np.flatnonzero(~np.isnan(result.trace.predictions).all(axis=1))
+    for name, table in contexts.weights(source_of(result), forecast, lately=True).items():
+        heading(f"Trusted lately, by {cell(name)}")
+        rows = [
+            (value, ", ".join(f"{cell(expert)} {weight:.0%}" for expert, weight in leaders))
+            for value, leaders in contexts.leaders(table)
+        ]
+        show_table(("", ""), rows)
 
 
 def show_shares(shares: pl.DataFrame, series: int, title: str) -> None:

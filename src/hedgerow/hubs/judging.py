@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.coverage import coverage
 from hedgerow.analysis.issued import Issued, by_item
-from hedgerow.analysis.scores import coverage
 from hedgerow.hubs.calendar import STEPS, season_dates
 from hedgerow.hubs.config import as_date
 from hedgerow.hubs.learning import QuestionRun

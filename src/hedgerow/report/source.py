@@ -35,8 +35,10 @@ class FinishedTable(Protocol):
 
     prepared: Prepared
     rule: Rule
-    scorecard: Scorecard
     trace: Trace
+
+    @property
+    def scorecard(self) -> Scorecard: ...
 
 
 @runtime_checkable

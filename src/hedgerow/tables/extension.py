@@ -1,21 +1,30 @@
 """New rows as further rounds of a prepared table, issued once every outcome so far is known."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from hedgerow.engine.panel import AFTERWARDS, NEVER, Panel
-from hedgerow.engine.revisions import Revisions
+from hedgerow.engine.backtest import Resumption
+from hedgerow.engine.checkpoint import Checkpoint
+from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.errors import InputError
-from hedgerow.shapes import Integers, offsets, ranges
+from hedgerow.shapes import Integers
+from hedgerow.tables.cells.codes import changes, run_numbers
 from hedgerow.tables.cells.matching import look_up
+from hedgerow.tables.extras import with_extras
+from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import several
+from hedgerow.tables.packing import pack
 from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles, with_experts
 from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.tables.schedule import Scheduled, schedule
+from hedgerow.tables.wording import place
 from hedgerow.timing.delay import NEXT_ROUND
 
 
@@ -75,71 +84,87 @@ def _roles(frame: pl.DataFrame, past: Roles) -> Roles:
     )
 
 
-def extended(past: Prepared, new: Prepared) -> tuple[Panel, Revisions | None, Integers]:
-    """One panel of the past rounds and then the new, with where the new items lie in it."""
-    old, now = past.panel, int(past.panel.clock.max()) + 1
-    series, pool = _series_and_pools(past, new)
-    names = list(dict.fromkeys([*old.names, *new.panel.names]))
-    codes = {name: code for code, name in enumerate(names)}
-    later = replace(
-        new.panel,
-        names=names,
-        pool=pool,
-        series=series[new.panel.series],
-        clock=new.panel.clock + now,
-        roster=np.array([codes[name] for name in new.panel.names])[new.panel.roster],
-        due=np.full(len(new.panel.due), NEVER),
-    )
-    panel, place = _merged(replace(old, due=_by(now, old.due)), later)
-    revisions = past.revisions
-    if revisions is not None:
-        revisions = Revisions(place[revisions.item], _by(now, revisions.clock), revisions.outcome)
-    return panel, revisions, place[len(old.due) :]
+class Past(NamedTuple):
+    """All that new rounds need of the earlier ones. Its size does not depend on their number."""
+
+    checkpoint: Checkpoint
+    """Once every usable outcome has been learnt."""
+    names: Sequence[Hashable]
+    series: pl.DataFrame
+    """Per series: its keys, and those of its pool."""
+    pools: Integers
+    judged: pl.Series
+    """Per series: the time of its latest round that has an outcome."""
+
+    @classmethod
+    def of(cls, prepared: Prepared, checkpoint: Checkpoint) -> Self:
+        panel, roles = prepared.panel, prepared.roles
+        names = [*dict.fromkeys([*roles.series, *roles.pool])]
+        keys = prepared.layout.select(names, prepared.series_items)
+        series = panel.series.repeat(np.diff(panel.item_start))
+        judged, latest = np.flatnonzero(~np.isnan(panel.outcomes)), np.full(len(panel.pool), -1)
+        np.maximum.at(latest, series[judged], judged)
+        return cls(checkpoint, panel.names, keys, panel.pool, _at(prepared.times, latest))
+
+    def resumption(self, panel: Panel) -> Resumption:
+        """For a panel of new rounds alone."""
+        issued, nothing = np.zeros(len(panel.series), np.bool_), np.empty(0)
+        return Resumption(self.checkpoint, issued, nothing, nothing, np.arange(len(panel.pool)))
 
 
-def _by(now: int, clocks: Integers) -> Integers:
-    return np.where(clocks == AFTERWARDS, now, clocks)
-
-
-def _series_and_pools(past: Prepared, new: Prepared) -> tuple[Integers, Integers]:
-    """The numbers of the new rows' series, and the pools of all series, old and unseen."""
-    old, roles = past.panel, past.roles
-    if not roles.series:
-        return np.zeros(1, np.int64), old.pool
-    series = look_up(new.series_keys, past.series_keys)
-    unseen = series < 0
-    series[unseen] = len(old.pool) + np.arange(np.count_nonzero(unseen))
-    pool = np.full(len(series), 0 if roles.time is not None and not roles.pool else -1)
-    if roles.pool and new.roles.pool == roles.pool:
-        ours, theirs = (each.layout.select(roles.pool, each.series_items) for each in (new, past))
-        sibling = look_up(ours, theirs)
-        pool = np.where(sibling < 0, -1, old.pool[sibling])
-    pool = np.where(pool < 0, len(old.pool) + new.panel.pool, pool)
-    return series, np.unique(np.append(old.pool, pool[unseen]), return_inverse=True)[1]
-
-
-def _merged(first: Panel, second: Panel) -> tuple[Panel, Integers]:
-    """Both panels' rounds, sorted by series, and where each of their items went."""
-
-    def both(field: str) -> np.ndarray:
-        return np.concatenate([getattr(first, field), getattr(second, field)])
-
-    def ragged(field: str) -> tuple[Integers, Integers]:
-        sizes = np.concatenate([np.diff(getattr(each, field)) for each in (first, second)])
-        return offsets(sizes[order]), ranges(offsets(sizes)[order], sizes[order])
-
-    order = np.lexsort((both("clock"), both("series")))
-    item_start, items = ragged("item_start")
-    roster_start, seats = ragged("roster_start")
+def following(rows: Rows, past: Past, earlier: Prepared) -> Prepared:
+    """New rows as rounds that teach nothing, with their series and experts numbered as before."""
+    scheduled = schedule(rows)
+    series, pools = _series_and_pools(rows, scheduled.item, past, earlier.roles)
+    _refuse_earlier_rounds(rows, scheduled.item, _at(past.judged, series))
+    order = np.argsort(series, kind="stable")
+    item, never = scheduled.item[order], np.full(len(order), NEVER)
+    panel = pack(rows, Scheduled(item, scheduled.clock[order], never, None))
+    codes = {name: code for code, name in enumerate(dict.fromkeys([*past.names, *panel.names]))}
     panel = replace(
-        second,
-        series=both("series")[order],
-        clock=both("clock")[order],
-        item_start=item_start,
-        roster_start=roster_start,
-        roster=both("roster")[seats],
-        forecasts=both("forecasts")[ragged("block_start")[1]],
-        outcomes=both("outcomes")[items],
-        due=both("due")[items],
+        panel,
+        names=[*codes],
+        roster=np.array([codes[name] for name in panel.names])[panel.roster],
+        series=series[order][panel.item_start[:-1]],
+        pool=pools,
     )
-    return panel, np.argsort(items)
+    layout = TableLayout.of(rows, item)
+    panel = with_extras(panel, layout.written, item, rows.roles, earlier.options)
+    return replace(earlier, panel=panel, revisions=None, layout=layout, samples=rows.samples)
+
+
+def _series_and_pools(
+    rows: Rows, item: Integers, past: Past, roles: Roles
+) -> tuple[Integers, Integers]:
+    """The number of each of these items' series, and the pools of all series, old and unseen."""
+    if not roles.series:
+        return np.zeros(len(item), np.int64), past.pools
+    opens = changes(rows.items["series"].to_numpy()[item])
+    layout, first = TableLayout.of(rows, item), item[opens]
+    series = look_up(layout.select(roles.series, first), past.series.select(roles.series))
+    unseen = series < 0
+    series[unseen] = len(past.pools) + np.arange(np.count_nonzero(unseen))
+    pool = np.full(len(series), 0 if roles.time is not None and not roles.pool else -1)
+    if roles.pool and rows.roles.pool == roles.pool:
+        sibling = look_up(layout.select(roles.pool, first), past.series.select(roles.pool))
+        pool = np.where(sibling < 0, -1, past.pools[sibling])
+    pool = np.where(pool < 0, len(past.pools) + rows.items["pool"].to_numpy()[first], pool)
+    pools = np.unique(np.append(past.pools, pool[unseen]), return_inverse=True)[1]
+    return series[run_numbers(opens)], pools
+
+
+def _refuse_earlier_rounds(rows: Rows, item: Integers, judged: pl.Series) -> None:
+    times = rows.items["time"][item]
+    if rows.roles.time is None or times.dtype.is_numeric() != judged.dtype.is_numeric():
+        return
+    for at in (times < judged).arg_true().head(1):
+        raise InputError(
+            f"The row for {place(rows.keys, rows.roles.keys, int(item[at]))} is not new: later "
+            "outcomes have been learnt, and would flatter it. Its forecast at the time is in "
+            f"`table`. To combine it as of now, leave out the column {rows.roles.time!r}."
+        )
+
+
+def _at(values: pl.Series, places: Integers) -> pl.Series:
+    """Null for a place that it does not have."""
+    return values[pl.Series(places).set(pl.Series((places < 0) | (places >= len(values))), None)]

@@ -1,6 +1,6 @@
 """Putting the engine's numbers back beside the user's keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,8 +41,8 @@ class TableLayout:
     def select(self, names: Sequence[str], item: Integers) -> pl.DataFrame:
         return pl.DataFrame([self.written[name][item] for name in names])
 
-    def table(self, predictions: Floats) -> pl.DataFrame:
-        """The keys, the kept columns, `combined` and the outcome."""
+    def table(self, predictions: Floats, ends: Mapping[str, Floats]) -> pl.DataFrame:
+        """The keys, the kept columns, `combined`, the ends of its intervals and the outcome."""
         combined = self.spread(predictions)
         item, column = self.in_order(self.given[:, :1] if self.side_by_side else self.given)
         if self.side_by_side:
@@ -54,11 +54,21 @@ class TableLayout:
             keys, results = self.keys(item, column), [_numbers("combined", combined[item, column])]
         shown = {*keys.columns, self.roles.outcome}
         kept = self.select([name for name in self.roles.kept if name not in shown], item)
-        return beside(*keys, *kept, *results, *self._outcome(item))
+        headers = {column.name for column in results}
+        bounds = [column for column in self.bounds(ends, item) if column.name not in headers]
+        return beside(*keys, *kept, *results, *bounds, *self._outcome(item))
+
+    def bounds(self, ends: Mapping[str, Floats], item: Integers) -> list[pl.Series]:
+        """The columns of the intervals, from values for the panel's items."""
+        return [_numbers(f"combined-{name}", self.spread(at)[item]) for name, at in ends.items()]
+
+    def contexts(self, item: Integers) -> pl.DataFrame:
+        """The columns of context that are not keys."""
+        return self.select([n for n in self.roles.context if n not in self.roles.shown_keys], item)
 
     def spread(self, values: Floats) -> Floats:
         """Values for the panel's items, as values for all items."""
-        spread = np.full(self.given.shape, np.nan)
+        spread = np.full((len(self.given), *values.shape[1:]), np.nan)
         spread[self.item] = values
         return spread
 

@@ -1,5 +1,6 @@
 """A table made ready for any rule."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,12 +12,20 @@ from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
+from hedgerow.rules import Extras
 from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside
 from hedgerow.tables.checks.lookalikes import refuse_lookalikes
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
 from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
+from hedgerow.tables.extras import (
+    check_shadows,
+    ends_of,
+    extras_of,
+    with_extras,
+    without_lone_shadows,
+)
 from hedgerow.tables.frames import (
     Restore,
     check_same_order,
@@ -69,6 +78,10 @@ class Prepared:
         return self.layout.columns.classes
 
     @cached_property
+    def extras(self) -> Extras:
+        return extras_of(self.roles, self.layout.columns, self.options)
+
+    @cached_property
     def keys(self) -> pl.DataFrame:
         """Per item of the panel: its key columns, as read."""
         return self.layout.select(self.roles.keys, self.layout.item)
@@ -111,6 +124,7 @@ def prepare(frame: Any, options: Options, outcomes: Any = None, *, pooled: bool 
 
 def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) -> None:
     """The checks of a table that has no earlier ones to go by."""
+    check_shadows(rows.names, options)
     refuse_lookalikes(table, rows, options)
     refuse_unnamed_series(rows)
     refuse_experts_who_never_meet(rows, options)
@@ -121,24 +135,39 @@ def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) ->
 def pack_rows(
     rows: Rows, options: Options | None = None, restore: Restore = unchanged, *, pooled: bool = True
 ) -> Prepared:
+    options = options or Options(loss=rows.loss)
+    rows = replace(rows, forecasts=without_lone_shadows(rows.forecasts, rows.names, options))
     if not len(rows.forecasts.value):
-        raise InputError(
-            "The table has no experts: none has made a forecast. A wide table needs a column of "
-            f"numbers for each, and a long one needs {spell('expert')} and {spell('forecast')}."
-        )
-    scheduled = schedule(rows, pooled=pooled)
-    panel = pack(rows, scheduled)
+        raise no_experts()
+    extras = extras_of(rows.roles, rows.columns, options)
+    scheduled = schedule(rows, pooled=pooled or extras.pools)
     layout = TableLayout.of(rows, scheduled.item)
+    panel = with_extras(pack(rows, scheduled), layout.written, layout.item, rows.roles, options)
     notes = (*rows.notes, *_notes(rows, panel))
     return Prepared(
         panel,
         scheduled.revisions,
         rows.loss,
         layout,
-        options or Options(loss=rows.loss),
+        options,
         notes,
         restore,
         rows.samples,
+    )
+
+
+def no_experts() -> InputError:
+    return InputError(
+        "The table has no experts: none has made a forecast. A wide table needs a column of "
+        f"numbers for each, and a long one needs {spell('expert')} and {spell('forecast')}."
+    )
+
+
+def unforecast(rows: Rows, options: Options) -> pl.DataFrame:
+    """The result's table for rows that nobody forecast."""
+    ends = dict.fromkeys(ends_of(options), np.empty(0))
+    return TableLayout.of(rows, np.empty(0, np.int64)).table(
+        np.empty((0, rows.columns.count)), ends
     )
 
 
@@ -159,4 +188,8 @@ def _notes(rows: Rows, panel: Panel) -> list[str]:
             lone_targets(rows)
         ),
     }
+    return notes_on_items(counts)
+
+
+def notes_on_items(counts: Mapping[str, Any]) -> list[str]:
     return [f"{counted(int(count), 'item')} {what}." for what, count in counts.items() if count > 0]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import numpy as np
 import polars as pl
 
 from hedgerow.analysis.scores import summed_certificates
@@ -13,9 +12,9 @@ from hedgerow.results import Result
 from hedgerow.rules import Rule
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
 from hedgerow.tables.evaluation import Evaluation, scored_times
-from hedgerow.tables.layout import TableLayout, beside
+from hedgerow.tables.layout import beside
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.prepared import pack_rows
+from hedgerow.tables.prepared import pack_rows, unforecast
 from hedgerow.tables.reshape.loose_times import are_loose
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows, clean
@@ -65,7 +64,7 @@ class Job:
 
     def _frame(self, part: Part, rows: Rows) -> pl.DataFrame:
         if not len(rows.forecasts.value):
-            return _unforecast(part, rows)
+            return _unforecast(part, rows, self.options)
         prepared = pack_rows(rows, self.options, pooled=self.rule.pools)
         if part == "notes":
             return _notes(*prepared.notes, prepared.timing)
@@ -74,10 +73,10 @@ class Job:
         return frame
 
 
-def _unforecast(part: Part, rows: Rows) -> pl.DataFrame:
+def _unforecast(part: Part, rows: Rows, options: Options) -> pl.DataFrame:
     """A table with no forecast at all is a mistake, but a batch with none is not."""
     if part == "table":
-        return TableLayout.of(rows, np.empty(0, np.int64)).table(np.empty((0, rows.columns.count)))
+        return unforecast(rows, options)
     if part == "notes":
         skipped = f"{counted(rows.items.height, 'item')} had no forecast, and so no result."
         return _notes(*rows.notes, skipped)

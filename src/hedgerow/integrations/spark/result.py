@@ -18,8 +18,8 @@ from pyspark.sql.types import (
 )
 
 from hedgerow import rules
+from hedgerow.analysis.coverage import central_intervals
 from hedgerow.analysis.metrics import figures
-from hedgerow.analysis.scores import central_intervals
 from hedgerow.errors import InputError
 from hedgerow.integrations.spark.batches import BATCH, batched, map_batches, routed
 from hedgerow.integrations.spark.columns import collated, column, columns, portable

@@ -112,7 +112,7 @@ class Story:
         return {
             name.removeprefix(prefix): share
             for name, share in ours.items()
-            if name.startswith(prefix) and share is not None
+            if name.startswith(prefix) and "q" not in name and share is not None
         }
 
     @property

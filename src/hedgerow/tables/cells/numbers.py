@@ -129,7 +129,12 @@ def refuse_unsettled_points(columns: Sequence[pl.Series]) -> None:
 
 def reads_as_number(cells: pl.Series) -> pl.Series:
     """Which cells of a text column are numbers under either decimal mark."""
-    return _to_numbers(_tidy(cells), ".").is_not_null()
+    return numbers_among(cells).is_not_null()
+
+
+def numbers_among(cells: pl.Series, decimal: str | None = None) -> pl.Series:
+    """Each cell of text as a number, or null, whatever the other cells hold."""
+    return _to_numbers(_tidy(cells), decimal or ".")
 
 
 @lru_cache(maxsize=16)

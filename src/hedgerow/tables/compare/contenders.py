@@ -1,7 +1,7 @@
 """What takes part in a comparison, and why the rest does not."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from hedgerow.analysis.oracles.history import History, Oracle
 from hedgerow.engine.backtest import backtest
 from hedgerow.engine.panel import Panel
 from hedgerow.errors import InputError
-from hedgerow.rules import Rule
+from hedgerow.rules import NO_EXTRAS, Rule
 from hedgerow.shapes import Floats, Integers
 from hedgerow.tables.prepared import Prepared
 
@@ -41,17 +41,18 @@ def contenders(
     sequences.check_count("switches", switches, least=0)
     sizes = Sizes.of(prepared.panel)
 
-    def predict(choice: Rule | type[Rule]) -> Floats:
+    def predict(choice: Rule | type[Rule], kind: str) -> Floats:
         if isinstance(choice, type) and choice.__bases__[0] in rules.RULES.values():
             raise InputError(f"It is another name for {choice.__bases__[0]().name}.")
         rule = rules.resolve(choice)
         rule.check(prepared.loss)
         if rule.quadratic and chosen is None:
             sizes.check_quadratic()
-        panel, revisions = prepared.panel, prepared.revisions
-        return backtest(
-            rule, prepared.loss, panel, revisions=revisions, threads=threads
-        ).predictions
+        # A baseline learns nothing, not even from a context.
+        extras = NO_EXTRAS if kind == "baseline" else replace(prepared.extras, intervals=())
+        loss, panel, revisions = prepared.loss, prepared.panel, prepared.revisions
+        run = backtest(rule, loss, panel, extras=extras, revisions=revisions, threads=threads)
+        return run.predictions
 
     best_sequence = partial(sequences.sequence_with_stand_ins, switches=switches)
     oracles: dict[str, tuple[Callable[[History], Oracle], list[Callable[[], None]]]] = {
@@ -62,7 +63,7 @@ def contenders(
     }
     for name, rule in _field(chosen, taken=oracles).items():
         kind = "default" if name == DEFAULT else "baseline" if name in BASELINES else "rule"
-        yield Contender(name, kind, partial(predict, rule))
+        yield Contender(name, kind, partial(predict, rule, kind))
     for name, (oracle, checks) in oracles.items():
         hindsight = partial(_hindsight, prepared, oracle, [sizes.check_memory, *checks])
         yield Contender(name, "hindsight", hindsight)
@@ -133,7 +134,9 @@ def _hindsight(
     """The oracle's predictions, found for each series on its own."""
     for check in checks:
         check()
-    panel = prepared.panel
+    if prepared.extras.weighted:
+        raise InputError("It is fitted without row weights, so it would not be the best.")
+    panel = replace(prepared.panel, forecasts=prepared.panel.heard)
     predictions = np.full((len(panel.outcomes), panel.columns), np.nan)
     for items, history in History.of_each_series(panel, prepared.loss):
         if history.scored.any():

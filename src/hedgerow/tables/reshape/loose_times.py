@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.shapes import Flags
 from hedgerow.tables.cells.codes import Codes, Indexes, encode, group
 from hedgerow.tables.cells.numerals import as_written_dates
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.resolve import Roles, resolve
-from hedgerow.tables.rows.experts import read_numbers
+from hedgerow.tables.rows.experts import holds_forecast
 from hedgerow.tables.rows.items import blanked, round_spans
 
 #: The first rounds, with about this many forecasts, show whether the experts share their times.
@@ -60,7 +59,7 @@ def latest_forecasts(
     for name, meaning in roles.forecasts.items():
         columns[meaning.expert].append(name)
     for names in columns.values():
-        spoke = np.logical_or.reduce([_is_forecast(frame[name], options) for name in names])
+        spoke = np.logical_or.reduce([holds_forecast(frame[name], options) for name in names])
         earlier = spoke & (time < _greatest(np.where(spoke, time, -1), own))
         frame = frame.with_columns(blanked(frame[name], pl.Series(earlier)) for name in names)
     notes.append("Each round took each expert's latest forecast of an item.")
@@ -86,7 +85,7 @@ def are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | Non
     spoke = pl.concat(
         keys.with_columns(
             expert=frame[roles.expert] if roles.expert else pl.lit(meaning.expert)
-        ).filter(_is_forecast(frame[name], options))
+        ).filter(holds_forecast(frame[name], options))
         for name, meaning in roles.forecasts.items()
     )
     experts, times = pl.col("expert").n_unique(), pl.col("time").n_unique()
@@ -130,10 +129,3 @@ def _greatest(values: Indexes, groups: Codes) -> Indexes:
     greatest = np.full(groups.size, -1, np.int32)
     np.maximum.at(greatest, groups.values, values)
     return greatest[groups.values]
-
-
-def _is_forecast(written: pl.Series, options: Options) -> Flags:
-    try:
-        return read_numbers(written, options).is_not_null().to_numpy()
-    except InputError:  # It is reported, or left out, when the forecasts are read.
-        return written.is_not_null().to_numpy()

@@ -218,7 +218,7 @@ def _with_named_columns(
     for role in (*_BY_NAME, "delay_column"):
         name = role.removesuffix("_column")
         column = _home(role, name, headers, beside).find(name)
-        if column in roles.attributes and role not in (*_KEYS, "pool", "delay_column"):
+        if column in roles.attributes and role in _CELLS:
             continue  # Such as a product's category.
         if column not in (taken_for_keys if role in _KEYS else taken) and _is_open(role, roles):
             value: Any = (column,) if role in _MANY_COLUMNS else column

@@ -13,6 +13,7 @@ from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import parse_times, read_span
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.checks.values import check_forecasts, check_keys
+from hedgerow.tables.extras import row_weights
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.reshape.loose_times import latest_forecasts
 from hedgerow.tables.roles.resolve import Roles
@@ -26,6 +27,7 @@ from hedgerow.tables.rows.forecasts import (
 )
 from hedgerow.tables.rows.items import Items, find_items, first_filled
 from hedgerow.tables.rows.outcomes import ItemOutcomes, OutcomeFormat, find_outcomes
+from hedgerow.tables.rows.points import with_points_as_medians
 from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
 from hedgerow.tables.samples.summary import summarised
 from hedgerow.tables.wording import counted, listing
@@ -74,7 +76,10 @@ def clean(
     size = frame.height * max(1, len(roles.experts))
     check_cells(size, size)
     notes: list[str] = []
+    if roles.row_weight is not None:
+        row_weights(frame[roles.row_weight], options)  # Here a negative one still has its row.
     frame = latest_forecasts(frame, roles, options, notes)
+    frame = with_points_as_medians(frame, roles, options, columns, notes)
     dated, outcomes = with_dates(frame, outcomes, roles, options, dates)
     outcomes = None if outcomes is None else aligned_outcomes(outcomes, roles, options)
     items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)

@@ -1,6 +1,6 @@
 """The numbers that make up one forecast: a point, quantiles or class probabilities."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,6 +46,18 @@ class Columns:
             raise InputError(f"Cumulative probabilities take {spell('loss', 'brier')}.")
         return Thresholds(self.thresholds)
 
+    def places_of(self, ends: Mapping[str, float]) -> dict[str, int]:
+        """The columns of quantiles that are these ends of intervals."""
+        places = {round(level, _LEVEL_DECIMALS): at for at, level in enumerate(self.levels or ())}
+        levels = {name: round(level, _LEVEL_DECIMALS) for name, level in ends.items()}
+        if lacking := [level for level in levels.values() if level not in places]:
+            raise InputError(
+                f"These {spell('intervals')} need the quantiles at {listing(lacking)}, and the "
+                f"table has {listing(places)}. Choose intervals whose ends it has. An 80% interval "
+                "runs from 0.1 to 0.9."
+            )
+        return {name: places[level] for name, level in levels.items()}
+
     @property
     def headers(self) -> dict[str, int]:
         """The result's columns, and the place of each, where a forecast's numbers lie in a row."""
@@ -68,7 +80,7 @@ def read_columns(
         raise InputError(f"Column {roles.cell!r} is empty. Fill it in, or use {spell('ignore')}.")
     codes, values = encode_with_values(written)
     if roles.level is not None:
-        meanings = _levels(values, written, options)
+        meanings = _checked_levels(values, written, options)
         columns = earlier or _of_levels(meanings, values, written)
         lookup = _level_places(meanings.to_list(), columns)
     elif roles.threshold is not None:
@@ -145,13 +157,18 @@ def _interval(level: float) -> str:
     return "combined" if level == MEDIAN else f"combined-{side}-{abs(level - MEDIAN) * 200:g}"
 
 
-def _levels(values: pl.Series, written: pl.Series, options: Options) -> pl.Series:
+def read_levels(values: pl.Series, written: pl.Series, options: Options) -> pl.Series:
+    """The level of each of a column's distinct `values`, or null where it marks a point."""
     read = partial(parse_numbers, decimal=options.decimal, missing=_POINT_ROWS)
     try:
-        levels = read(as_text(values))
+        return read(as_text(values))
     except InputError:
         read(written)  # Fails too, and names the table's row.
         raise
+
+
+def _checked_levels(values: pl.Series, written: pl.Series, options: Options) -> pl.Series:
+    levels = read_levels(values, written, options)
     if not levels.count():
         raise InputError(f"Column {written.name!r} has no level. Use {spell('ignore')}.")
     if (outside := ~levels.is_between(0, 1, closed="none")).any():

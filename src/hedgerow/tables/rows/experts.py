@@ -55,18 +55,16 @@ def read_forecasts(
 ) -> ForecastCells:
     """A cell's expert and column come from its row or its header. The arrays are per row."""
     meanings = roles.forecasts
-    skipped = np.zeros(frame.height, np.bool_)
+    skipped = left_out_rows(frame, roles, options)
     if roles.long:
         codes, names = encode_with_values(as_text(frame[str(roles.expert)]))
         expert, names = codes.values[:, None], filled(names)
-        wanted = wanted_experts(tuple(names), frame, options)
-        skipped = ~np.array([*wanted, options.experts is None])[codes.values]
     else:
         codes, names = encode_with_values(pl.Series(models_of(roles), dtype=pl.String))
         expert = codes.values[None, :]
     if (
         roles.level is not None
-        and (points := _point_rows(frame, roles, (column < 0) & ~skipped)).any()
+        and (points := point_rows(frame, roles, (column < 0) & ~skipped)).any()
     ):
         notes.append(f"Left out {counted(points.sum(), 'row')} with no level, as point forecasts.")
         skipped |= points
@@ -91,6 +89,22 @@ def read_forecasts(
     )
 
 
+def holds_forecast(written: pl.Series, options: Options) -> Flags:
+    try:
+        return read_numbers(written, options).is_not_null().to_numpy()
+    except InputError:  # It is reported, or left out, when the forecasts are read.
+        return written.is_not_null().to_numpy()
+
+
+def left_out_rows(frame: pl.DataFrame, roles: Roles, options: Options) -> Flags:
+    """The rows of a long table whose experts `experts` or `ignore` keep out."""
+    if not roles.long or (options.experts is None and options.ignore is None):
+        return np.zeros(frame.height, np.bool_)
+    codes, names = encode_with_values(as_text(frame[str(roles.expert)]))
+    wanted = wanted_experts(tuple(filled(names)), frame, options)
+    return np.asarray(~np.array([*wanted, options.experts is None])[codes.values])
+
+
 def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options) -> list[bool]:
     """Per expert of a long table: whether `experts` and `ignore` let it in."""
     if options.experts is None and options.ignore is None:
@@ -107,7 +121,7 @@ def models_of(roles: Roles) -> list[str]:
     return [str(meaning.expert) for meaning in roles.forecasts.values()]
 
 
-def _point_rows(frame: pl.DataFrame, roles: Roles, unlevelled: Flags) -> Flags:
+def point_rows(frame: pl.DataFrame, roles: Roles, unlevelled: Flags) -> Flags:
     """An expert has one point forecast of an item. Several are quantiles that lost their levels."""
     keys = [*roles.keys, *several(roles.expert)]
     rows = frame.select(*keys, *roles.forecasts).filter(unlevelled)

@@ -1,0 +1,111 @@
+"""From a table's options and columns to what the engine adds to any rule."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hedgerow.engine.contexts import label
+from hedgerow.engine.panel import Panel
+from hedgerow.errors import InputError
+from hedgerow.rules.extras import Extras, percentages
+from hedgerow.shapes import LARGEST, Flags, Floats, Integers
+from hedgerow.tables.cells.codes import encode_with_values
+from hedgerow.tables.cells.numbers import ABSENT, as_text, numbers_among, parse_numbers
+from hedgerow.tables.options import Options, several, spell
+from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows.columns import Columns
+from hedgerow.tables.rows.experts import read_numbers
+from hedgerow.tables.rows.forecasts import ForecastList
+from hedgerow.tables.wording import quoted
+
+#: As a context, "none" is something known: no promotion, or no rain.
+_UNKNOWN = frozenset(ABSENT) - {"none"}
+
+
+def extras_of(roles: Roles, columns: Columns, options: Options) -> Extras:
+    """Only points get intervals from the engine. Quantiles and samples have their own."""
+    extras = Extras(
+        intervals=percentages(options.intervals),
+        contexts=len(roles.context),
+        weighted=roles.row_weight is not None,
+        min_experts=0 if options.min_experts is None else options.min_experts,
+    )
+    if columns.levels is None:
+        return extras
+    if roles.sample is None:
+        columns.places_of(extras.ends)
+    return replace(extras, intervals=())
+
+
+def ends_of(options: Options) -> dict[str, float]:
+    """The level of each end of the intervals, lowest first, by names such as "lo-80"."""
+    return Extras(intervals=percentages(options.intervals)).ends
+
+
+def with_extras(
+    panel: Panel, written: Mapping[str, pl.Series], item: Integers, roles: Roles, options: Options
+) -> Panel:
+    """The panel with its row weights, contexts and shadows. `item` finds its items in `written`."""
+    if roles.row_weight is not None:
+        panel = replace(panel, row_weight=row_weights(written[roles.row_weight], options)[item])
+    if names := sorted(roles.context, key=lambda name: (plain(name), name)):
+        values = [context_values(written[name], options)[item] for name in names]
+        panel = replace(panel, context=np.column_stack(values))
+    if several(options.shadow):
+        panel = replace(panel, shadowed=_are_shadows(panel.names, options)[panel.roster])
+    return panel
+
+
+def without_lone_shadows(
+    forecasts: ForecastList, names: Sequence[str], options: Options
+) -> ForecastList:
+    """A round that only shadows forecast would shorten a delay that is counted in rounds."""
+    if not several(options.shadow):
+        return forecasts
+    heard = forecasts.item[~_are_shadows(names, options)[forecasts.expert]]
+    return forecasts.where(np.isin(forecasts.item, heard))
+
+
+def _are_shadows(names: Sequence[Hashable], options: Options) -> Flags:
+    experts = Headers(map(str, names))
+    shadows = set(map(experts.find, several(options.shadow)))
+    return np.array([name in shadows for name in experts.names], np.bool_)
+
+
+def row_weights(column: pl.Series, options: Options) -> Floats:
+    """A missing weight is 0, since no other number is right in every unit."""
+    weights = read_numbers(column, options).to_numpy()
+    for row in np.flatnonzero(weights < 0)[:1].tolist():
+        raise InputError(
+            f"Column {column.name!r}, row {row + 1}, reads {quoted(column[row])}, but "
+            f"{spell('row_weight')} cannot be negative. Write 0 for a row that should not count."
+        )
+    return np.where(np.isnan(weights), 0.0, weights)
+
+
+def context_values(column: pl.Series, options: Options) -> Floats:
+    """Cell by cell: its number if it reads as one, NaN if it is absent, and otherwise its label."""
+    if column.dtype == pl.Duration:
+        column = column.dt.total_seconds()
+    if column.dtype.is_numeric():
+        return read_numbers(column, options).to_numpy()
+    codes, cells = encode_with_values(as_text(column))
+    numbers = numbers_among(cells, options.decimal)
+    is_word = numbers.is_null().to_numpy()
+    numbers = parse_numbers(numbers, decimal=options.decimal, missing=options.missing_codes)
+    values = np.where(np.abs(numbers.to_numpy()) < LARGEST, numbers.to_numpy(), np.nan)
+    unknown = _UNKNOWN | {code.lower() for code in options.missing_codes}
+    words = ((cell or "").strip() for cell in cells.filter(is_word))
+    values[is_word] = [np.nan if word.lower() in unknown else label(word) for word in words]
+    return np.asarray(values[codes.values])
+
+
+def check_shadows(names: tuple[str, ...], options: Options) -> None:
+    """A misspelt name would let the expert in."""
+    experts = Headers(names)
+    shadows = {experts.get(name, "shadow") for name in several(options.shadow)}
+    if shadows and shadows >= {*names}:
+        raise InputError(f"{spell('shadow')} names every expert, so none is left to combine.")
