@@ -15,6 +15,7 @@ from hedgerow.files.loading import load_any
 from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Extras, Rule
 from hedgerow.shapes import Flags, Floats
+from hedgerow.tables.alerts import Noticed, noticed
 from hedgerow.tables.evaluation import Evaluation, Period
 from hedgerow.tables.extension import Past, following, read_new
 from hedgerow.tables.extras import ends_of
@@ -25,7 +26,7 @@ from hedgerow.tables.options import Names
 from hedgerow.tables.prepared import Prepared, no_experts, notes_on_items, unforecast
 from hedgerow.tables.wording import counted
 
-_FRAMES = ("table", "pending", "weights", "scores", "standings", "adjustments")
+_FRAMES = ("table", "pending", "weights", "scores", "standings", "adjustments", "alerts")
 
 
 class Result(Reportable):
@@ -124,6 +125,15 @@ class Result(Reportable):
             for name, values in self.trace.adjustments.items()
         )
         return self._give(beside(*layout.keys(item, column), *moves))
+
+    @cached_property
+    def alerts(self) -> Any:
+        """`time`, the series, `expert`, `kind` and `message`, for what was unlike its own past."""
+        return self._restore(self.noticed.table)
+
+    @cached_property
+    def noticed(self) -> Noticed:
+        return noticed(self.prepared, self.scorecard)
 
     @property
     def notes(self) -> tuple[str, ...]:
