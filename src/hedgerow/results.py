@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow import rules
+from hedgerow.analysis.leaders import without
 from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import Resumption, backtest
 from hedgerow.files.loading import load_any
@@ -107,7 +108,7 @@ class Result(Reportable):
     @cached_property
     def standings(self) -> Any:
         """Who is trusted now: each expert's weight, regret and certificate in each series."""
-        standings = self.trace.standings
+        standings = without(self.trace.standings, np.array(self.scorecard.kinds) == "shadow")
         keys = (column.gather(standings.series) for column in self.prepared.series_keys)
         numbers = (
             pl.Series(name, getattr(standings, name), nan_to_null=True)

@@ -114,13 +114,15 @@ def test_a_shadow_is_scored_and_changes_nothing():
     result, without = combine(frame, shadow="di", delay=2), combine(frame, ignore="di", delay=2)
     np.testing.assert_allclose(result.table["combined"], without.table["combined"])
     assert set(result.weights.filter(expert="di")["weight"]) == {0}
+    expected = result.standings.join(without.standings, ["series", "expert"], "left")
+    np.testing.assert_allclose(expected["weight"], expected["weight_right"].fill_null(0))
     others = result.scores.filter(pl.col("kind") != "shadow")
     assert_frame_equal(others[without.scores.columns], without.scores)
 
 
 def test_scores_say_whether_a_shadow_would_have_helped():
     frame = wide(60).with_columns(pl.col("b") + 500)
-    result = combine(frame, shadow=["c", "b"])
+    result = combine(frame, experts="a", shadow=["c", "b"])
     for name, other, helps in ("c", "b", True), ("b", "c", False):
         score, added = score_of(result, name), combine(frame, ignore=other)
         assert score["combined_loss_if_added"] == pytest.approx(added.scores["loss"][0])

@@ -1,10 +1,12 @@
-"""Which experts a summary should name."""
+"""Which experts a summary should name, and how they stand."""
+
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from hedgerow.engine.panel import Panel
-from hedgerow.shapes import LARGEST, Floats, ranges
+from hedgerow.engine.panel import Panel, Standings
+from hedgerow.shapes import LARGEST, Flags, Floats, ranges
 
 
 def best_regular(scores: pl.DataFrame) -> pl.DataFrame:
@@ -33,3 +35,19 @@ def latest_weights(panel: Panel, weights: Floats, series: int | None = None) -> 
     shares = weights[places] / np.maximum(cells, 1)[which] / len(last)
     experts = panel.roster[panel.roster_start[last][which] + seats]
     return np.bincount(experts, shares, len(panel.names)).astype(np.float64)
+
+
+def without(standings: Standings, left_out: Flags) -> Standings:
+    """These experts get no weight and no record, and each series' others share their weight."""
+    series, out = standings.series, left_out[standings.expert]
+    if not out.any():
+        return standings
+    weight = np.where(out, 0.0, standings.weight)
+    weight = np.where(np.bincount(series, weight)[series] == 0, ~out, weight)
+    total = np.bincount(series, weight)[series]
+    return replace(
+        standings,
+        weight=weight / np.where(total == 0, 1, total),
+        regret=np.where(out, np.nan, standings.regret),
+        certificate=np.where(out, np.nan, standings.certificate),
+    )

@@ -93,7 +93,7 @@ def show_trust(result: Result, title: str = "Trusted now") -> None:
     weights = latest_weights(panel, result.trace.weights)
     shares = pl.DataFrame({"expert": list(map(str, panel.names)), "weight": weights})
     show_shares(shares, int(panel.series[-1]) + 1, title)
-    if result.prepared.roles.context:
+    if result.prepared.roles.context and weights.any():
         show_contexts(result)
 
 
@@ -118,7 +118,7 @@ def show_shares(shares: pl.DataFrame, series: int, title: str) -> None:
     if (others := shares[_TRUSTED:]).height:
         leaders.append(f"{counted(others.height, 'other')} {others['weight'].sum():.0%}")
     heading(title + (f", on average over {series:,} series" if series > 1 else ""))
-    say(f"  {', '.join(leaders)}")
+    say(f"  {', '.join(leaders) or 'Nobody: no forecast was given.'}")
 
 
 def show_waiting(pending: pl.DataFrame) -> None:

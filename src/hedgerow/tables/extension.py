@@ -56,7 +56,7 @@ def _only_wanted(frame: pl.DataFrame, past: Prepared) -> pl.DataFrame:
     names = Headers(frame.select(name).to_series().drop_nulls().unique())
     ignored, chosen = (
         name.is_in([found for found in map(names.find, several(given)) if found is not None])
-        for given in (options.ignore, options.experts)
+        for given in (options.ignore, (*several(options.experts), *several(options.shadow)))
     )
     wanted = ~ignored if options.experts is None else ~ignored & chosen
     return frame.with_columns(pl.when(wanted.fill_null(True)).then(str(roles.forecast)))

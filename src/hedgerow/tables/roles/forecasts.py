@@ -35,6 +35,7 @@ def chosen(meanings: dict[str, Meaning], options: Options) -> dict[str, Meaning]
     """A wide table's columns that `experts` and `ignore` let in, by their own name or expert's."""
     choices = Headers(dict.fromkeys([*meanings, *(str(m.expert) for m in meanings.values())]))
     wanted = {choices.get(name, "experts") for name in several(options.experts)}
+    wanted.update(filter(None, map(choices.find, several(options.shadow))))
     ignored = set(map(plain, several(options.ignore)))
     return {
         name: meaning

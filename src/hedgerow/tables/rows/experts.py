@@ -111,6 +111,7 @@ def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options
         return [True] * len(names)
     choices, columns = Headers(names), Headers(frame.columns)
     chosen = {choices.get(name, "experts") for name in several(options.experts)} or set(names)
+    chosen.update(filter(None, map(choices.find, several(options.shadow))))
     ignored = [name for name in several(options.ignore) if columns.find(name) is None]
     chosen -= {choices.get(name, "ignore") for name in ignored}
     return [name in chosen for name in names]
