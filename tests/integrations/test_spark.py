@@ -166,7 +166,7 @@ def test_nixtla_intervals(spark):
         ds=pl.col("time") + 1,
         y="outcome",
     )
-    assert_as_local(spark, frame, ("table", "weights"), rule="mlpol")
+    assert_as_local(spark, frame, ("table", "weights", "scores"), rule="mlpol", intervals=[80])
 
 
 def test_outcomes_reach_every_batch_that_needs_them(spark, setting):
@@ -275,6 +275,8 @@ def test_mistakes_that_the_driver_can_see_are_refused_at_once(spark):
         "by position": (forecasts, {"outcomes": outcomes.drop("time")}),
         "Spark frame too": (forecasts, {"outcomes": stores()}),
         "no 'series' in common": (forecasts, {"outcomes": strangers}),
+        "no 'c' for shadow": (frame, {"shadow": "c"}),
+        "percentages": (frame, {"intervals": [0.8]}),
         "lies in one pool": (frame.withColumn("pool", frame.time % 2), {}),
     }
     for message, (table, options) in mistakes.items():
@@ -444,3 +446,35 @@ def test_evaluate_adds_up_the_batches(spark, setting):
     ):
         expected = local.evaluate(**options)
         assert_frame_equal(collected(result.evaluate(**options)), expected, check_row_order=False)
+
+
+def promotions():
+    """Two regions of three stores, where `b` is absent at times and `new` is the best."""
+    random = np.random.default_rng(1)
+    return stores(weeks=20).with_columns(
+        b=pl.when(pl.col("time") % 7 != 3).then("b"),
+        new=pl.col("outcome") + 0.1,
+        region=pl.col("series") // 3,
+        promo=random.choice(["none", "leaflet"], 120),
+        price=random.choice([0.0, 1.0, 2.5, 30.0], 120),
+    )
+
+
+def test_intervals_and_contexts_keep_a_pool_together_under_any_rule(spark, setting):
+    setting("spark.hedgerow.batchSize", "10")
+    options = {"rule": "mean", "pool": "region", "ignore": ["price", "new"]}
+    assert_as_local(
+        spark, promotions(), ("table", "scores"), intervals=[50, 80], keep="promo", **options
+    )
+    assert_as_local(spark, promotions(), ("weights", "adjustments"), context="promo", **options)
+
+
+def test_row_weights_shadows_and_a_least_number_of_experts(spark, setting):
+    setting("spark.hedgerow.batchSize", "10")
+    alone = pl.when(pl.col("series") != 0).then(pl.col("a", "b")).name.keep()
+    table = promotions().drop("region", "promo").with_columns(alone)
+    options = {"rule": "mlpol", "row_weight": "price", "shadow": "new", "min_experts": 2}
+    result = assert_as_local(spark, table, ("table", "scores"), **options)
+    expected = hr.combine_table(table, **options).evaluate()
+    assert_frame_equal(collected(result.evaluate()), expected, check_row_order=False)
+    assert any("fewer than 2 experts" in note for note in collected(result.notes)["note"])

@@ -62,6 +62,27 @@ def test_rivals_meet_the_combination_on_the_forecasts_that_both_made():
     assert_frame_equal(table.rename(dict(zip(table.columns, scores.columns, strict=True))), scores)
 
 
+def test_row_weights_count_in_every_metric():
+    history, cv = shop()
+    cv = cv.with_columns(price=pl.Series([3, 3, 3, 3, 1, 0, 2, 1]))
+    table = combine(cv, row_weight="price").evaluate(
+        seasonality=2, history=history.filter(pl.col("ds") < 4)
+    )
+    # Jam's errors are -8, 3 and 6 where it counts, and its naive errors 5 and 1.
+    jam = [20 / 4, (118 / 4) ** 0.5, None, 4 / 4, 20 / 4 / 3, (118 / 4 / 13) ** 0.5]
+    expected = {METRICS[at]: (12 * TEA[at] + 4 * jam[at]) / 16 for at in (0, 3, 4, 5)}
+    expected["rmse"] = ((12 * TEA[1] ** 2 + 118) / 16) ** 0.5
+    expected["wape"] = (3 * 6.5 + 20) / (3 * 29 + 52 + 2 * 47 + 35)
+    assert figures(table, "ets", [*expected]) == pytest.approx([*expected.values()], abs=1e-6)
+    assert figures(table, "ets", ["forecasts"]) == (7,)
+
+
+def test_a_shadow_is_measured_but_takes_no_part():
+    table = combine(wide(), shadow="c").evaluate("mae")
+    assert figures(table, "c", ["kind", "forecasts"]) == ("shadow", 12)
+    assert_frame_equal(table.remove(name="c"), combine(wide().drop("c")).evaluate("mae"))
+
+
 def overlapping():
     """Each day's outcome comes up to three times, under different horizons."""
     sold = np.random.default_rng(0).normal(50, 10, (2, 16)) * [[1], [30]]

@@ -61,13 +61,14 @@ def totals(
 ) -> pl.DataFrame:
     """A row per `group` and forecaster, with each metric's totals and size.
 
-    `items` has a `group` and a `series` for each item of the panel. One with no group is left out.
+    `items` has a `group` and a `series` for each item of the panel. One with no group, or with a
+    row weight of 0, is left out.
     """
     column, panel = _point_column(card), card.panel
     items = items.with_columns(
         outcome=pl.Series(panel.outcomes, nan_to_null=True),
         combined_forecast=pl.Series(card.predictions[:, column], nan_to_null=True),
-        weight=1.0,
+        weight=pl.Series(card.row_weight).replace(0, None),
     )
     outcome, keys = pl.col("outcome"), ("group", "series", "who")
     sums = {"forecasts": pl.len().cast(pl.Int64), "weight": _WEIGHT.sum()}
@@ -94,7 +95,7 @@ def totals(
     table = by_series.select("group", "who", **terms).group_by("group", "who").sum()
     table = table.sort("group", "who")
     names = pl.Series("name", [*_BASELINES, *map(str, panel.names)])
-    kinds = pl.Series("kind", [*_BASELINES, *["expert"] * len(panel.names)])
+    kinds = pl.Series("kind", [*_BASELINES, *card.kinds])
     return table.select("group", names[table["who"]], kinds[table["who"]], *terms)
 
 

@@ -137,7 +137,9 @@ def _period(last: Period) -> Delay:
 
 
 def _is_scored(card: Scorecard) -> Flags:
-    return np.asarray(~np.isnan(card.panel.outcomes) & ~np.isnan(card.predictions).all(axis=1))
+    """Unlike `card.scored`, whether or not the loss can judge the outcome."""
+    issued = ~np.isnan(card.predictions).all(axis=1)
+    return np.asarray(issued & ~np.isnan(card.panel.outcomes) & (card.row_weight > 0))
 
 
 def _times(prepared: Prepared, column: pl.Series, *, wall_clock: bool = False) -> pl.Series:

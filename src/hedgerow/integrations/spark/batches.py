@@ -33,8 +33,8 @@ _MANY_POOLS = 20
 def batched(frame: DataFrame, outcomes: DataFrame | None, job: Job) -> DataFrame:
     """The columns that have a role, and each row's batch."""
     roles = job.roles
-    keys = roles.pool if job.rule.pools else roles.series
-    if job.rule.pools and not set(roles.pool) <= set(roles.series):
+    keys = roles.pool if job.pools else roles.series
+    if job.pools and not set(roles.pool) <= set(roles.series):
         _check_one_pool_each(frame, roles)
     used = [name for name in frame.columns if name in roles.columns]
     batch, is_sparse = _batch(frame, keys, job)
@@ -77,8 +77,9 @@ def _setting(frame: DataFrame, name: str, default: int) -> int:
 def _check_fits(largest: int, limit: int, job: Job) -> None:
     if largest <= limit:
         return
-    if job.rule.pools and job.roles.series:
-        what = f"{job.rule.name} lets the series of a pool learn from one another, and one pool"
+    if job.pools and job.roles.series:
+        cause = f"{job.rule.name} lets" if job.rule.pools else "Intervals and contexts let"
+        what = f"{cause} the series of a pool learn from one another, and one pool"
         remedy = (
             f"Split it with {spell('pool')}: name a column that groups the series, such as a "
             f"region, or {listing(job.roles.series)} to keep each series apart"

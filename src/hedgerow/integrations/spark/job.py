@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
-from hedgerow.analysis.scores import summed_certificates
+from hedgerow.analysis.scores import Scorecard
+from hedgerow.engine.panel import Panel
 from hedgerow.errors import InputError
 from hedgerow.results import Result
-from hedgerow.rules import Rule
+from hedgerow.rules import Extras, Rule
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
 from hedgerow.tables.evaluation import Evaluation, scored_times
+from hedgerow.tables.extras import ends_of, extras_of, without_lone_shadows
 from hedgerow.tables.layout import beside
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.prepared import pack_rows, unforecast
@@ -32,6 +35,26 @@ class Job:
     options: Options
     columns: Columns
     threads: int
+
+    @property
+    def extras(self) -> Extras:
+        return extras_of(self.roles, self.columns, self.options)
+
+    @property
+    def pools(self) -> bool:
+        """Whether the series of a pool must share a batch."""
+        return self.rule.pools or self.extras.pools
+
+    @property
+    def means(self) -> list[str]:
+        """The columns of `scores` that are means, as a table with no rows shows them."""
+        none, start, nothing = np.empty(0, np.int64), np.zeros(1, np.int64), np.empty(0)
+        count, loss = self.columns.count, self.columns.loss(self.options.loss)
+        panel = Panel([], none, none, none, start, start, none, nothing, nothing, none, count)
+        ends = dict.fromkeys(ends_of(self.options), nothing)
+        card = Scorecard(panel, loss, np.empty((0, count)), self.columns.levels, intervals=ends)
+        names = card.table(sizes=True).columns
+        return [name for name in names if f"{name}_size" in names]
 
     def run(
         self, part: Part, forecasts: pl.DataFrame, outcomes: pl.DataFrame | None = None
@@ -63,12 +86,12 @@ class Job:
         return rows
 
     def _frame(self, part: Part, rows: Rows) -> pl.DataFrame:
-        if not len(rows.forecasts.value):
+        if not len(without_lone_shadows(rows.forecasts, rows.names, self.options).value):
             return _unforecast(part, rows, self.options)
         prepared = pack_rows(rows, self.options, pooled=self.rule.pools)
-        if part == "notes":
-            return _notes(*prepared.notes, prepared.timing)
         result = Result(prepared, self.rule, self.threads)
+        if part == "notes":
+            return _notes(*result.notes, prepared.timing)
         frame: pl.DataFrame = part(result) if callable(part) else getattr(result, part)
         return frame
 
@@ -88,10 +111,9 @@ def _notes(*notes: str) -> pl.DataFrame:
 
 
 def sized_scores(result: Result) -> pl.DataFrame:
-    certificates = None
-    if result.prepared.revisions is None:
-        certificates = summed_certificates(result.scorecard, result.trace.standings)
-    return result.scorecard.table(certificates, sizes=True)
+    """The scores, and the divisor of each mean."""
+    sizes = result.scorecard.table(sizes=True).select(pl.selectors.ends_with("_size"))
+    return pl.DataFrame(result.scores).hstack(sizes)
 
 
 def period_end(result: Result) -> pl.DataFrame:

@@ -18,7 +18,6 @@ from pyspark.sql.types import (
 )
 
 from hedgerow import rules
-from hedgerow.analysis.coverage import central_intervals
 from hedgerow.analysis.metrics import figures
 from hedgerow.errors import InputError
 from hedgerow.integrations.spark.batches import BATCH, batched, map_batches, routed
@@ -27,7 +26,8 @@ from hedgerow.integrations.spark.job import Job, Part, period_end, sized_scores,
 from hedgerow.integrations.spark.survey import survey
 from hedgerow.rules import Rule
 from hedgerow.tables.evaluation import Evaluation, Period
-from hedgerow.tables.options import Names, Options
+from hedgerow.tables.extras import ends_of
+from hedgerow.tables.options import Names, Options, several
 
 _EXPERT = StructField("expert", StringType())
 _FORECASTER = StructField("name", StringType()), StructField("kind", StringType())
@@ -68,14 +68,20 @@ class SparkResult:
 
     @cached_property
     def table(self) -> DataFrame:
-        """The key columns, `combined`, and the outcome."""
+        """The key columns, `combined`, the ends of its intervals, and the outcome."""
         roles, cells = self._job.roles, self._job.columns
         combined = list(cells.headers) if roles.cell is None else ["combined"]
+        ends = (f"combined-{end}" for end in ends_of(self._job.options))
         kind: DataType = DoubleType() if cells.classes is None else StringType()
         if roles.category is not None:
             kind = self._field(roles.category).dataType
         given = map(self._field, roles.passed_through)
-        return self._run("table", *given, *_numbers(combined), StructField(self._outcome, kind))
+        return self._run(
+            "table",
+            *given,
+            *_numbers(several([*combined, *ends])),
+            StructField(self._outcome, kind),
+        )
 
     @cached_property
     def pending(self) -> DataFrame:
@@ -84,8 +90,10 @@ class SparkResult:
 
     @cached_property
     def weights(self) -> DataFrame:
-        """The key columns, `expert` and `weight`, for every forecast that was made."""
-        return self._run("weights", *self._cell_keys, _EXPERT, *_numbers(["weight"]))
+        """The keys, the contexts, `expert` and `weight`, for every forecast that was made."""
+        roles = self._job.roles
+        contexts = (self._field(name) for name in roles.context if name not in roles.keys)
+        return self._run("weights", *self._cell_keys, *contexts, _EXPERT, *_numbers(["weight"]))
 
     @cached_property
     def standings(self) -> DataFrame:
@@ -97,28 +105,33 @@ class SparkResult:
     @cached_property
     def adjustments(self) -> DataFrame:
         """The key columns, and whatever besides the weights moved each combined forecast."""
-        return self._run("adjustments", *self._cell_keys, *_numbers(self._job.rule.adjustments))
+        moves = self._job.extras.around(self._job.rule).adjustments
+        return self._run("adjustments", *self._cell_keys, *_numbers(moves))
 
     @cached_property
     def scores(self) -> DataFrame:
         """The combination, the mean, the median and each expert, judged on the same forecasts."""
-        levels = self._job.columns.levels
-        losses = ["loss", "combined_loss"]
-        intervals = ["weighted_interval_score", *central_intervals(levels)] if levels else []
-        sizes = [f"{name}_size" for name in (*losses, *intervals)]
-        by_batch = self._by_batch(
-            sized_scores,
-            *_FORECASTER,
-            StructField("forecasts", LongType()),
-            *_numbers([*losses, "regret", "certificate", *intervals, *sizes]),
+        means, if_added = self._job.means, "combined_loss_if_added"
+        numbers = [*means, *(f"{name}_size" for name in means), "regret", "certificate", if_added]
+        fields = *_FORECASTER, StructField("forecasts", LongType()), *_numbers(numbers)
+        ours, certified = (
+            _overall_mean("combined_loss"),
+            sf.every(sf.col("certificate").isNotNull()),
         )
-        certified = sf.every(sf.col("certificate").isNotNull())
-        return by_batch.groupBy("name", "kind").agg(
-            sf.sum("forecasts").alias("forecasts"),
-            *map(_overall_mean, losses),
-            sf.sum("regret").alias("regret"),
-            sf.when(certified, sf.sum("certificate")).alias("certificate"),
-            *map(_overall_mean, intervals),
+        trial = _overall_mean(if_added, "combined_loss")
+        trials = trial.alias(if_added), (trial < ours).alias("would_help")
+        overall = [_overall_mean(name).alias(name) for name in means]
+        return (
+            self._by_batch(sized_scores, *fields)
+            .groupBy("name", "kind")
+            .agg(
+                sf.sum("forecasts").alias("forecasts"),
+                *overall[:2],
+                sf.sum("regret").alias("regret"),
+                sf.when(certified, sf.sum("certificate")).alias("certificate"),
+                *overall[2:],
+                *(trials if several(self._job.options.shadow) else ()),
+            )
         )
 
     @cached_property
@@ -198,6 +211,6 @@ def _numbers(names: Iterable[str]) -> list[StructField]:
     return [StructField(name, DoubleType()) for name in names]
 
 
-def _overall_mean(name: str) -> Column:
-    size = column(f"{name}_size")
-    return sf.try_divide(sf.sum(column(name) * size), sf.sum(size)).alias(name)
+def _overall_mean(name: str, sized_as: str | None = None) -> Column:
+    size = column(f"{sized_as or name}_size")
+    return sf.try_divide(sf.sum(column(name) * size), sf.sum(size))

@@ -9,18 +9,18 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 from pyspark.sql.types import TimestampType
 
-from hedgerow import losses
 from hedgerow.errors import InputError
 from hedgerow.integrations.spark.checks import refuse_likely_mistakes
 from hedgerow.integrations.spark.columns import column
 from hedgerow.integrations.spark.job import Job
 from hedgerow.rules import Rule
 from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.extras import check_shadows, extras_of
 from hedgerow.tables.frames import to_polars
-from hedgerow.tables.options import Options, spell
+from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.columns import read_columns
-from hedgerow.tables.rows.experts import wanted_experts
+from hedgerow.tables.rows.experts import models_of, wanted_experts
 from hedgerow.tables.rows.outcomes import by_position, no_outcome
 from hedgerow.tables.wording import listing
 
@@ -40,8 +40,11 @@ def survey(
     _check_time_zone([frame] if outcomes is None else [frame, outcomes], roles)
     cells = header if roles.cell is None else _distinct(frame, roles.cell)
     columns, _ = read_columns(cells, roles, options)
-    classes = None if columns.classes is None else columns.count
-    rule.check(losses.resolve(options.loss, levels=columns.levels, classes=classes))
+    loss = columns.loss(options.loss)
+    rule.check(loss)
+    extras_of(roles, columns, options).check(loss)
+    if several(options.shadow):
+        _check_shadows(frame, roles, options)
     refuse_likely_mistakes(frame, roles, options)
     if roles.long and (options.experts is not None or options.ignore is not None):
         frame = _only_wanted(frame, roles, options)
@@ -91,6 +94,15 @@ def _check_time_zone(tables: list[DataFrame], roles: Roles) -> None:
             f"{_TIME_ZONE} is {zone!r}, which is not in the time zone database. Set it to a name "
             "such as 'UTC' or 'Asia/Kolkata'."
         ) from None
+
+
+def _check_shadows(frame: DataFrame, roles: Roles, options: Options) -> None:
+    """A batch cannot tell a misspelt name from one that it lacks."""
+    names = several(models_of(roles))
+    if roles.expert is not None:
+        names = tuple(as_text(_distinct(frame, roles.expert).to_series().drop_nulls()))
+        names = tuple(compress(names, wanted_experts(names, _header(frame), options)))
+    check_shadows(names, options)
 
 
 def _only_wanted(frame: DataFrame, roles: Roles, options: Options) -> DataFrame:
