@@ -8,7 +8,7 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
-from hedgerow.cli import terminal
+from hedgerow.cli import alerting, terminal
 from hedgerow.cli.combine import combine
 from hedgerow.cli.compare import compare
 from hedgerow.cli.demo import demo
@@ -19,7 +19,7 @@ from hedgerow.cli.rules import rules
 from hedgerow.cli.state import state
 from hedgerow.errors import InputError, MissingExtraError
 
-MISTAKE, PIPE_CLOSED = 2, 141
+MISTAKE, STOPPED, PIPE_CLOSED = 2, 3, 141
 
 app = App(
     name="hedgerow",
@@ -50,6 +50,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error} See --help.")
     except (InputError, MissingExtraError) as error:
         return _fail("\n".join([str(error), *getattr(error, "__notes__", ())]))
+    except alerting.AlertError as stop:
+        stop.show()
+        return STOPPED
     except MemoryError:  # There may be too little left to make a console.
         sys.stderr.write(
             "Error: Out of memory. Split the input by series, or run with more memory.\n"

@@ -5,7 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hedgerow.cli import reporting, terminal
+from hedgerow.analysis.alerts.checks import REPEATED
+from hedgerow.atomic import AtomicFiles
+from hedgerow.cli import alerting, reporting, terminal
 from hedgerow.cli.flags import INPUT, OUTPUT, Destination, File, RuleFlags, TableFlags
 from hedgerow.errors import InputError
 
@@ -19,6 +21,9 @@ def combine(
     weights: Destination = None,
     scores: Destination = None,
     report: Destination = None,
+    alerts: Destination = None,
+    json: Destination = None,
+    fail_on: Annotated[list[str] | None, Parameter(group=OUTPUT, metavar="KIND,KIND")] = None,
     state: Annotated[Path | None, Parameter(group=INPUT, metavar="FILE")] = None,
     reissue: Annotated[bool, Parameter(group=INPUT)] = False,
     dry_run: Annotated[bool, Parameter(group=OUTPUT)] = False,
@@ -33,10 +38,15 @@ def combine(
         weights: Write every expert's weight in every round.
         scores: Write the scores of the combination, the baselines and each expert.
         report: Write a page of charts and findings, as one .html file.
+        alerts: Write the alerts of every round. Those of the latest are always printed.
+        json: Write the latest alerts, the scores, the weights and the notes, for a scheduler.
+        fail_on: Exit with 3, and change no state or output, if the latest round has an alert of
+            these kinds, such as absent,wild, or of any.
         state: Go on from this file, and add this run to it. It remembers roles, rule and loss.
         reissue: Replace the state's latest round with this one, if it has had no outcome.
         dry_run: Write the outputs, and leave the state as it is.
     """
+    from hedgerow.cli import json_summary
     from hedgerow.files.reading import STANDARD_STREAM
     from hedgerow.files.writing import Outputs
 
@@ -52,18 +62,33 @@ def combine(
         from hedgerow.cli.resuming import resuming
 
         work = resuming(files, table, method, state, dry_run=dry_run, reissue=reissue)
+    fatal = alerting.kinds_of(fail_on)
     sources: list[Path] = [*files, *(table.outcomes or ()), *filter(None, [state])]
-    tables, others = [output, weights, scores], [reporting.checked(report)]
+    tables, others = [output, weights, scores, alerts], [reporting.checked(report), json]
     with Outputs(tables=tables, others=others, inputs=sources) as outputs:
         with terminal.showing_progress(), work as run:
-            if output:
-                outputs.write(run.result.pending if pending else run.result.table, output)
-            if weights:
-                outputs.write(run.result.weights, weights)
-            if scores:
-                outputs.write(run.result.scores, scores)
-            if report:
+            result, found = run.result, {*run.result.noticed.latest["kind"]}
+            if stopped_by := sorted(fatal & found):
+                with AtomicFiles() as drafts:  # The scheduler is still told why.
+                    if json:
+                        json_summary.write(drafts[json], result, run.notes, stopped_by)
+                raise alerting.AlertError(result.noticed, stopped_by)
+            if report:  # First, so that no draft is left if drawing it ends the process.
                 reporting.of_result(run.history, files, run.notes).write(report, outputs)
+            # An old table with nothing waiting must not wipe out what a reader may still need.
+            is_spared = pending and REPEATED in found and result.pending.is_empty()
+            is_spared = is_spared and output is not None and output.exists()
+            if output and not is_spared:
+                outputs.write(result.pending if pending else result.table, output)
+            for path, name in (weights, "weights"), (scores, "scores"), (alerts, "alerts"):
+                if path:
+                    outputs.write(getattr(result, name), path)
+            if json:
+                json_summary.write(outputs.draft(json), result, run.notes, [])
         run.summarise()
+    alerting.show(result.noticed)
     terminal.say()
-    terminal.say(outputs.receipt() or "No file was written. Add -o FILE to save the forecasts.")
+    if is_spared:
+        terminal.say(f"No forecast is waiting, so {output} was left as it was.")
+    if outputs.receipt() or not is_spared:
+        terminal.say(outputs.receipt() or "No file was written. Add -o FILE to save the forecasts.")

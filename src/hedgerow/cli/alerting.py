@@ -1,0 +1,47 @@
+"""The "Alert:" lines, and the alerts that stop a run."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from hedgerow.analysis.alerts.checks import KINDS
+from hedgerow.cli.terminal import say
+from hedgerow.errors import InputError
+
+if TYPE_CHECKING:
+    from hedgerow.tables.alerts import Noticed
+
+_MOST_LINES = 12
+
+
+class AlertError(Exception):
+    """Rolls a run back, for alerts that the user said should stop it."""
+
+    def __init__(self, noticed: "Noticed", kinds: Sequence[str]) -> None:
+        self.noticed = noticed
+        super().__init__(
+            f"Stopped by --fail-on {','.join(kinds)}. No state or output was changed. Mend the "
+            "input and run again, or leave out --fail-on to accept it."
+        )
+
+    def show(self) -> None:
+        show(self.noticed)
+        say(f"\n{self}")
+
+
+def kinds_of(fail_on: Sequence[str] | None) -> set[str]:
+    kinds = {word.strip().lower() for given in fail_on or () for word in given.split(",")}
+    if unknown := sorted(kinds - {*KINDS, "any"}):
+        raise InputError(f"--fail-on has no kind {unknown[0]!r}. Use any, or {', '.join(KINDS)}.")
+    return set(KINDS) if "any" in kinds else kinds
+
+
+def show(noticed: "Noticed") -> None:
+    latest, earlier = noticed.latest, noticed.table.height - noticed.latest.height
+    if latest.height:
+        say()
+    for kind, message in latest.select("kind", "message").head(_MOST_LINES).rows():
+        say(f"Alert: {message} [{kind}]", style="bold red")
+    if latest.height > _MOST_LINES:
+        say(f"There are {latest.height + earlier:,} alerts in all. --alerts FILE writes them.")
+    elif earlier:
+        say(f"Alerts in earlier rounds: {earlier:,}. --alerts FILE writes them.", style="dim")
