@@ -35,7 +35,8 @@ def kinds_of(fail_on: Sequence[str] | None) -> set[str]:
     return set(KINDS) if "any" in kinds else kinds
 
 
-def show(noticed: "Noticed") -> None:
+def show(noticed: "Noticed", *, is_history: bool = True) -> None:
+    """Earlier rounds are mentioned if they are no `history`, as when a missed day is made up."""
     latest, earlier = noticed.latest, noticed.table.height - noticed.latest.height
     if latest.height:
         say()
@@ -43,5 +44,5 @@ def show(noticed: "Noticed") -> None:
         say(f"Alert: {message} [{kind}]", style="bold red")
     if latest.height > _MOST_LINES:
         say(f"There are {latest.height + earlier:,} alerts in all. --alerts FILE writes them.")
-    elif earlier:
-        say(f"Alerts in earlier rounds: {earlier:,}. --alerts FILE writes them.", style="dim")
+    elif earlier and not is_history:
+        say(f"This run's earlier rounds had alerts, {earlier:,} in all. --alerts FILE writes them.")

@@ -86,7 +86,7 @@ def combine(
             if json:
                 json_summary.write(outputs.draft(json), result, run.notes, [])
         run.summarise()
-    alerting.show(result.noticed)
+    alerting.show(result.noticed, is_history=state is None)
     terminal.say()
     if is_spared:
         terminal.say(f"No forecast is waiting, so {output} was left as it was.")

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hedgerow.analysis.alerts.checks import ABSENT, NEW
 from hedgerow.analysis.alerts.past import Past, Records
 from hedgerow.shapes import Flags, Floats
 
@@ -64,6 +65,8 @@ def _is_rare(group: Records, scores: Floats, time: int) -> bool:
         return False
     matches = scores[scores[:, _SCORE] >= _MATCH * evidence]
     repeats = np.count_nonzero(matches[:, _CHECK] == group["check"][0])
+    if group["check"][0] == ABSENT:  # Where experts keep joining, they also leave.
+        repeats += np.count_nonzero(scores[:, _CHECK] == NEW)
     background = len(np.unique(matches[matches[:, _TOLD] == 0, _TIME]))
     stands_out = background <= 1 + _BACKGROUND * min(time, _WINDOW)
     return bool(repeats < strength and (stands_out or (is_widespread and strength >= _PLAIN)))
