@@ -33,6 +33,16 @@ def test_a_real_lead_stands_out_on_its_own_side():
     assert not contest.stands_out("higher", 20)
 
 
+def test_an_interval_under_row_weights_holds_the_truth():
+    rng, prices = np.random.default_rng(0), np.tile([1.0] * 9 + [50], 30)
+    table = pl.DataFrame({"a": 0.0, "b": 1.5, "outcome": 0.5, "price": prices})
+    judge = Referee(hr.combine_table(table, rule="mean", row_weight="price").scorecard)
+    draws = rng.normal(9, 1, (300, 300, 1))
+    found = [judge.contest("", each, np.full((300, 1), 9.0)) for each in draws]
+    assert found[0].loss == pytest.approx(prices @ draws[0, :, 0] / prices.sum())
+    assert 0.9 < np.mean([each.finding == "unclear" for each in found]) < 1
+
+
 def test_one_huge_shared_loss_hides_no_difference():
     ours, theirs = np.ones((60, 1)), np.full((60, 1), 2.0)
     ours[7] = theirs[7] = 1e176

@@ -38,7 +38,27 @@ def noise(*shape):
     return np.random.default_rng(0).normal(size=shape)
 
 
+def weather():
+    """`sharp` is the best in storms and `fair` in calm. `poor` misses the last round."""
+    table = points({"sharp": 6, "fair": 6, "poor": 6, "trial": 0.1}, rounds=110, series=2)
+    week, error = col("time").rank("dense"), col("forecast") - col("outcome")
+    sky = pl.when(week % 3 == 0).then(pl.lit("storm")).otherwise(pl.lit("calm"))
+    suits = col("expert") == sky.replace({"storm": "sharp", "calm": "fair"})
+    table = table.with_columns(
+        sky=sky,
+        forecast=col("outcome") + error * pl.when(suits).then(0.1).otherwise(1),
+        outcome=pl.when(week < 110).then("outcome"),
+    )
+    return table.filter((week < 110) | (col("expert") != "poor"))
+
+
+def everything(**options):
+    options = {"intervals": [50, 90], "context": "sky", "shadow": "trial"} | options
+    return combine(weather(), "auto", **options)
+
+
 CASES = {
+    "everything": everything,
     "series": lambda: combine(points(series=30, rounds=40, waiting=2), "growing-markov-hedge"),
     "quantiles": lambda: combine(quantiles(waiting=3)),
     "classes": lambda: combine(classes(AWKWARD)),
@@ -47,6 +67,7 @@ CASES = {
     "named items": named_items,
     "awkward names": awkward_names,
     "wild": wild,
+    "withheld": lambda: combine(points()[:-1], min_experts=3),
     "revised": revised,
     "no outcomes": lambda: combine(points(rounds=5, series=2, waiting=5)),
     "one round": lambda: combine(points(rounds=1), "growing-markov-hedge"),

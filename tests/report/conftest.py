@@ -1,12 +1,13 @@
 import pytest
 
 
-@pytest.fixture
-def page_of(tmp_path):
+@pytest.fixture(scope="session")
+def page_of(tmp_path_factory):
     """Write a result's report, and give its text."""
+    path = tmp_path_factory.mktemp("page") / "report.html"
 
     def page_of(result, title=None):
-        result.report(tmp_path / "report.html", title)
-        return (tmp_path / "report.html").read_text(encoding="utf-8")
+        result.report(path, title)
+        return path.read_text(encoding="utf-8")
 
     return page_of

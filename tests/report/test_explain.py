@@ -76,10 +76,10 @@ def test_it_reads_as_sentences_and_a_table():
     table = pl.DataFrame({"week": [1, 2], "a": [10, 14], "b": 20, "c": [60, None], "outcome": 0})
     assert str(combine(table, "mean", time="week").explain()).splitlines() == [
         "The forecast for week 2 is 17.00.",
-        "It combines 2 experts. The most weight went to a (50%) and b (50%).",
         "That is down 13.00 from 30.00 for week 1: −15.00 from who came or went and +2.00 from "
         "the experts' own changes.",
         "Absent this time: c.",
+        "The forecast combines 2 experts. The most weight went to a (50%) and b (50%).",
         "",
         "  expert    before    now  weight before  weight now  own change  came or went",
         "  c          60.00      –            33%          0%           0        −15.00",
@@ -87,6 +87,16 @@ def test_it_reads_as_sentences_and_a_table():
         "  b          20.00  20.00            33%         50%           0             0",
         "  combined   30.00  17.00                                  +2.00        −15.00",
     ]
+
+
+def test_the_chart_steps_from_one_forecast_to_the_other():
+    result = combine(ragged(), "auto")
+    found, steps = result.explain(series=0), result.plot.explain(series=0).data
+    assert steps["from"][1:-1].equals(steps["to"][:-2])
+    ends = steps["from"][0], steps["to"][-2], *steps["from", "to"].row(-1)
+    assert ends == pytest.approx([found.previous, found.forecast] * 2, abs=0.02)
+    bar = steps.filter(cause="who came or went").select(col("to") - col("from")).item()
+    assert bar == pytest.approx(found.parts["came_or_went"])
 
 
 def test_crossed_quantiles_add_up_at_every_level():

@@ -43,12 +43,15 @@ def ragged_rows(form):
 
 
 class Naive:
-    def __init__(self, form):
+    def __init__(self, form, weighted):
         self.column, self.cells, self.cell_loss = FORMS[form]
         rows, keys = list(ragged_rows(form)), ["series", "time", "item"]
         names = [*keys, "expert", self.column or "cell", "forecast", "outcome"]
         table = pl.DataFrame(rows, names, orient="row").drop("cell", strict=False)
-        self.result = combine(table, delay=2)
+        self.weight = lambda key: 1 + 3 * weighted * (key[1] % 4) * int(key[0][1])
+        price = pl.Series(map(self.weight, rows)).alias("price")
+        options = {"row_weight": "price"} if weighted else {}
+        self.result = combine(table.with_columns(price) if weighted else table, delay=2, **options)
         self.experts, self.outcomes = defaultdict(lambda: defaultdict(list)), {}
         for *key, expert, _, forecast, outcome in rows:
             self.experts[expert][*key].append(forecast)
@@ -75,19 +78,22 @@ class Naive:
         )
 
     def loss(self, said, key):
-        return sum(map(self.cell_loss, self.cells, said[key], [self.outcomes[key]] * 3))
+        cells = map(self.cell_loss, self.cells, said[key], [self.outcomes[key]] * 3)
+        return self.weight(key) * sum(cells)
 
     def scores(self, rival):
         count, theirs, ours = self.totals(rival)
-        size = count * (3 if self.column == "level" else 1)
+        size = sum(self.weight(key) for key in rival if self.outcomes[key] is not None)
+        size *= 3 if self.column == "level" else 1
         return f"{count} {figure(theirs / size)} {figure(ours / size)}"
 
 
-@pytest.fixture(scope="module", params=FORMS)
-def checked(request, tmp_path_factory):
-    naive, path = Naive(request.param), tmp_path_factory.mktemp("page") / "report.html"
-    naive.result.report(path)
-    return naive, words(path.read_text(encoding="utf-8"))
+@pytest.fixture(
+    scope="module", params=[*((form, False) for form in FORMS), ("points", True)], ids=str
+)
+def checked(request, page_of):
+    naive = Naive(*request.param)
+    return naive, words(page_of(naive.result))
 
 
 def test_the_verdict(checked):

@@ -24,6 +24,7 @@ MEGABYTE = 10**6
 def test_every_page_answers_the_six_questions(page_of, case):
     page = page_of(CASES[case]())
     assert re.findall("<h2>(.*)</h2>", page.partition("</main>")[0]) == QUESTIONS
+    assert "Why did it move?" in page
     assert not re.search(r"\b(nan|None|inf)\b", words(page))
 
 

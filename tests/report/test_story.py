@@ -32,9 +32,11 @@ def ragged(**options):
     return table.filter((col("expert") != "fair") | (col("time").rank("dense") > 30))
 
 
+@pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("table", [ragged(series=3, waiting=2), quantiles(), classes()])
-def test_contests_agree_with_the_scores(table):
-    result = combine(table)
+def test_contests_agree_with_the_scores(table, weighted):
+    priced = table.with_columns(price=col("time").rank("dense") % 4)
+    result = combine(priced, row_weight="price") if weighted else combine(table)
     for contest in story_of(result).contests:
         name = contest.name.removeprefix("the ").removesuffix(", the best expert")
         row = result.scores.row(by_predicate=col("name") == name, named=True)

@@ -76,10 +76,13 @@ class Referee:
         if not items.any():
             return Contest(name, 0, 0.0, 0.0, 0.0, Doubt())
         # As in the scores, pinball loss is also averaged over its levels.
-        unit = both.sum() / items.sum() if self.card.levels else 1
+        weights = self.card.row_weight[items]
+        unit = np.average(both[items].sum(axis=1), weights=weights) if self.card.levels else 1
         ours, theirs = (each.sum(axis=1, where=both)[items] / unit for each in (losses, reference))
         differences = ours - theirs
         differences[np.abs(differences) <= ROUNDING * np.abs(theirs)] = 0
-        loss, other, difference = (float(each.mean()) for each in (ours, theirs, differences))
-        noise = doubt(differences, self.times[items], self.overlap)
+        loss, other, difference = np.average([ours, theirs, differences], 1, weights).tolist()
+        # An item pulls a weighted mean away from where it lies in proportion to its weight.
+        pulls = (differences - difference) * weights / weights.mean()
+        noise = doubt(difference + pulls, self.times[items], self.overlap)
         return Contest(name, len(ours), loss, other, difference, noise)

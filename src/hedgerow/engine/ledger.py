@@ -1,6 +1,6 @@
-"""An expert's ledger over time. A run keeps only its last entry, so the pool is run again."""
+"""Experts' ledgers over time. A run keeps only their last entries, so their pools are run again."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,34 +9,38 @@ from hedgerow.engine.loop.steps import CELL, LEARN, SERIES, VERB
 from hedgerow.engine.panel import Panel
 from hedgerow.engine.program import Program
 from hedgerow.engine.schedule import schedule
-from hedgerow.shapes import Floats, Integers
 
 
-class Readings(NamedTuple):
-    item: Integers
-    """The first item of the latest round learnt."""
-    regret: Floats
-    certificate: Floats
+def ledger_paths(
+    program: Program, panel: Panel, wanted: Mapping[int, tuple[int, int]], count: int
+) -> dict[int, list[tuple[int, float, float]]]:
+    """For each series, given an expert and an item: up to `count` readings of its ledger.
 
-
-def ledger_path(
-    program: Program, panel: Panel, series: int, expert: int, since: int, count: int
-) -> Readings:
-    """At most `count` readings, evenly spaced from when item `since` is learnt to the end."""
+    They are evenly spaced from when that item is learnt to the end. Each is the first item of the
+    latest round learnt, the regret and the certificate.
+    """
     order, state, tape, issued = set_up(program, panel)
-    pool = int(panel.pool[series]) if program.pools else series
-    plan = schedule(panel, order.part(pool, pool + 1), state.series_blocks, issued, fuse=True)
-    steps, block = np.vstack([plan.steps, plan.closing]), state.series_blocks[[series]]
-    members = state.series_members
-    number = members.numbers[(members.groups == series) & (members.codes == expert)]
+    blocks, members = state.series_blocks, state.series_members
+    pools = {int(panel.pool[series]) if program.pools else series for series in wanted}
+    plans = [schedule(panel, order.part(p, p + 1), blocks, issued, fuse=True) for p in pools]
+    steps = np.vstack([part for plan in plans for part in (plan.steps, plan.closing)])
 
-    updates = np.flatnonzero((steps[:, SERIES] == block) & (steps[:, VERB] & LEARN > 0))
-    latest = np.maximum.accumulate(steps[updates, CELL] // panel.columns)
-    first = np.searchsorted(latest, since).clip(max=len(updates) - 1)
-    pauses = np.unique(np.linspace(first, len(updates) - 1, count).round().astype(np.int64))
+    pauses, numbers = [], {}
+    for series, (expert, since) in wanted.items():
+        numbers[series] = members.numbers[(members.groups == series) & (members.codes == expert)]
+        updates = np.flatnonzero(
+            (steps[:, SERIES] == blocks[series]) & (steps[:, VERB] & LEARN > 0)
+        )
+        latest = np.maximum.accumulate(steps[updates, CELL] // panel.columns)
+        first = np.searchsorted(latest, since).clip(max=len(updates) - 1)
+        kept = np.unique(np.linspace(first, len(updates) - 1, count).round().astype(np.int64))
+        pauses += [(int(updates[at]) + 1, series, int(latest[at])) for at in kept]
 
-    workspace, entries = program.workspace(state.memory, steps), []
-    for part in np.split(steps, updates[pauses] + 1)[:-1]:
-        program.run(state.memory, workspace, part, tape)
-        entries.append(state.memory.ledger(block, number))
-    return Readings(latest[pauses], *np.hstack(entries))
+    paths: dict[int, list[tuple[int, float, float]]] = {series: [] for series in wanted}
+    workspace, done = program.workspace(state.memory, steps), 0
+    for end, series, item in sorted(pauses):
+        program.run(state.memory, workspace, steps[done:end], tape)
+        regret, certificate = state.memory.ledger(blocks[[series]], numbers[series])
+        paths[series].append((item, regret.item(), certificate.item()))
+        done = end
+    return paths

@@ -7,7 +7,7 @@ from hedgerow.report.source import Finished, Source, source_of
 from hedgerow.report.story.rivals import contests
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.trust import leaders
-from hedgerow.report.wording import figure, percent
+from hedgerow.report.wording import figure, shares
 from hedgerow.tables.wording import counted
 
 _HEADER = ("against", "forecasts", "its loss", "combined loss")
@@ -19,7 +19,7 @@ def summary(shown: Finished) -> str | None:
         source = source_of(shown)
     except InputError:
         return None
-    trusted = ", ".join(f"{name} {percent(weight)}" for name, weight in leaders(Scope(source)))
+    trusted = shares(leaders(Scope(source)))
     method = f"{source.rule.name}, {source.measure}"
     sizes = f"{counted(len(source.experts), 'expert')}, {len(source.series_names):,} series"
     lines = [f"Trusted now: {trusted}", *source.notes]

@@ -8,13 +8,13 @@ from hedgerow.errors import InputError
 from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Chart, Draw
-from hedgerow.report.explain.choice import Choice
+from hedgerow.report.explain.choice import Choice, matches
 from hedgerow.report.explain.explanation import explain
 from hedgerow.report.source import Finished, source_of
 from hedgerow.report.story import contexts
 from hedgerow.report.story import forecast as forecast_story
-from hedgerow.report.story import regret as regret_story
 from hedgerow.report.story import trust as trust_story
+from hedgerow.report.story.regret import regrets
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.whole import Story
 from hedgerow.tables.wording import listing
@@ -68,8 +68,8 @@ class Plots:
 
     def regret(self, series: object = None) -> Chart | alt.VConcatChart:
         """Regret over time. Under it is the certificate, for one series and a rule that has one."""
-        found = regret_story.regret(Scope(self._source.scoring, self._scope(series).series))
-        if found is None:
+        code = self._scope(series).series
+        if (found := regrets(self._source.scoring, [code]).get(code)) is None:
             raise InputError("No forecast has an outcome yet, so there is no regret to draw.")
         paths = _draw(regret.paths, found.paths)
         if found.ledger is None:
@@ -77,10 +77,16 @@ class Plots:
         return regret.stacked(paths, _draw(regret.ledger, found.ledger))
 
     def calibration(self) -> Chart:
-        """How often the stated quantiles or probabilities came true."""
+        """How often the stated quantiles, probabilities or intervals came true."""
         if (frame := self._story.calibration) is None:
-            raise InputError("Calibration needs quantiles or probabilities, and enough outcomes.")
+            raise InputError("Calibration needs outcomes, and quantiles, probabilities or a band.")
         return _draw(scores.calibration, frame)
+
+    def alerts(self) -> Chart:
+        """When each kind of alert was raised."""
+        if (found := self._story.alerts) is None:
+            raise InputError("This run raised no alert, so there is nothing to draw.")
+        return _draw(trust.alerts, found.timeline)
 
     def _scored(self) -> Story:
         if not self._source.card.scored.any():
@@ -92,12 +98,10 @@ class Plots:
         return Scope(self._source, everything if series is None else self._code(series))
 
     def _code(self, series: object) -> int:
-        keys = self._source.series_keys.rows()
-        wanted = tuple(series) if isinstance(series, tuple | list) else (series,)
-        if wanted in keys:
-            return keys.index(wanted)
-        known = listing(key[0] if len(key) == 1 else key for key in keys) or "just one, unnamed"
-        raise InputError(f"There is no series {series!r}. This run has: {known}.")
+        keys = self._source.series_keys
+        if len(found := np.flatnonzero(matches(keys, series, "series", keys.height))) != 1:
+            raise InputError(f"There is no one series {series!r}. Give: {listing(keys.columns)}.")
+        return int(found[0])
 
 
 def _draw(chart: Draw, frame: pl.DataFrame) -> Chart:

@@ -1,6 +1,6 @@
 """A table's result and an array run, in one shape."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, runtime_checkable
@@ -20,8 +20,9 @@ from hedgerow.losses.distributions import Classes, Quantiles
 from hedgerow.losses.point import Linear
 from hedgerow.losses.thresholds import Thresholds
 from hedgerow.report.wording import distinct_labels, key_labels
-from hedgerow.rules import Rule
-from hedgerow.shapes import LARGEST, Floats, Integers, ranges
+from hedgerow.rules import Extras, Rule
+from hedgerow.shapes import LARGEST, Flags, Floats, Integers, ranges
+from hedgerow.tables.alerts import Noticed
 from hedgerow.tables.cells.times import has_zone, parse_times
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.options import several
@@ -29,7 +30,6 @@ from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.wording import counted
 
 
-@runtime_checkable
 class FinishedTable(Protocol):
     """What the report reads of a `Result`."""
 
@@ -40,6 +40,12 @@ class FinishedTable(Protocol):
     @property
     def scorecard(self) -> Scorecard: ...
 
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def noticed(self) -> Noticed: ...
+
 
 @runtime_checkable
 class FinishedDraws(Protocol):
@@ -48,6 +54,7 @@ class FinishedDraws(Protocol):
     def issued(self) -> Issued: ...
 
 
+@runtime_checkable
 class FinishedArrays(Protocol):
     """What the report reads of a `Run`."""
 
@@ -55,6 +62,7 @@ class FinishedArrays(Protocol):
     rule: Rule
     loss: Loss
     delay: int
+    extras: Extras
     predictions: Floats
     notes: tuple[str, ...]
 
@@ -67,7 +75,7 @@ class Source:
     rule: Rule
     card: Scorecard
     trace: Trace
-    """Only its weights, adjustments and standings, which a state file's history has too."""
+    """Only its program, weights, adjustments and standings, which a state's history has too."""
     times: pl.Series
     """Per item: the time of its round, on the local clock."""
     order: Integers
@@ -94,6 +102,8 @@ class Source:
     means: pl.DataFrame | None = None
     """For samples: the mean of the draws, as `forecast`, by `item` and the expert's `code`."""
     restore: Restore = unchanged
+    alerts: Callable[[], pl.DataFrame] = pl.DataFrame
+    """Finds each alert's `time`, on the local clock, its `kind` and its `message`."""
 
     @property
     def panel(self) -> Panel:
@@ -128,10 +138,16 @@ class Source:
     def experts(self) -> pl.Series:
         """Per expert: a label that fits a chart."""
         # A bare number would read as a quantity.
-        names = (
-            f"expert {name}" if str(name).isdecimal() else str(name) for name in self.panel.names
+        names = pl.Series(map(str, self.panel.names), dtype=pl.String)
+        marks = pl.Series(
+            [" (shadow)" * shadow for shadow in self.shadows.tolist()], dtype=pl.String
         )
-        return distinct_labels(pl.Series("expert", names, pl.String))
+        return distinct_labels(names.str.replace(r"^\d+$", "expert $0")) + marks
+
+    @cached_property
+    def shadows(self) -> Flags:
+        """Per expert: whether it is scored but gets no weight."""
+        return np.array([kind == "shadow" for kind in self.card.kinds], np.bool_)
 
     @cached_property
     def series_names(self) -> pl.Series:
@@ -159,8 +175,11 @@ class Source:
         return np.asarray(self.trace.weights[entries.position].sum(axis=1) / issued[entries.item])
 
     def entries_of(self, items: Integers) -> Entries:
+        """As the rule saw them, with NaN for the forecasts of shadow experts."""
         first, end = np.searchsorted(self.card.entries.item, [items, items + 1])
-        return Entries._make(each[ranges(first, end - first)] for each in self.card.entries)
+        entries = Entries._make(each[ranges(first, end - first)] for each in self.card.entries)
+        hidden = np.isnan(self.panel.heard[entries.position])
+        return entries._replace(forecasts=np.where(hidden, np.nan, entries.forecasts))
 
     def items_of(self, series: int | None) -> slice:
         """Those of one series, or with None of all."""
@@ -169,15 +188,32 @@ class Source:
 
     @cached_property
     def entry_losses(self) -> Floats:
-        """Entries x columns: the expert's loss."""
-        entries = self.card.entries
-        return self.card.loss.evaluate(entries.forecasts, self.card.targets[entries.item])
+        """Per entry: the expert's loss. Like all below, it is times the row's weight."""
+        return self._summed(self._cell_losses, self.card.entries.item)
 
     @cached_property
     def entry_regrets(self) -> Floats:
         """Per entry: our loss minus the expert's, on the cells that it forecast."""
-        ours = self.card.losses[self.card.entries.item]
-        return np.asarray(np.nansum(ours - self.entry_losses, axis=1))
+        item = self.card.entries.item
+        return self._summed(self.card.losses[item] - self._cell_losses, item)
+
+    @cached_property
+    def item_losses(self) -> Floats:
+        return self._summed(self.card.losses)
+
+    @cached_property
+    def baseline_regrets(self) -> dict[str, Floats]:
+        """Per item: our loss minus each baseline's."""
+        ours, losses_of = self.card.losses, self.card.losses_of
+        return {name: self._summed(ours - losses_of(said)) for name, said in self.baselines.items()}
+
+    @cached_property
+    def _cell_losses(self) -> Floats:
+        entries = self.card.entries
+        return self.card.loss.evaluate(entries.forecasts, self.card.targets[entries.item])
+
+    def _summed(self, cells: Floats, items: Integers | slice = slice(None)) -> Floats:
+        return np.asarray(np.nansum(cells, axis=1) * self.card.row_weight[items])
 
     @cached_property
     def baselines(self) -> dict[str, Floats]:
@@ -198,14 +234,13 @@ class Source:
     def scores(self) -> pl.DataFrame:
         """The scores of the combination and, under the charts' labels and codes, the experts."""
         table = self.card.table(self.certificates)
-        others = table.filter(kind="combined")
-        experts = table.filter(kind="expert").with_columns(name=self.experts)
-        return pl.concat([others, experts.with_row_index("code")], how="diagonal")
+        experts = table.tail(len(self.experts)).with_columns(name=self.experts)
+        return pl.concat([table.head(1), experts.with_row_index("code")], how="diagonal")
 
 
 def source_of(shown: Finished, issued: Issued | None = None) -> Source:
     issued = shown.issued() if isinstance(shown, FinishedDraws) else issued
-    source = _of_result(shown) if isinstance(shown, FinishedTable) else _of_run(shown)
+    source = _of_run(shown) if isinstance(shown, FinishedArrays) else _of_result(shown)
     if issued is None:
         return source
     return replace(source, card=issued.forecast_card(source.card), issued=issued)
@@ -236,13 +271,21 @@ def _of_result(result: FinishedTable) -> Source:
         series_keys=prepared.series_keys,
         classes=prepared.classes,
         revisions=prepared.revisions,
-        notes=prepared.notes,
+        notes=result.notes,
         roles=roles.describe(),
         timing=prepared.timing,
         contexts=prepared.layout.select(roles.context, prepared.layout.item),
         means=_means(prepared),
         restore=prepared.restore,
+        alerts=lambda: _alerts(result, times),
     )
+
+
+def _alerts(result: FinishedTable, local: pl.Series) -> pl.DataFrame:
+    """One about an outcome that came after the latest round goes with that round."""
+    noticed, clocks = result.noticed, pl.DataFrame({"own": result.prepared.times, "local": local})
+    times = noticed.times.replace(*clocks.unique("own")).fill_null(local.max())
+    return noticed.table.select("kind", "message").with_columns(time=times)
 
 
 def _means(prepared: Prepared) -> pl.DataFrame | None:
@@ -267,14 +310,15 @@ def _of_run(run: FinishedArrays) -> Source:
     if not len(rows):
         raise InputError("No expert made a forecast, so there is nothing to show.")
     loss, panel = run.loss, _panel(run, rows)
-    trace = backtest(run.rule, loss, panel)
+    trace = backtest(run.rule, loss, panel, extras=run.extras)
     issued = run.predictions.reshape(-1, loss.columns)[rows]
     rounding = 1e-8 * np.nanmedian(np.abs(issued))
     if not np.allclose(trace.predictions, issued, atol=rounding, equal_nan=True):
         raise InputError("The forecasts were changed in place after this run. Combine a copy.")
+    levels = loss.levels if isinstance(loss, Quantiles) else None
     return Source(
         rule=run.rule,
-        card=Scorecard(panel, loss, issued, loss.levels if isinstance(loss, Quantiles) else None),
+        card=Scorecard(panel, loss, issued, levels, intervals=trace.intervals),
         trace=trace,
         times=(times := pl.Series("round", rows)),
         item_times=times,
@@ -313,4 +357,6 @@ def _panel(run: FinishedArrays, rows: Integers) -> Panel:
         outcomes=np.where(np.abs(outcomes) < LARGEST, outcomes, np.nan),
         due=edges[:-1] + min(run.delay, rounds),
         columns=columns,
+        row_weight=None if run.data.row_weight is None else run.data.row_weight[rows],
+        context=None if run.data.context is None else run.data.context[rows],
     )

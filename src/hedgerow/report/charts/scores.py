@@ -80,6 +80,9 @@ def by_series(frame: pl.DataFrame) -> Chart:
 def calibration(frame: pl.DataFrame) -> Chart:
     unit, axis = alt.Scale(domain=[0, 1]), alt.Axis(format="%", tickCount=5)
     colours = {"the combination": style.BLUE, "the mean": style.ORANGE}
+    if "count" not in frame:  # A band is the combination's alone.
+        del colours["the mean"]
+    counts = [tip("count", ",")] * ("count" in frame)
     base = alt.Chart().encode(
         x=alt.X("stated:Q", title="Stated", scale=unit, axis=axis),
         y=alt.Y("observed:Q", title="Observed", scale=unit, axis=axis),
@@ -90,7 +93,7 @@ def calibration(frame: pl.DataFrame) -> Chart:
         shape=alt.Shape("forecaster:N", title=None).scale(
             domain=list(colours), range=["circle", "square"]
         ),
-        tooltip=["forecaster:N", tip("stated", SHARE), tip("observed", SHARE), tip("count", ",")],
+        tooltip=["forecaster:N", tip("stated", SHARE), tip("observed", SHARE), *counts],
     )
     diagonal = ideal.encode(x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1))
     chart = finished(frame, base.mark_line(strokeWidth=1.5), diagonal, points, height=300)

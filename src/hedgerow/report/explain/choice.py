@@ -45,10 +45,10 @@ def chosen(source: Source, choice: Choice, series: int | None = None) -> pl.Data
             "series": source.item_series[scope],
             "clock": source.item_clock[scope],
             "time": source.times[scope],
-            "wanted": _matches(source.item_keys[scope], choice.item, "item", len(item)),
+            "wanted": matches(source.item_keys[scope], choice.item, "item", len(item)),
         }
     )
-    in_series = _matches(source.series_keys, choice.series, "series", len(source.series_names))
+    in_series = matches(source.series_keys, choice.series, "series", len(source.series_names))
     made = ~np.isnan(source.card.predictions[scope]).all(axis=1)
     items = items.filter(in_series[source.item_series[scope]] & made)
     until = items if choice.time is None else _until(source, items, choice.time, "time")
@@ -124,7 +124,7 @@ def _time(given: object, like: pl.Series, name: str) -> pl.Series:
     raise InputError(f"{name} takes a time such as {moment(like[-1])}, not {quoted(given)}.")
 
 
-def _matches(keys: pl.DataFrame, given: object, option: str, count: int) -> Flags:
+def matches(keys: pl.DataFrame, given: object, option: str, count: int) -> Flags:
     """Which of `count` rows have the given values in their keys."""
     name, found = spell(option), np.ones(count, np.bool_)
     if given is None:

@@ -17,10 +17,10 @@ from hedgerow.report.wording import figure, joined, key_labels, percent, shares
 from hedgerow.shapes import Integers
 from hedgerow.tables.wording import counted
 
-MOST_ROWS, MOST_STEPS, MOST_NAMED, MOST_CONTEXTS = 8, 5, 3, 4
+MOST_ROWS, MOST_STEPS, MOST_NAMED, MOST_CONTEXTS = 8, 5, 3, 3
 CAUSES = {
     "own_change": "the experts' own changes",
-    "reweighting": "changes in their weights",
+    "reweighting": "changes in the weights",
     "came_or_went": "who came or went",
     "correction": "the correction",
 }
@@ -79,11 +79,12 @@ def explain(source: Source, choice: Choice, series: int | None = None) -> Explan
     parts["reweighting"] += found.total_weight
 
     words = _Words(source, found, experts)
-    sentences = [*words.level(noun, now, items.height), *words.contexts(now)]
+    sentences = [words.level(noun, now, items.height)]
     if paired.height:
         sentences += [*words.change(before, parts), *words.turnover(), *words.largest(now)]
     else:
         sentences.append("There is no earlier forecast of the same thing to compare it with.")
+    sentences += words.trust(before, now)
     shown = ["forecast_before", "forecast", "weight_before", "weight", *PARTS]
     shown = shown if paired.height else ["forecast", "weight"]
     names = pl.Series([str(name) for name in source.panel.names]).gather(experts["code"])
@@ -104,32 +105,30 @@ class _Words:
     move: Move
     experts: pl.DataFrame
 
-    def level(self, noun: str, items: Integers, among: int) -> list[str]:
+    def level(self, noun: str, items: Integers, among: int) -> str:
         forecast, series = self.move.combined[1].mean(), len({*self.source.item_series[items]})
         over = f"{len(items):,} of its {among:,}" if len(items) < among else f"{among:,}"
         over = f", on average over {over} items" * (among > series)
         over += f"{' in' if over else ', on average over'} {series:,} series" * (series > 1)
-        heard = self.experts.filter(pl.col("forecast").is_not_null())
-        leaders = heard.sort(pl.col("weight").abs(), descending=True, maintain_order=True)
-        trusted = shares(leaders.filter(pl.col("weight") != 0)["expert", "weight"][:3].rows())
-        shift = self.move.shift
-        return [
-            f"The {noun} for {self._name(items)} is {self._number(forecast)}{over}.",
-            f"It combines {counted(heard.height, 'expert')}"
-            + f" and adds a correction of {self._effect(shift)}" * self._shows(shift)
-            + "."
-            + f" The most weight went to {trusted}." * bool(trusted),
-        ]
+        return f"The {noun} for {self._name(items)} is {self._number(forecast)}{over}."
 
-    def contexts(self, items: Integers) -> list[str]:
-        lines = [
-            f"Where {name} is {value}, the most trusted: {shares(leaders)}."
-            for name, table in contexts.weights(self.source, items).items()
-            for value, leaders in contexts.leaders(table)
-        ]
-        more = len(lines) - MOST_CONTEXTS
-        rest = f"Choose a series or an item to see the other {counted(more, 'context')}."
-        return lines[:MOST_CONTEXTS] + [rest] * (more > 0)
+    def trust(self, before: Integers, now: Integers) -> list[str]:
+        heard, shift = self.experts["forecast"].count(), self.move.shift
+        added = f" and adds a correction of {self._effect(shift)}" * self._shows(shift)
+        lines = [f"The forecast combines {counted(heard, 'expert')}{added}."]
+        ranked = self.experts.filter(pl.col("weight") != 0).sort(-pl.col("weight").abs(), "expert")
+        if ranked.height and not self.source.contexts.width:
+            lines[0] += f" The most weight went to {shares(ranked['expert', 'weight'][:3].rows())}."
+        earlier = contexts.weights(self.source, before)
+        for name, table in contexts.weights(self.source, now).items():
+            found, was = [*contexts.leaders(table)], earlier[name]["value"].unique().to_list()
+            for value, leaders in found[:MOST_CONTEXTS]:
+                lines.append(f"Where {name} is {value}, the most weight went to {shares(leaders)}.")
+            if len(found) > MOST_CONTEXTS:
+                lines.append(f"Choose a series or an item to see the other values of {name}.")
+            if len(found) == len(was) == 1 and was[0] != found[0][0]:
+                lines[-1] += f" For the earlier forecast, {name} was {was[0]}."
+        return lines
 
     def change(self, before: Integers, parts: dict[str, float]) -> list[str]:
         previous = self.move.combined[0].mean()

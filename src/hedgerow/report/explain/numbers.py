@@ -72,6 +72,7 @@ def _said(source: Source, items: Integers, column: int) -> pl.DataFrame:
     weights = source.trace.weights[entries.position]
     said = pl.DataFrame({"item": entries.item, "code": entries.expert})
     if source.means is not None:
-        return said.with_columns(weight=weights.mean(axis=1)).join(source.means, ["item", "code"])
+        said = said.with_columns(weight=weights.mean(axis=1))
+        return said.filter(~np.isnan(entries.forecasts[:, 0])).join(source.means, ["item", "code"])
     said = said.with_columns(weight=weights[:, column], forecast=entries.forecasts[:, column])
     return said.drop_nans("forecast")

@@ -14,7 +14,6 @@ import numpy as np
 from hedgerow.analysis.contests import Contest, Referee
 from hedgerow.engine.backtest import backtest
 from hedgerow.engine.panel import Panel
-from hedgerow.engine.program import program_for
 from hedgerow.engine.workers import step_cost
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope
@@ -79,7 +78,7 @@ class Dropping:
 
 
 def dropping(source: Source, work: int = WORK) -> Dropping:
-    if len(source.experts) < 2 or not source.card.scored.any():
+    if (heard := np.count_nonzero(~source.shadows)) < 2 or not source.card.scored.any():
         return Dropping([], None, 0)
     reruns, candidates = _Reruns(source), _candidates(source)
     tried = candidates[: int(np.clip(work // _cost(source), FEWEST_TRIED, MOST_TRIED))]
@@ -88,7 +87,7 @@ def dropping(source: Source, work: int = WORK) -> Dropping:
         trials = list(executor.map(reruns.without, ([code] for code in tried)))
     trials.sort(key=lambda trial: -trial.contest.difference)
     needless = [trial.experts[0] for trial in trials if trial.needless]
-    several = 1 < len(needless) < len(source.experts)
+    several = 1 < len(needless) < heard
     return Dropping(trials, reruns.without(needless) if several else None, len(candidates))
 
 
@@ -110,7 +109,11 @@ class _Reruns:
 
     def _predictions(self, panel: Panel) -> Floats:
         rule, loss, revisions = self.source.rule, self.source.card.loss, self.source.revisions
-        return backtest(rule, loss, panel, revisions=revisions, threads=1).predictions
+        # A band changes no forecast.
+        extras = replace(self.source.trace.program.extras, intervals=())
+        return backtest(
+            rule, loss, panel, extras=extras, revisions=revisions, threads=1
+        ).predictions
 
 
 def _candidates(source: Source) -> list[int]:
@@ -118,15 +121,14 @@ def _candidates(source: Source) -> list[int]:
     scope, scored = Scope(source), source.card.scored[source.card.entries.item]
     trusted = np.argsort(-scope.by_expert(np.abs(source.entry_weights) * scored), kind="stable")
     behind = np.argsort(scope.by_expert(source.entry_regrets), kind="stable")
-    tested = scope.by_expert(scored.astype(np.float64)) > 0
     in_turn = chain.from_iterable(zip(trusted.tolist(), behind.tolist(), strict=True))
     left = source.item_clock[scope.tenures[1]] < np.quantile(source.panel.clock, 1 - RECENT)
-    return sorted((code for code in dict.fromkeys(in_turn) if tested[code]), key=left.item)
+    return sorted((code for code in dict.fromkeys(in_turn) if scope.tested[code]), key=left.item)
 
 
 def _cost(source: Source) -> int:
     panel = source.panel
     cells, widths = np.diff(panel.item_start) * panel.columns, np.diff(panel.roster_start)
     seats = np.bincount(source.trace.standings.series)[panel.series]
-    cost = int(np.sum(step_cost(program_for(source.rule, source.card.loss), cells, widths, seats)))
+    cost = int(np.sum(step_cost(source.trace.program, cells, widths, seats)))
     return cost if source.revisions is None else cost * REPLAY_FACTOR

@@ -1,7 +1,7 @@
 """What is the forecast now? The latest forecasts of one series, and those still waiting."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,12 @@ MOST_SHOWN: dict[Form, int] = {"line": 400, "list": 16, "classes": 12}
 MOST_ROUNDS, MOST_WAITING, MOST_CLASSES = 120, 8, 12
 #: The intervals of a fan, by the coverage that each would ideally have.
 FAN = {"outer": 0.9, "inner": 0.5}
+
+
+class Band(NamedTuple):
+    coverage: float
+    ends: dict[str, Floats]
+    """Per item: the lower and the upper, by their headers."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ def forecast(scope: Scope) -> Forecast:
         total=len(latest),
         cut=cut,
         centre=(source.card.levels or [0.5])[_centre(source)],
-        coverages=[coverage for coverage, _, _ in _fan(source).values()],
+        coverages=[band.coverage for band in _fan(source).values()],
         waiting=_waiting(source, waiting[-MOST_WAITING:]),
         waiting_count=len(waiting),
     )
@@ -106,15 +112,20 @@ def _centre(source: Source) -> int:
     return int(np.abs(np.array(source.card.levels or [0.5]) - 0.5).argmin())
 
 
-def _fan(source: Source) -> dict[str, tuple[float, int, int]]:
-    """Each interval's coverage, and the columns at its ends."""
-    levels = np.array(source.card.levels or [0.5])
-    fan: dict[str, tuple[float, int, int]] = {}
+def _fan(source: Source) -> dict[str, Band]:
+    """The bands to draw: two of those that were asked for, or else from the quantiles."""
+    card, fan = source.card, {}
+    if card.intervals and not card.levels:
+        widths = sorted({name[3:] for name in card.intervals}, key=float)
+        for name, width in zip(FAN, dict.fromkeys([widths[-1], widths[0]]), strict=False):
+            ends = {f"{end}-{width}": card.intervals[f"{end}-{width}"] for end in ("lo", "hi")}
+            fan[name] = Band(float(width) / 100, ends)
+    levels = np.array(card.levels or [0.5])
     for name, ideal in FAN.items():
         low, high = (int(np.abs(levels - (1 + side * ideal) / 2).argmin()) for side in (-1, 1))
-        interval = (float(levels[high] - levels[low]), low, high)
-        if low < high and interval not in fan.values():
-            fan[name] = interval
+        ends = {f"{levels[k] * 100:g}%": card.predictions[:, k] for k in (low, high)}
+        if low < high and all(ends.keys() != band.ends.keys() for band in fan.values()):
+            fan[name] = Band(float(levels[high] - levels[low]), ends)
     return fan
 
 
@@ -125,8 +136,9 @@ def _values(source: Source, items: Integers) -> pl.DataFrame:
     low, high = _experts_range(source, items, centre)
     columns = {"combined": combined[:, centre], "lowest": low, "highest": high, "waiting": ~known}
     columns["outcome"] = np.where(known & (not source.losses_only), outcomes, np.nan)
-    for name, (_, below, above) in _fan(source).items():
-        columns |= {f"{name}_low": combined[:, below], f"{name}_high": combined[:, above]}
+    for name, band in _fan(source).items():
+        below, above = band.ends.values()
+        columns |= {f"{name}_low": below[items], f"{name}_high": above[items]}
     return pl.DataFrame(columns).fill_nan(None)
 
 
@@ -175,13 +187,15 @@ def _probabilities(source: Source, items: Integers) -> pl.DataFrame:
 def _waiting(source: Source, items: Integers) -> pl.DataFrame:
     if not len(items):
         return pl.DataFrame()
-    combined, levels = source.card.predictions[items], source.card.levels
+    combined, levels, centre = source.card.predictions, source.card.levels, _centre(source)
+    columns = {f"{levels[centre] * 100:g}%" if levels else "Combined": combined[:, centre]}
+    for band in reversed(_fan(source).values()):
+        low, high = band.ends.items()
+        columns = dict([low, *columns.items(), high])
     if _form(source) == "classes":
-        columns = {f"P({name})": k for k, name in zip(*_events(source, items), strict=True)}
-    elif levels is not None:
-        ends = {end for _, *both in _fan(source).values() for end in both}
-        columns = {f"{levels[k] * 100:g}%": k for k in sorted({_centre(source), *ends})}
-    else:
-        columns = {"Combined": 0}
-    numbers = {name: [figure(each, 5) for each in combined[:, k]] for name, k in columns.items()}
+        events = zip(*_events(source, items), strict=True)
+        columns = {f"P({name})": combined[:, k] for k, name in events}
+    numbers = {
+        name: [figure(each, 5) for each in values[items]] for name, values in columns.items()
+    }
     return pl.DataFrame({"Forecast": source.item_labels(items), **numbers})

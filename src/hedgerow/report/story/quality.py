@@ -38,8 +38,8 @@ def faults(source: Source) -> list[str]:
 
 def _dominant(source: Source) -> list[str]:
     """A mistyped outcome can make every mean on the page a score of that one item."""
-    losses = np.abs(np.nansum(source.card.losses, axis=1))
-    worst = losses.argmax(keepdims=True)
+    losses = np.abs(source.item_losses)
+    worst = np.array([losses.argmax()])
     if source.card.scored.sum() < FEWEST_FOR_DOMINANCE or losses.max() <= losses.sum() / 2:
         return []
     parts = source.series_names[source.item_series[worst]], source.item_labels(worst)
@@ -77,15 +77,35 @@ def _skipped_rounds(source: Source) -> int:
     return int(gaps["round"].sum())
 
 
+def coverage(source: Source) -> dict[str, float]:
+    """The share of outcomes inside each interval, such as "80", or below a lone level, "q0.9"."""
+    ours = source.scores.row(0, named=True).items()
+    return {
+        name.removeprefix("coverage_"): share
+        for name, share in ours
+        if name.startswith("coverage_") and share is not None
+    }
+
+
 def calibration(source: Source) -> pl.DataFrame | None:
-    """For quantiles and probabilities: how often what was `stated` was `observed`."""
+    """For quantiles, probabilities and bands: how often what was `stated` was `observed`."""
     card = source.card
+    if card.intervals and not card.levels:
+        rows = [
+            (float(width) / 100, share)
+            for width, share in coverage(source).items()
+            if width[0] != "q"
+        ]
+        table = pl.DataFrame(rows, ["stated", "observed"], orient="row")
+        return table.with_columns(forecaster=pl.lit("the combination")) if rows else None
     targets = card.targets[source.card.scored]
     binary = card.loss.bounds == (0, 1) and np.isin(targets, (0, 1)).all()
     if not (len(targets) and (card.levels or binary)):
         return None
     parts = []
-    for name, said in {"the mean": card.mean, "the combination": card.predictions}.items():
+    # The mean of draws is a mixture, and not the mean of their quantiles.
+    rival = {} if source.are_draws else {"the mean": card.mean}
+    for name, said in {**rival, "the combination": card.predictions}.items():
         said = said[source.card.scored]
         part = _below(said, targets, np.array(card.levels)) if card.levels else _bins(said, targets)
         parts.append(part.sort("stated").with_columns(forecaster=pl.lit(name)))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.report.source import Source
-from hedgerow.shapes import Floats, Integers
+from hedgerow.shapes import Flags, Floats, Integers
 
 
 class Periods(NamedTuple):
@@ -58,10 +58,16 @@ class Scope:
         np.maximum.at(last, self.entry_expert, by_time)
         return np.where(last < 0, -1, first % count), np.where(last < 0, -1, last % count)
 
-    def by_expert(self, values: Floats) -> Floats:
-        """Sum values given for every entry of the run, over the scope's."""
-        totals = np.bincount(self.entry_expert, values[self.entries], len(self.source.experts))
-        return totals.astype(np.float64)
+    @cached_property
+    def tested(self) -> Flags:
+        """Per expert: whether it takes part, and has made a forecast that was scored."""
+        scored = self.entry_expert[self.source.card.scored[self.items][self.entry_item]]
+        return (np.bincount(scored, minlength=len(self.source.experts)) > 0) & ~self.source.shadows
+
+    def by_expert(self, values: Floats, *, sizes: bool = False) -> Floats:
+        """Sum values given for every entry of the run, or their sizes, over the scope's."""
+        own = np.abs(values[self.entries]) if sizes else values[self.entries]
+        return np.bincount(self.entry_expert, own, len(self.source.experts)).astype(np.float64)
 
     def periods(self, most: int) -> Periods:
         """About `most` runs of equally many rounds. None reaches across a pause."""

@@ -54,9 +54,11 @@ class Overview:
 
 def overview(source: Source) -> Overview:
     card, count = source.card, len(source.series_names)
-    mean = Judged(source.baselines["mean"], card.targets, card.losses, source.item_series)
+    mean = Judged(
+        source.baselines["mean"], card.targets, card.losses, source.item_series, card.row_weight
+    )
     scores = card.judge([mean], count)
-    total = (pl.col("combined_loss") * pl.col("forecasts")).abs().fill_nan(0)
+    total = pl.lit(pl.Series(np.bincount(source.item_series, source.item_losses, count))).abs()
     change = ((pl.col("combined_loss") - pl.col("loss")) / pl.col("loss").abs()).round(10)
     table = pl.DataFrame({"name": source.series_names, **scores}).with_row_index("series")
     return Overview(

@@ -40,7 +40,7 @@ def trust(scope: Scope) -> Trust:
     first, _ = scope.tenures
     by_arrival = np.flatnonzero(first >= 0)
     by_arrival = by_arrival[np.argsort(source.item_clock[first[by_arrival]], kind="stable")]
-    overall = scope.by_expert(np.abs(source.entry_weights))
+    overall = scope.by_expert(source.entry_weights, sizes=True)
     # Those who lead now are always named, however lately they came.
     overall[np.argsort(-np.abs(now), kind="stable")[:LEADERS]] += overall.max()
     by_standing = by_arrival[np.argsort(-overall[by_arrival], kind="stable")]

@@ -13,8 +13,9 @@ from hedgerow.report.explain.choice import Choice
 from hedgerow.report.explain.explanation import Explanation, explain
 from hedgerow.report.source import Source
 from hedgerow.report.story import contexts, dropping, quality, rivals, series
+from hedgerow.report.story.alerts import AlertStory, alerts
 from hedgerow.report.story.forecast import Forecast, forecast
-from hedgerow.report.story.regret import Regret, regret
+from hedgerow.report.story.regret import Regret, regrets
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.trust import Trust, trust, weights_now
 
@@ -74,8 +75,9 @@ class Story:
 
     @cached_property
     def views(self) -> list[View]:
-        picked = self.picks["series"].unique(maintain_order=True).to_list()
-        return [self._view(code) for code in [None] * self.many_series + picked]
+        picked = [None] * self.many_series + [*dict.fromkeys(self.picks["series"])]
+        behind = regrets(self.source.scoring, picked)
+        return [self._view(code, behind.get(code)) for code in picked]
 
     @cached_property
     def dropping(self) -> dropping.Dropping:
@@ -98,22 +100,15 @@ class Story:
 
     @cached_property
     def calibration(self) -> pl.DataFrame | None:
-        table = quality.calibration(self.source)
-        # The mean of draws is a mixture, and not the mean of their quantiles.
-        if table is not None and self.source.are_draws:
-            return table.filter(forecaster="the combination")
-        return table
+        return quality.calibration(self.source)
 
-    @property
+    @cached_property
     def coverage(self) -> dict[str, float]:
-        """For each central interval, by its nominal percentage: the outcomes that fell inside."""
-        ours = self.source.scores.row(0, named=True)
-        prefix = "coverage_"
-        return {
-            name.removeprefix(prefix): share
-            for name, share in ours.items()
-            if name.startswith(prefix) and "q" not in name and share is not None
-        }
+        return quality.coverage(self.source)
+
+    @cached_property
+    def alerts(self) -> AlertStory | None:
+        return alerts(self.source)
 
     @property
     def forecasters(self) -> int:
@@ -130,7 +125,7 @@ class Story:
         scope, times = Scope(self.source), self.source.times
         first, last = scope.tenures
         without = {trial.experts[0]: trial.contest.change for trial in self.dropping.trials}
-        table = self.source.scoring.scores.filter(kind="expert").with_columns(
+        table = self.source.scoring.scores.drop_nulls("code").with_columns(
             weight=weights_now(scope),
             first=times[first],
             last=times[last],
@@ -141,7 +136,7 @@ class Story:
         )
         return table.head(MOST_LISTED_EXPERTS)
 
-    def _view(self, code: int | None) -> View:
+    def _view(self, code: int | None, regret: Regret | None) -> View:
         source, scope, move = self.source, Scope(self.source, code), None
         with suppress(InputError):  # No forecast may have been issued.
             move = explain(source, Choice(), code)
@@ -152,5 +147,5 @@ class Story:
             move,
             trust(scope),
             contexts.weights(source, np.r_[scope.items], lately=True),
-            regret(Scope(source.scoring, code)),
+            regret,
         )
