@@ -92,6 +92,7 @@ def test_a_context_means_the_same_in_any_format():
     np.testing.assert_array_equal(context_values(text, options), expected)
     alone = [context_values(text[at : at + 1], options)[0] for at in range(len(text))]
     np.testing.assert_array_equal(alone, expected)
+    assert len({*context_values(pl.Series(["\u00e9t\u00e9", "e\u0301te\u0301"]), options)}) == 1
     for typed in ([True, None], [1, -999], [1.0, np.inf]):
         np.testing.assert_array_equal(context_values(pl.Series(typed), options), [1, np.nan])
 

@@ -98,7 +98,7 @@ def context_values(column: pl.Series, options: Options) -> Floats:
     numbers = parse_numbers(numbers, decimal=options.decimal, missing=options.missing_codes)
     values = np.where(np.abs(numbers.to_numpy()) < LARGEST, numbers.to_numpy(), np.nan)
     unknown = _UNKNOWN | {code.lower() for code in options.missing_codes}
-    words = ((cell or "").strip() for cell in cells.filter(is_word))
+    words = ((cell or "").strip() for cell in cells.filter(is_word).str.normalize("NFC"))
     values[is_word] = [np.nan if word.lower() in unknown else label(word) for word in words]
     return np.asarray(values[codes.values])
 
