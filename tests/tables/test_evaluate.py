@@ -111,6 +111,13 @@ def test_a_missing_outcome_keeps_its_place_in_the_season():
     assert figures(table, "a", ["mase", "rmsse"]) == pytest.approx([1 / 2.5, 6.5**-0.5])
 
 
+def test_a_history_may_split_its_times_as_the_table_does():
+    past = pl.DataFrame({"year": [2024, 2023, 2023], "month": [1, 12, 11], "outcome": [9, 3, 1]})
+    frame = past.with_columns(year=2025, a=pl.col("outcome") + 2)
+    table = combine(frame, time=["year", "month"]).evaluate("mase", "year", history=past)
+    assert figures(table, "a", ["year", "mase"]) == (2025, 0.5)
+
+
 def test_a_series_with_no_scale_is_counted_and_left_out():
     frame = pl.DataFrame({"series": [*"xxxzzz"], "outcome": [1, 3, 5, 0, 0, 0], "a": 4.0})
     result, columns = combine(frame), ["forecasts", "unscaled", "mae", "wape", "mase"]
@@ -185,7 +192,9 @@ def test_with_no_outcome_there_are_no_rows():
         ({"last": 1.5}, "whole number of rounds"),
         ({"last": "4w"}, "no dates"),
         ({"seasonality": 0}, "steps in a season"),
-        ({"history": wide()}, "needs the columns 'unique_id', 'ds', 'y'"),
+        ({"history": wide()}, "the columns 'unique_id', 'ds', 'y'"),
+        ({"history": shop()[0].clear()}, "It has 0 rows"),
+        ({"history": shop()[0].with_columns(ds=1)}, "two values for unique_id 'tea', ds 1"),
     ],
 )
 def test_mistakes(options, message):

@@ -16,6 +16,8 @@ from hedgerow.shapes import Floats, Integers
 
 #: Before a metric's name: the rival's own figure, and the combination's on the same forecasts.
 SIDES = ("", "combined_")
+#: What the naive forecast is measured on. A step is anything that sorts as time does.
+OUTCOMES = pl.Schema({"series": pl.Int32, "step": pl.Int64, "outcome": pl.Float64})
 _BASELINES = ("combined", "mean", "median")
 _WEIGHT, _NAIVE, _NAIVE_SQUARE = pl.col("weight"), pl.col("naive"), pl.col("naive_square")
 _SCALED_WEIGHT = pl.when(_NAIVE > 0).then(_WEIGHT)

@@ -9,21 +9,24 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.metrics import METRICS, figures, naive_errors, totals
+from hedgerow.analysis.metrics import METRICS, OUTCOMES, figures, naive_errors, totals
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.errors import InputError
 from hedgerow.shapes import Flags
 from hedgerow.tables.cells.codes import Groups, Indexes, constant, encode, group
 from hedgerow.tables.cells.matching import shared_codes
-from hedgerow.tables.cells.numbers import parse_numbers
 from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.layout import beside
 from hedgerow.tables.options import Names, several, spell
 from hedgerow.tables.prepared import Prepared
+from hedgerow.tables.reshape import TableInput
+from hedgerow.tables.reshape.time_parts import with_times_joined
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.wording import listing
+from hedgerow.tables.rows.experts import read_numbers
+from hedgerow.tables.rows.items import agreed, blanked
+from hedgerow.tables.wording import counted, listing
 from hedgerow.timing.delay import Delay, parse_span
 
 Period = int | str | timedelta | None
@@ -73,19 +76,22 @@ class Evaluation:
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Each row's group, and its totals. `end` is the end of a span, if not this table's."""
         layout = prepared.layout
-        groups, (series, naive) = _grouped(prepared, self.by), self._scales(prepared)
+        groups = _grouped(prepared, self.by)
+        series, outcomes = np.zeros_like(groups.label), pl.DataFrame(schema=OUTCOMES)
+        if "unscaled" in self.counts:
+            series, outcomes = _outcomes(prepared, self.history)
+        naive = naive_errors(outcomes, self.seasonality)
         items = pl.DataFrame({"group": groups.label, "series": series})[layout.item]
-        counted = pl.when(self._is_recent(prepared, card, end)).then("group")
-        sums = totals(card, items.with_columns(counted), naive, self.metrics)
+        recent = pl.when(self._is_recent(prepared, card, end)).then("group")
+        sums = totals(card, items.with_columns(recent), naive, self.metrics)
         return layout.select(self.by, groups.first[sums["group"]].astype(int)), sums.drop("group")
 
     def _is_recent(self, prepared: Prepared, card: Scorecard, end: datetime | None) -> pl.Expr:
         if self.last.span:
             # Going forward, since three months before 30 April is not the end of January.
             times = scored_times(prepared, card)
-            return pl.lit(times).dt.offset_by(self.last.span) > pl.lit(
-                end or times.max(), times.dtype
-            )
+            latest = pl.lit(end or times.max(), times.dtype)
+            return pl.lit(times).dt.offset_by(self.last.span) > latest
         if not self.last.rounds:
             return pl.lit(True)
         panel = card.panel
@@ -94,25 +100,6 @@ class Evaluation:
         age = pl.when("scored").then("round").rank("dense", descending=True).over("series")
         ages = rounds.with_columns(scored=_is_scored(card)).select(age).to_series()
         return pl.lit(ages <= self.last.rounds)
-
-    def _scales(self, prepared: Prepared) -> tuple[Indexes, pl.DataFrame]:
-        """Each item's series of outcomes, and the naive forecast's errors in each."""
-        layout, roles, options = prepared.layout, prepared.roles, prepared.options
-        names, when = _series_columns(prepared), roles.target_time or roles.time
-        series = there = _grouped(prepared, names).label
-        columns, outcomes = layout.written, layout.items["outcome"]
-        if self.history is not None:
-            columns = _columns_of(self.history, [*names, *several(when), str(roles.outcome)])
-            outcomes = parse_numbers(
-                columns[str(roles.outcome)], decimal=options.decimal, missing=options.missing_codes
-            )
-            keys = (pl.DataFrame([each[n] for n in names]) for each in (layout.written, columns))
-            series, there = (
-                shared_codes(*keys) if names else (series, np.zeros(len(outcomes), "i4"))
-            )
-        steps = np.arange(len(there)) if when is None else _times(prepared, columns[when])
-        past = pl.DataFrame({"series": there, "step": steps, "outcome": outcomes})
-        return series, naive_errors(past, self.seasonality)
 
 
 def scored_times(prepared: Prepared, card: Scorecard) -> pl.Series:
@@ -165,11 +152,36 @@ def _series_columns(prepared: Prepared) -> list[str]:
     return [*roles.series, *(name for name in roles.item if count(name) > count())]
 
 
+def _outcomes(prepared: Prepared, history: pl.DataFrame | None) -> tuple[Indexes, pl.DataFrame]:
+    """Each item's series of outcomes, and the outcomes that scale those series."""
+    layout, roles, options = prepared.layout, prepared.roles, prepared.options
+    names, when = _series_columns(prepared), several(roles.target_time or roles.time)
+    ours = series = _grouped(prepared, names).label
+    columns, outcomes = layout.written, layout.items["outcome"]
+    if history is not None:
+        history = with_times_joined(TableInput(history, None, options)).frame
+        columns = _columns_of(history, [*names, *when, str(roles.outcome)])
+        outcomes = read_numbers(columns[str(roles.outcome)], options)
+        series = np.zeros(history.height, np.int32)
+        if names:
+            keys = (pl.DataFrame([each[n] for n in names]) for each in (layout.written, columns))
+            ours, series = shared_codes(*keys)
+    steps = _times(prepared, columns[when[0]]) if when else pl.int_range(len(series), eager=True)
+    if history is not None:
+        agreed(
+            blanked(outcomes, steps.is_null()),
+            group(encode(pl.Series(series)), encode(steps)),
+            pl.DataFrame([columns[name] for name in (*names, *when)]),
+            f"Give {spell('history')} one row for each.",
+        )
+    return ours, pl.DataFrame([series, steps, outcomes], list(OUTCOMES), orient="col")
+
+
 def _columns_of(history: pl.DataFrame, names: Sequence[str]) -> dict[str, pl.Series]:
     found = {name: Headers(history.columns).find(name) for name in names}
-    if None in found.values():
+    if None in found.values() or history.is_empty():
         raise InputError(
-            f"{spell('history')} needs the columns {listing(names)}, but has "
-            f"{listing(history.columns)}."
+            f"{spell('history')} needs rows with the columns {listing(names)}. It has "
+            f"{counted(history.height, 'row')} with {listing(history.columns)}."
         )
     return {name: history[str(header)] for name, header in found.items()}
