@@ -196,7 +196,7 @@ class NeverShares(rules.GrowingMarkovHedge):
 class Timid(rules.Hedge):
     """A planted fault: it learns at a fifth of the rate that it reports."""
 
-    def reweigh(self, present, regrets, eta):
+    def reweigh(self, present, regrets, eta, count):
         return self.u.grow(eta / 5, regrets, present, self.entries.prior, self.trust)[0]
 
 

@@ -164,11 +164,11 @@ class MarkovHedge(ExponentialWeights):
             weights[i] = self.log_marginal[k] + self.log_u[k]
         softmax(present, weights, weights)
 
-    def temper(self, power: float) -> None:
+    def temper(self, power: float, count: int) -> None:
         for k in range(len(self.log_u)):
             self.log_u[k] *= power
 
-    def reweigh(self, present: Floats, regrets: Floats, eta: float) -> float:
+    def reweigh(self, present: Floats, regrets: Floats, eta: float, count: int) -> float:
         before = log_sum(self.log_marginal, self.log_u)
         for i in range(len(regrets)):
             self.log_u[int(self.state[i])] += eta * regrets[i]
@@ -184,7 +184,7 @@ class MarkovHedge(ExponentialWeights):
                 bound = self.gap + self.void + cost / self.last_eta
                 self.certificate[i] = bound if cost < -LOG_ZERO else math.inf
 
-    def share(self) -> None:
+    def share(self, count: int) -> None:
         self.chain.load(self.t + 1)
         log_theta, size = self.chain.logs, len(self.log_u)
         for k in range(size):

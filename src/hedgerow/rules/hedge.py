@@ -9,10 +9,11 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import larger
+from hedgerow.compiler.numerics import exp, larger, log
 from hedgerow.compiler.parts import PerExpert, Scalar, derived
 from hedgerow.losses.base import Loss
 from hedgerow.rules import priors, rates
+from hedgerow.rules.backlog import Backlog
 from hedgerow.rules.base import WeightRule
 from hedgerow.rules.conditions import NoTheorem, RateTheorem
 from hedgerow.rules.history import History, entry_costs, switches
@@ -24,7 +25,11 @@ from hedgerow.shapes import Floats, Integers
 
 
 class ExponentialWeights(WeightRule):
-    """w = π u, where each update multiplies u by exp(η r) and then takes a `share` step."""
+    """w = π u, where each update multiplies u by exp(η r) and then takes a `share` step.
+
+    Each step visits only the first `count` experts, who are the round's own where that will do.
+    What the others miss goes into a `Backlog`, and `catch_up` makes it good when they return.
+    """
 
     # Not fields, so that each rule chooses which to offer as settings, and in what order.
     eta = cast(Any, "auto")
@@ -48,6 +53,8 @@ class ExponentialWeights(WeightRule):
     gap = Scalar()
     #: NaN once the rate has risen or restarted, which the proof does not cover, and 0 before.
     void = Scalar()
+    #: Whether the latest step left any expert out.
+    behind = Scalar()
 
     certificate = PerExpert()
     #: What it has cost a competitor, since the start, to stay with one expert.
@@ -71,39 +78,58 @@ class ExponentialWeights(WeightRule):
     def greet(self, present: Floats) -> None:
         self.open_round()
         self.entries.admit(present)
-        self.retune(self.planned_eta())
+        eta = self.planned_eta()
+        count = self.needed_at(eta, len(present))
+        self.recall(count)
+        self.retune(eta, count)
 
     def weigh(self, present: Floats, weights: Floats) -> None:
         """w = π u."""
         self.u.weigh(present, self.entries.prior, weights)
 
-    def reweigh(self, present: Floats, regrets: Floats, eta: float) -> float:
+    def reweigh(self, present: Floats, regrets: Floats, eta: float, count: int) -> float:
         """u ← u exp(η r). Returns the logarithm of the total weight's growth."""
         return self.u.grow(eta, regrets, present, self.entries.prior, self.trust)[0]
 
     def update(self, present: Floats, regrets: Floats) -> None:
+        self.recall(len(present))
         for i in range(len(present) if self.entries.awaits() else 0):
             if self.entries.join(i, present):
                 self.waive(i)
         eta = self.rate.adapted(self.planned_eta(), self.entries.joined, self.gap, regrets)
         if eta > self.last_eta or (self.t > 0 and self.rate.restarts(self.t + 1)):
             self.void = math.nan
-        self.retune(eta)
-        self.t, self.last_eta = self.t + 1, eta
         # η stays infinite only while every regret has been 0.
-        growth = self.reweigh(present, regrets, eta if eta < math.inf else 0.0)
-        self.widen_gap(larger(growth, 0.0) / eta)
+        finite_eta, restarts = eta if eta < math.inf else 0.0, self.rate.restarts(self.t + 2)
+        count = self.needed_at(eta, len(present))
+        if count < self.everyone() and (restarts or not self.can_defer(regrets, finite_eta)):
+            count = self.everyone()
+        if count > len(present):
+            self.recall(count)
+        self.retune(eta, count)
+        self.t, self.last_eta = self.t + 1, eta
+        growth = self.reweigh(present, regrets, finite_eta, count)
+        self.widen_gap(larger(growth, 0.0) / eta, count)
         self.certify(present)
-        self.share()
-        if self.rate.restarts(self.t + 1):
-            self.temper(0.0)
+        self.share(count)
+        if restarts:
+            self.temper(0.0, count)
+
+    def everyone(self) -> int:
+        return len(self.certificate)
+
+    def recall(self, count: int) -> None:
+        if self.behind:
+            self.catch_up(count)
+            self.u.fresh = 0
+        self.behind = count < self.everyone()
 
     def planned_eta(self) -> float:
         return self.rate.planned(self.t + 1, self.entries.entered, self.current_eta)
 
-    def retune(self, eta: float) -> None:
+    def retune(self, eta: float, count: int) -> None:
         if eta != self.current_eta:
-            self.temper(eta / self.current_eta)
+            self.temper(eta / self.current_eta, count)
             self.current_eta = eta
 
     def certify(self, present: Floats) -> None:
@@ -140,19 +166,30 @@ class ExponentialWeights(WeightRule):
         """Record what expert i, whose first update this is, will not be charged for."""
         self.cost_waived[i] = self.entries.log_prior[i]
 
-    def widen_gap(self, step: float) -> None:
+    def widen_gap(self, step: float, count: int) -> None:
         self.gap += step
 
     def gap_for(self, i: int) -> float:
         """The part of Δ that expert i is charged for."""
         return self.gap
 
-    def temper(self, power: float) -> None:
+    def temper(self, power: float, count: int) -> None:
         """u ← u^power, which changes the rate of all that has been learnt."""
-        self.u.raise_to(power)
+        self.u.raise_to(power, count)
 
-    def share(self) -> None:
+    def share(self, count: int) -> None:
         """Move weight in readiness for update t + 1."""
+
+    def needed_at(self, eta: float, count: int) -> int:
+        """How many experts a step at this rate must visit, if `count` take part in it."""
+        return count if eta == self.current_eta else self.everyone()
+
+    def can_defer(self, regrets: Floats, eta: float) -> bool:
+        """Whether the coming update, whose rate is settled, may leave out the absent."""
+        return True
+
+    def catch_up(self, count: int) -> None:
+        """Give the first `count` experts the updates that they missed."""
 
     def sequence_cost(self, history: History, experts: Integers) -> tuple[int, float]:
         """How many times Δ is charged, and the sequence's cost: infinite if not covered."""
@@ -171,6 +208,9 @@ class Hedge(ExponentialWeights):
 
     guarantee = "Regret against each expert is at most Δ + log(Π / π) / η."
 
+    #: The logarithms of the powers to which u was raised.
+    tempering = Backlog()
+
     @derived
     def theorem(self, loss: Loss) -> NoTheorem:
         rate = rates.resolve(self.eta, loss, gradient=self.gradient)
@@ -179,6 +219,19 @@ class Hedge(ExponentialWeights):
 
     def open_round(self) -> None:
         self.theorem.issue()
+
+    def needed_at(self, eta: float, count: int) -> int:
+        """Only the first finite rate, whose power is 0, cannot wait."""
+        return count if eta == self.current_eta or self.current_eta < math.inf else self.everyone()
+
+    def temper(self, power: float, count: int) -> None:
+        self.u.raise_to(power, count)
+        self.tempering.add(log(power), count)
+
+    def catch_up(self, count: int) -> None:
+        for i in lanes(count):
+            self.u.logs[i] *= exp(self.tempering.owed(i))
+        self.tempering.settle(count)
 
     def audit(self, forecasts: Floats, combined: Floats, outcomes: Floats) -> None:
         bound = self.theorem.bound(forecasts, combined, outcomes)

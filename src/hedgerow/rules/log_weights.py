@@ -23,25 +23,25 @@ class LogWeights(Part):
     #: exp(logs − shift), so that an update needs one exponential and a forecast none.
     scaled = PerExpert(1.0)
     shift = Scalar()
-    #: How many of `scaled` are on the current shift. The engine adds experts without notice.
+    #: How many experts there were when all of `scaled` was last right, or 0 if it is not.
     fresh = Scalar()
     known = Headcount()
 
-    def raise_to(self, power: float) -> None:
-        """u ← u^power. It also brings `scaled` up to date, after any change to `logs`."""
+    def raise_to(self, power: float, count: int) -> None:
+        """u ← u^power for the first `count`, whose `scaled` then follows any change to `logs`."""
         logs, scaled = self.logs, self.scaled
         self.shift = shift = self.shift * power
-        for i in lanes(len(logs)):
+        for i in lanes(count):
             logs[i] = value = logs[i] * power
             scaled[i] = bounded_exp(value - shift)
-        self.fresh = self.known
+        self.fresh = self.known if count == len(logs) else 0
 
     def weigh(self, among: Floats, prior: Floats, weights: Floats) -> float:
         """Fill in π u / exp(shift) for those `among`, and return the sum."""
         scaled, shifted = self.scaled, False
         while True:
             if self.fresh < self.known:
-                self.raise_to(1.0)
+                self.raise_to(1.0, len(among))
             total = 0.0
             for i in lanes(len(among)):
                 weight = prior[i] * scaled[i]

@@ -7,12 +7,14 @@ from typing import Any, cast
 import numpy as np
 
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import log
+from hedgerow.compiler.numerics import exp, log, log_ratio
 from hedgerow.compiler.parts import Part, PerExpert, Scalar, derived
 from hedgerow.errors import InputError
 from hedgerow.losses.base import Loss
+from hedgerow.rules.backlog import Backlog
 from hedgerow.rules.hedge import ExponentialWeights
 from hedgerow.rules.history import History, entry_costs, switches
+from hedgerow.rules.log_weights import bounded_exp
 from hedgerow.rules.priors import PriorSetting
 from hedgerow.rules.rates import RateSetting
 from hedgerow.rules.settings import number, settle
@@ -22,6 +24,10 @@ ShareSetting = float | Callable[[int], float] | None
 
 #: A smaller share could leave a weight that underflows, so it counts as no share.
 SMALLEST_SHARE = 1e-100
+#: Every expert is visited before putting off more could magnify rounding so many times.
+MOST_MAGNIFIED = 1e5
+#: Beyond this, a weight may have met the ceiling of `bounded_exp`.
+LARGEST_GROWTH = 1e30
 
 
 class Share(Part):
@@ -62,6 +68,13 @@ class Sharing(ExponentialWeights):
     #: The part of Δ since an expert joined. A difference of totals could lose it all.
     gap_charged = PerExpert()
 
+    #: For the absent, updates come to u ← A u + B. These are log A, B and the steps of Δ.
+    scalings = Backlog()
+    shares = Backlog()
+    gaps = Backlog()
+    #: How many roundings Σ π u may be from Π. After tempering, it may be anything.
+    drift = Scalar(math.inf)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.alpha is None or callable(self.alpha)):
@@ -77,29 +90,57 @@ class Sharing(ExponentialWeights):
         self.gap_charged[i] = 0.0
         self.cost_waived[i] = self.entries.log_prior[i] + self.stays
 
-    def reweigh(self, present: Floats, regrets: Floats, eta: float) -> float:
+    def temper(self, power: float, count: int) -> None:
+        self.u.raise_to(power, count)
+        self.drift = math.inf
+
+    def can_defer(self, regrets: Floats, eta: float) -> bool:
+        """Σ π u is Π before an update, so those in it tell the `evidence` after it."""
+        logs, total, change = self.u.logs, self.entries.total, 0.0
+        for i in lanes(len(regrets)):
+            gain = bounded_exp(logs[i] + eta * regrets[i]) - bounded_exp(logs[i])
+            change += self.entries.mass[i] * gain
+        self.evidence = total + change
+        sums = abs(self.scalings.total) + eta * self.gaps.total
+        return (
+            (self.drift + 1) / MOST_MAGNIFIED < self.evidence / total < LARGEST_GROWTH
+            and sums < MOST_MAGNIFIED
+            and self.shares.total <= MOST_MAGNIFIED * self.alpha_at(self.t + 2)
+        )
+
+    def reweigh(self, present: Floats, regrets: Floats, eta: float, count: int) -> float:
         """Everyone who has joined takes part, and those who are not in the round drew with us."""
-        mass = self.entries.mass
+        u, mass = self.u, self.entries.mass
+        if count < len(mass):
+            for i in lanes(count):
+                u.logs[i] += eta * regrets[i]
+            u.shift = 0.0
+            u.raise_to(1.0, count)
+            return log_ratio(self.evidence, self.entries.total)
         for i in lanes(len(mass) - len(regrets)):
             self.regrets[len(regrets) + i] = 0.0
-        growth, self.evidence = self.u.grow(eta, self.regrets, mass, mass, self.trust)
+        growth, self.evidence = u.grow(eta, self.regrets, mass, mass, self.trust)
         return growth
 
-    def widen_gap(self, step: float) -> None:
+    def widen_gap(self, step: float, count: int) -> None:
         self.gap += step
-        for i in lanes(len(self.gap_charged)):
+        for i in lanes(count):
             self.gap_charged[i] += step
+        self.gaps.add(step, count)
 
     def gap_for(self, i: int) -> float:
         return self.gap_charged[i]
 
-    def share(self) -> None:
-        alpha = self.sharing.at(self.t + 1)
-        self.last_alpha = alpha = alpha if alpha >= SMALLEST_SHARE else 0.0
+    def alpha_at(self, t: float) -> float:
+        alpha = self.sharing.at(t)
+        return alpha if alpha >= SMALLEST_SHARE else 0.0
+
+    def share(self, count: int) -> None:
+        self.last_alpha = alpha = self.alpha_at(self.t + 1)
         self.stays -= log(1 - alpha)
         u, mass, normaliser = self.u, self.entries.mass, self.entries.total / self.evidence
         weight, step = 1 / (self.t + 1), 0.0 if alpha else log(normaliser) - u.shift
-        for i in lanes(len(mass)):
+        for i in lanes(count):
             posterior = u.scaled[i] * normaliser
             posterior = posterior if mass[i] > 0 else 1.0
             u.scaled[i] = shared = posterior + alpha * (
@@ -107,7 +148,25 @@ class Sharing(ExponentialWeights):
             )
             # With no share, a weight may be too small for anything but its logarithm.
             u.logs[i] = log(shared) if alpha else u.logs[i] + (step if mass[i] > 0 else 0.0)
-        u.shift = 0.0
+        u.shift, drift = 0.0, 0.0
+        if count < len(mass):
+            kept = (1 - alpha) * normaliser
+            self.scalings.add(log(kept), count)
+            self.shares.add((kept - 1) * self.shares.total + alpha, count)
+            drift = kept * (self.drift + 1)
+        self.drift = drift
+
+    def catch_up(self, count: int) -> None:
+        logs, shares = self.u.logs, self.shares
+        for i in lanes(count):
+            scaling = self.scalings.owed(i)
+            kept, shared = logs[i] + scaling, shares.total - exp(scaling) * shares.had[i]
+            now = log(exp(kept) + shared) if shared > 0 else kept
+            logs[i] = now if self.entries.mass[i] > 0 else 0.0
+            self.gap_charged[i] += self.gaps.owed(i)
+        self.scalings.settle(count)
+        self.shares.settle(count)
+        self.gaps.settle(count)
 
     def haven(self, i: int, posterior: float, weight: float) -> float:
         """The u to which the share α returns: the prior's, which is 1."""
@@ -171,6 +230,10 @@ class MixingPastPosteriors(Sharing):
     guarantee = "Each distinct expert costs log M / η once, and each switch log(T / α) / η."
 
     past = PerExpert(1.0)
+
+    def needed_at(self, eta: float, count: int) -> int:
+        """Each absent expert's haven is its own, so no update can be put off."""
+        return self.everyone()
 
     def haven(self, i: int, posterior: float, weight: float) -> float:
         past: float = self.past[i]
