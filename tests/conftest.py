@@ -1,7 +1,14 @@
+import gc
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Small jobs would run as plain Python. The tests are of machine code, unless they say otherwise.
+os.environ.setdefault("HEDGEROW_COMPILE", "always")
+# Compiling makes millions of objects that stay alive, so frequent collections find nothing.
+gc.set_threshold(200_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

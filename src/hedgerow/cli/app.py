@@ -11,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from hedgerow.cli import alerting, terminal
 from hedgerow.cli.combine import combine
 from hedgerow.cli.compare import compare
+from hedgerow.cli.compile import compile_ahead
 from hedgerow.cli.demo import demo
 from hedgerow.cli.evaluate import evaluate
 from hedgerow.cli.explain import explain
@@ -38,6 +39,7 @@ app.command(state)
 app.command(explain)
 app.command(rules)
 app.command(demo)
+app.command(compile_ahead, name="compile")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,7 +1,7 @@
-"""What `self` is under `NUMBA_DISABLE_JIT=1`, where debuggers and coverage can follow a rule."""
+"""What `self` is when a rule runs as plain Python: for a small job, or under a debugger."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 from hedgerow.compiler.layout import Node, Region, Shape, Slot
@@ -10,41 +10,61 @@ from hedgerow.shapes import Floats
 Window = tuple[Floats, int, int, int]
 
 
-class Interpreted:
-    def __init__(self, node: Node, windows: Sequence[Window]) -> None:
-        vars(self).update(_entries=dict(node.members), _methods=dict(node.methods), _at=windows)
+class _Bound:
+    def __init__(self, windows: Sequence[Window]) -> None:
+        self._windows = windows
 
-    def __getattr__(self, name: str) -> Any:
-        if name in self._methods:
-            return partial(self._methods[name], self)
-        member = self._entries[name]
-        if isinstance(member, Node):
-            return Interpreted(member, self._at)
-        return self._read(member) if isinstance(member, Slot) else member
 
-    def __setattr__(self, name: str, value: float) -> None:
-        slot = self._entries[name]
-        array, start, _, _ = self._at[slot.region]
-        array[start + slot.at] = value
+def interpreted(node: Node) -> Callable[[Sequence[Window]], Any]:
+    """A class with the node's methods, whose objects find its members in their windows."""
+    members = {name: _attribute(member) for name, member in node.members}
+    return type("Interpreted", (_Bound,), members | dict(node.methods))
 
-    def _read(self, slot: Slot) -> Any:
-        array, start, stride, length = self._at[slot.region]
-        values, settings = array.reshape(-1)[start:], self._at[Region.SETTINGS][0]
-        match slot.shape:
-            case Shape.HEADCOUNT:
-                return length
-            case Shape.ROW:
-                return values[slot.at * stride :][:length]
-            case Shape.TAIL:
-                whole_rows = values[: len(values) // stride * stride].reshape(-1, stride)
-                return whole_rows[int(settings[slot.at]) :]
-            case Shape.TABLE:
-                first, count = map(int, settings[slot.at : slot.at + 2])
-                return array[first : first + count, start : start + length]
-            case Shape.FIXED:
-                return values[slot.at :][: slot.size]
-            case Shape.SIZED:
-                return values[int(settings[slot.at]) :][: int(settings[slot.at + 1])]
-            case Shape.INTEGER:
-                return int(values[slot.at])
-        return values[slot.at]
+
+def _attribute(member: Slot | Node | Callable[..., Any]) -> object:
+    if isinstance(member, Node):
+        kind = interpreted(member)
+        return cached_property(lambda part: kind(part._windows))
+    if not isinstance(member, Slot):
+        return staticmethod(member)
+    if member.shape is Shape.NUMBER and member.region is not Region.SETTINGS:
+        return _scalar(member.region, member.at)
+    return cached_property(partial(_read, member))
+
+
+def _scalar(region: Region, at: int) -> property:
+    def read(part: _Bound) -> float:
+        array, start, _, _ = part._windows[region]
+        return array[start + at]
+
+    def write(part: _Bound, value: float) -> None:
+        array, start, _, _ = part._windows[region]
+        array[start + at] = value
+
+    return property(read, write)
+
+
+def _read(slot: Slot, part: _Bound) -> Any:
+    array, start, stride, length = part._windows[slot.region]
+    values, settings = array.reshape(-1)[start:], part._windows[Region.SETTINGS][0]
+    match slot.shape:
+        case Shape.ROW:
+            return values[slot.at * stride :][:length]
+        case Shape.NUMBER:
+            return values[slot.at]
+        case Shape.HEADCOUNT:
+            return length
+        case Shape.TAIL:
+            whole_rows = values[: len(values) // stride * stride].reshape(-1, stride)
+            return whole_rows[int(settings[slot.at]) :]
+        case Shape.TABLE:
+            first, count = map(int, settings[slot.at : slot.at + 2])
+            return array[first : first + count, start : start + length]
+        case Shape.FIXED:
+            return values[slot.at :][: slot.size]
+        case Shape.SIZED:
+            return values[int(settings[slot.at]) :][: int(settings[slot.at + 1])]
+        case Shape.INTEGER:
+            return int(values[slot.at])
+        case Shape.FLAG:
+            return bool(values[slot.at])

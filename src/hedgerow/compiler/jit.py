@@ -1,13 +1,14 @@
 """The ways in which a function is handed to Numba."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
 
-from hedgerow.compiler.lanes import Pipeline
+from hedgerow.compiler import internals
+from hedgerow.compiler.cache import Builds
+from hedgerow.compiler.routine import Routine, values_in
 from hedgerow.compiler.sources import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,47 +17,42 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ARITHMETIC = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
-    "pipeline_class": Pipeline,
+    "pipeline_class": internals.Pipeline,
 }
-INLINE = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+#: In numbers passed to it: what a kernel does as plain Python in the second that it compiles in.
+KERNEL_ALLOWANCE = 500_000
 
 
-class _ForgivingCache(FunctionCache):
-    """A damaged or full cache costs a compilation, and is never a reason to fail."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # Unpickling a damaged file may raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, compiled)
+def dispatcher(function: Callable[..., Any], builds: Builds | None, **options: Any) -> Any:
+    """Compile on first use, release the GIL, and keep the result among the `builds`."""
+    made = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **options)
+    if builds:
+        internals.keep_builds(made, builds.read, builds.write)
+    return made
 
 
-def cached(function: Function, **options: Any) -> Any:
-    """Compile on first use, release the GIL, and keep the result on disk where possible."""
-    dispatcher = numba.njit(function, nogil=True, **options)
-    if not numba.config.DISABLE_JIT:
-        with suppress(RuntimeError):  # No cache folder is writable.
-            dispatcher._cache = _ForgivingCache(function)
-    return dispatcher
-
-
-def kernel(function: Function) -> Function:
-    """A compiled function that Python calls."""
-    function.__qualname__ += f"_{digest()}"
-    return cast(Function, cached(function, error_model="numpy"))
+def kernel(function: Function, work: Callable[..., int] = values_in) -> Function:
+    """A compiled function that Python calls. Give `work` if it outgrows the arguments' sizes."""
+    function.__qualname__ += f"_{digest([function])}"
+    make = partial(dispatcher, function, error_model="numpy")
+    routine = Routine(function, make, function.__qualname__, KERNEL_ALLOWANCE)
+    return cast(Function, update_wrapper(partial(routine, work=work), function))
 
 
 def inlined_with(**options: Any) -> Callable[[Function], Function]:
     """Like `inlined`, with other options for its arithmetic."""
-    return numba.njit(**{**ARITHMETIC, "forceinline": True, "_nrt": False, **options})
+
+    def decorate(function: Function) -> Function:
+        chosen = ARITHMETIC | internals.INLINE | internals.UNCOUNTED | options
+        internals.stand_in(function, numba.njit(function, **chosen))
+        return function
+
+    return decorate
 
 
 def inlined(function: Function) -> Function:
-    """A helper of compiled code. It counts no references, so it makes and returns no array."""
+    """A helper of compiled code. It counts no references, so it makes and returns no array.
+
+    To any other caller it stays plain Python.
+    """
     return inlined_with()(function)

@@ -5,12 +5,15 @@ import inspect
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from enum import Enum, IntEnum, auto
 from functools import partial, reduce
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from hedgerow.compiler import parts
 from hedgerow.compiler.parts import Part, Placed
+
+_FUNCTIONS = FunctionType | BuiltinFunctionType | np.ufunc
 
 
 class Region(IntEnum):
@@ -143,7 +146,7 @@ class Layout:
             case np.ndarray():
                 return self._add_sized(Region.SETTINGS, value.ravel().tolist())
         function = getattr(value, "py_func", value)
-        return function if inspect.isfunction(function) else None
+        return function if isinstance(function, _FUNCTIONS) else None
 
     def _state(self, part: Part, state: parts.State[Any], home: Home) -> Slot:
         start = [state.initial]

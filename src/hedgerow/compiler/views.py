@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
-from numba.np.arrayobj import populate_array
 
+from hedgerow.compiler.internals import emit_view
 from hedgerow.shapes import Floats, Integers
 
 #: The numbers in a cache line, and in the widest vector.
@@ -28,15 +28,6 @@ def whole_lines(count: Count) -> Count:
 
 def view(flat: Array, start: int, shape: tuple[int, ...]) -> Array:
     return flat[start : start + math.prod(shape)].reshape(shape)
-
-
-def emit_view(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
-    """An array of one or two axes over `data`. It owns nothing, so no reference is counted."""
-    array = context.make_array(kind)(context, builder)
-    item = cgutils.intp_t(8)
-    strides = [builder.mul(length, item) for length in shape[1:]] + [item]
-    populate_array(array, data, shape, strides, itemsize=item, meminfo=None)
-    return array._getvalue()
 
 
 @type_callable(view)

@@ -11,8 +11,8 @@ from hedgerow.compiler.jit import kernel
 from hedgerow.engine.inputs import Arrays
 from hedgerow.engine.loop.steps import ISSUE, LEARN, STEP_FIELDS, VERB, write_step
 from hedgerow.engine.memory import Memory
-from hedgerow.engine.program import NOTHING_WATCHED, Program, Tape, Workspace, stage_for
-from hedgerow.engine.workers import WORK_PER_CALL, step_cost
+from hedgerow.engine.program import NOTHING_WATCHED, Program, Tape, Workspace, stage_for, step_cost
+from hedgerow.engine.workers import WORK_PER_CALL
 from hedgerow.shapes import LARGEST, Floats, Integers
 
 #: Steps are written a few at a time, so that they stay in the processor's cache.

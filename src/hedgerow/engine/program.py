@@ -1,5 +1,6 @@
 """A rule and a loss, compiled into the loop."""
 
+from collections.abc import Callable
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from hedgerow.engine import contexts
 from hedgerow.engine.loop.drive import SIGNATURE, drive
 from hedgerow.engine.loop.seating import CAPACITY
 from hedgerow.engine.loop.session import Session
-from hedgerow.engine.loop.steps import CELLS, WIDTH
+from hedgerow.engine.loop.steps import CELLS, SERIES, WIDTH
 from hedgerow.engine.memory import Memory, aligned
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
@@ -22,6 +23,10 @@ from hedgerow.shapes import Floats, Integers
 NOTHING_WATCHED = (np.empty(0, dtype=np.int64), np.empty((0, 0)))
 #: A number for each pair of this many experts takes 512 MB.
 MOST_PAIRED = 8192
+#: What any step costs, in values touched.
+STEP_OVERHEAD = 16
+#: The cost of the steps that plain Python takes in the time of compiling. Both grow with the rule.
+ALLOWANCE = 200_000
 
 
 class Tape(NamedTuple):
@@ -52,14 +57,23 @@ class Program:
         rule.check(loss)
         extras.check(loss)
         self.rule, self.loss, self.extras = rule, loss, extras
-        self._issuer, band = extras.around(rule), extras.band
-        session = Session(self._issuer, loss, band, extras.min_experts, extras.weighted)
+        self.issuer, band = extras.around(rule), extras.band
+        session = Session(self.issuer, loss, band, extras.min_experts, extras.weighted)
         given = dict.fromkeys(("context", "context_label"), extras.contexts)
         self.layout = Layout(session, loss, given | {"row_weight": int(extras.weighted)})
         initial = self.layout.initial
         self.pools = bool(initial[Region.POOL_SCALARS] or initial[Region.POOL_ROWS])
         self.notes = len(initial[Region.NOTES])
-        self.drive = build(drive, self.layout.root, SIGNATURE)
+        self.loop = build(drive, self.layout.root, SIGNATURE, ALLOWANCE)
+
+    @property
+    def drive(self) -> Callable[..., None]:
+        """The loop for a stream, whose every step must be as quick as the last, and round alike."""
+        return self.loop.steady(SIGNATURE)
+
+    def costs(self, memory: Memory, steps: Integers) -> Integers:
+        capacities = memory.blocks[steps[:, SERIES], CAPACITY]
+        return np.asarray(step_cost(self, steps[:, CELLS], steps[:, WIDTH], capacities))
 
     def check_room(self, experts: int) -> None:
         """Refuse a series of so many experts that the rule's state would exhaust the memory."""
@@ -117,8 +131,9 @@ class Program:
         tape: Tape,
         watch: tuple[Integers, Floats] = NOTHING_WATCHED,
     ) -> None:
-        self.drive(
-            self.layout.settings, memory.values, memory.blocks, *workspace, steps, *tape, *watch
+        state = self.layout.settings, memory.values, memory.blocks, *workspace
+        self.loop(
+            *state, steps, *tape, *watch, work=lambda *_: int(self.costs(memory, steps).sum())
         )
 
     def adjustments(self, notes: Floats) -> dict[str, Floats]:
@@ -128,12 +143,19 @@ class Program:
             rows = (notes[self.layout.find(f"rule.{path}").at] for path in paths.split())
             return reduce(np.add, rows).reshape(-1, self.loss.columns)
 
-        return {name: total(paths) for name, paths in self._issuer.adjustments.items()}
+        return {name: total(paths) for name, paths in self.issuer.adjustments.items()}
 
     def intervals(self, notes: Floats) -> dict[str, Floats]:
         """Each item's ends from the lowest to the highest, by names such as "lo-80"."""
         ends = notes[self.layout.rows(self.layout.find("band.ends"))]
         return dict(zip(self.extras.ends, ends, strict=True))
+
+
+def step_cost(
+    program: Program, cells: Integers | int, width: Integers | int, capacity: Integers | int
+) -> Integers | int:
+    whole_state = cells * capacity * capacity if program.rule.quadratic else capacity
+    return STEP_OVERHEAD + cells * width + whole_state
 
 
 def stage_for(cells: Count, width: Count) -> Floats:

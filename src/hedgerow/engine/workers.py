@@ -7,23 +7,14 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 import numpy as np
 
 from hedgerow import progress
-from hedgerow.engine.loop.seating import CAPACITY
-from hedgerow.engine.loop.steps import CELLS, SERIES, WIDTH
 from hedgerow.engine.memory import Memory
 from hedgerow.engine.program import Program, Tape
+from hedgerow.engine.program import step_cost as step_cost
 from hedgerow.shapes import Integers
 
 #: In values touched: under a tenth of a second for the slowest rule.
 WORK_PER_CALL = 1 << 20
-STEP_OVERHEAD = 16
 SECONDS_BETWEEN_REPORTS = 0.1
-
-
-def step_cost(
-    program: Program, cells: Integers | int, width: Integers | int, capacity: Integers | int
-) -> Integers | int:
-    whole_state = cells * capacity * capacity if program.rule.quadratic else capacity
-    return STEP_OVERHEAD + cells * width + whole_state
 
 
 def take_steps(program: Program, memory: Memory, shares: Sequence[Integers], tape: Tape) -> None:
@@ -32,8 +23,7 @@ def take_steps(program: Program, memory: Memory, shares: Sequence[Integers], tap
 
     def take(worker: int) -> None:
         steps = shares[worker]
-        capacities = memory.blocks[steps[:, SERIES], CAPACITY]
-        work = np.cumsum(step_cost(program, steps[:, CELLS], steps[:, WIDTH], capacities))
+        work = np.cumsum(program.costs(memory, steps))
         workspace = program.workspace(memory, steps)
         while (start := done[worker]) < len(steps) and not stopping.is_set():
             end = int(np.searchsorted(work, work[start] + WORK_PER_CALL))

@@ -11,7 +11,7 @@ from numba import types
 from numpy.typing import ArrayLike
 
 from hedgerow.compiler.build import bind, build
-from hedgerow.compiler.jit import inlined
+from hedgerow.compiler.jit import KERNEL_ALLOWANCE, inlined
 from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.layout import Layout
 from hedgerow.compiler.numerics import is_present
@@ -179,7 +179,9 @@ _IN = _OUT.copy(readonly=True)
 @lru_cache(maxsize=64)
 def _compiled(loss: Loss) -> Callable[..., None]:
     layout = Layout(loss, loss)
-    each_cell = build(_each_cell, layout.root, (_OUT, types.int64, _IN, _IN, _IN, _OUT))
+    each_cell = build(
+        _each_cell, layout.root, (_OUT, types.int64, _IN, _IN, _IN, _OUT), KERNEL_ALLOWANCE
+    )
     return partial(each_cell, layout.settings)
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -135,7 +136,7 @@ class Search:
         return np.unique(pool)
 
 
-@kernel
+@partial(kernel, work=lambda losses, _, switches: losses.size * (switches + 1))
 def _shortest_path(losses: Floats, joinable: Flags, switches: int) -> tuple[Integers, float]:
     """Dynamic programming in O(rounds x experts x switches) time and O(rounds x switches) space.
 

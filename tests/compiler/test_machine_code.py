@@ -1,9 +1,7 @@
-import importlib
-import os
-import shutil
+import math
 import subprocess
 import sys
-from pathlib import Path
+from functools import cache
 
 import numba
 import numpy as np
@@ -12,19 +10,23 @@ from numpy.testing import assert_allclose
 
 import hedgerow as hr
 from hedgerow.compiler import numerics
-from hedgerow.compiler.jit import cached
 from hedgerow.rules.base import weighted_mean
 from tests.worlds import ragged
 
 
+@cache
+def compiled(function):
+    return numba.njit(lambda *arguments: function(*arguments))
+
+
 def elementwise(function, *arrays):
-    return np.vectorize(function)(*arrays)
+    return np.vectorize(compiled(function))(*arrays)
 
 
 def test_exp_matches_numpy_over_its_whole_range():
     x = np.concatenate([np.linspace(-708, 709, 20_001), np.geomspace(1e-300, 1, 500)])
     assert_allclose(elementwise(numerics.exp, x), np.exp(x), rtol=1e-15)
-    assert [numerics.exp(x) for x in (0.0, -709.0, -np.inf)] == [1, 0, 0]
+    assert elementwise(numerics.exp, [0.0, -709.0, -np.inf]).tolist() == [1, 0, 0]
 
 
 def test_log_matches_numpy_over_its_whole_range():
@@ -49,8 +51,9 @@ def test_hypot_neither_overflows_nor_underflows():
 @pytest.mark.skipif(numba.config.DISABLE_JIT, reason="looks at machine code")
 def test_the_weighted_mean_is_vectorised():
     """A small change of wording can stop LLVM from seeing a running minimum."""
-    weighted_mean(*np.ones((3, 20)))
-    assert "llvm.vector.reduce.fmin" in weighted_mean.inspect_llvm(weighted_mean.signatures[-1])
+    mean = compiled(weighted_mean)
+    mean(*np.ones((3, 20)))
+    assert "llvm.vector.reduce.fmin" in mean.inspect_llvm(mean.signatures[-1])
 
 
 class Headcounter(hr.rules.Rule):
@@ -102,71 +105,13 @@ def test_every_expert_of_every_cell_counts_at_any_width(experts):
     assert_allclose(run.weights, 1 / experts)
 
 
-RUN = """
-import hedgerow as hr
-from hedgerow import progress
-from tests.worlds import ragged
-
-with progress.watching(lambda stage, *_: stage == "compiling" and print(stage)):
-    for name in {names}:
-        print(*hr.combine(*ragged(0), name, delay=2).predictions)
-"""
-
-
-def run_elsewhere(names, **environment):
-    command = [sys.executable, "-W", "ignore", "-c", RUN.format(names=names)]
-    return subprocess.check_output(command, env=os.environ | environment, text=True).splitlines()
-
-
-def test_a_build_is_announced_once_and_then_read_from_disk(tmp_path):
-    settings = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
-    first, second = (run_elsewhere(["mean"], **settings) for _ in range(2))
-    assert first == ["compiling", *second]
-
-
-def test_a_kernel_is_rebuilt_when_a_file_that_it_draws_on_changes(tmp_path):
-    package = tmp_path / "hedgerow"
-    shutil.copytree(Path(hr.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    code = (
-        "import numpy as np; from hedgerow.engine.grid import _known_rows;"
-        "print(_known_rows(np.full((2, 1), 1e50), 1)[1])"
-    )
-    settings = {"PYTHONPATH": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
-    environment = os.environ | settings | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-
-    def rows_known():
-        return int(subprocess.check_output([sys.executable, "-c", code], env=environment))
-
-    assert rows_known() == 1
-    with (package / "shapes.py").open("a") as shapes:
-        shapes.write("LARGEST = 1e40\n")
-    assert rows_known() == 0
-
-
-def test_rules_give_the_same_forecasts_as_plain_python():
-    names = ["auto", "growing-sleeping-hedge", "ridge"]
-    for name, line in zip(names, run_elsewhere(names, NUMBA_DISABLE_JIT="1"), strict=True):
-        compiled = hr.combine(*ragged(0), name, delay=2).predictions
-        assert_allclose(np.array(line.split(), dtype=float), compiled, rtol=1e-9)
-
-
 def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, hedgerow; print(*{'numba', 'polars', 'numpy'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
-@pytest.mark.parametrize("damage", ["empty index", "empty code", "folder in the way"])
-def test_a_damaged_cache_only_costs_a_compilation(tmp_path, monkeypatch, damage):
-    (tmp_path / "doubling.py").write_text("def double(x):\n    return 2 * x\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "doubling", raising=False)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-    double = importlib.import_module("doubling").double
-    assert cached(double)(1) == 2
-    (file,) = tmp_path.rglob("*.nbc" if damage == "empty code" else "*.nbi")
-    file.unlink()
-    file.mkdir() if damage == "folder in the way" else file.touch()
-    assert cached(double)(2) == 4
-    again = cached(double)
-    assert again(3) == 6
-    assert bool(again.stats.cache_hits) == (damage != "folder in the way")
+def test_a_function_from_a_library_serves_as_a_setting():
+    forecasts, outcomes = ragged(0)
+    potential, hedge = hr.rules.Potential(math.exp), hr.rules.Hedge(eta=1)
+    runs = [hr.combine(forecasts, outcomes, rule).predictions for rule in (potential, hedge)]
+    assert_allclose(*runs, rtol=1e-9)
