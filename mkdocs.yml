@@ -16,9 +16,11 @@ plugins:
 nav:
   - Start:
       - index.md
+      - install.md
       - tutorial.md
   - Jobs:
       - prices.md
+      - retailer.md
       - hubs.md
       - models.md
       - streams.md
