@@ -138,7 +138,7 @@ def test_a_service_reissues_as_if_the_late_vendor_had_been_there(has_file, key, 
             for each in (direct, combiner):
                 each.update(7 + step, name)
         assert combiner.regret == pytest.approx(direct.regret)
-        with pytest.raises(hr.InputError, match="none can be reissued"):
+        with pytest.raises(hr.InputError, match="cannot be reissued"):
             combiner.predict({"a": 2}, reissue=True)
 
 

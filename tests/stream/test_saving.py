@@ -114,7 +114,7 @@ def test_other_files_are_refused(path):
     rewrite(path, lambda _, arrays: arrays["series/seated"].fill(99))
     with pytest.raises(hr.InputError, match="damaged"):
         hr.Combiner.load(path)
-    rewrite(path, lambda header, _: header.update(version=2))
+    rewrite(path, lambda header, _: header.update(version=99))
     with pytest.raises(hr.InputError, match="Upgrade"):
         hr.Combiner.load(path)
 

@@ -7,8 +7,10 @@ from cyclopts import Group, Parameter
 from hedgerow.cli import reporting, terminal
 from hedgerow.cli.flags import OUTPUT, Destination, File
 from hedgerow.errors import InputError
+from hedgerow.rounds.shadows import DONE, Change
 
 CHANGES = Group.create_ordered("Changes")
+Expert = Annotated[str | None, Parameter(group=CHANGES, metavar="EXPERT")]
 
 
 def state(
@@ -21,7 +23,10 @@ def state(
     scores: Destination = None,
     replaced: Destination = None,
     report: Destination = None,
-    retire: Annotated[str | None, Parameter(group=CHANGES, metavar="EXPERT")] = None,
+    promote: Expert = None,
+    suspend: Expert = None,
+    restore: Expert = None,
+    retire: Expert = None,
     undo: Annotated[bool, Parameter(group=CHANGES)] = False,
 ) -> None:
     """Show a state file's settings, weights, scores and waiting forecasts.
@@ -34,6 +39,9 @@ def state(
         scores: Write the scores of the combination, the baselines and each expert.
         replaced: Write the forecasts that were issued, and then replaced by --reissue.
         report: Write a page of charts and findings, as one .html file.
+        promote: Let this shadow take part, with the record that it has earned.
+        suspend: Make this expert a shadow: it is still scored, but has no weight.
+        restore: Let this shadow take part, without what it forecast as one.
         retire: Take this expert as absent for good.
         undo: Take back the last run or call that changed the file.
     """
@@ -45,11 +53,18 @@ def state(
     if pending and output is None:
         output = STANDARD_STREAM
     tables, others = [output, weights, scores, replaced], [reporting.checked(report)]
-    if retire is not None or undo:
-        if any([*tables, report]) or (undo and retire is not None):
-            raise InputError("Give --retire or --undo on its own, and export with another command.")
+    asked: dict[Change, str | None] = {"promote": promote, "suspend": suspend, "restore": restore}
+    changes = {change: name for change, name in asked.items() if name is not None}
+    if count := len(changes) + (retire is not None) + undo:
+        if any([*tables, report]) or count > 1:
+            raise InputError("Make one change at a time, and export with another command.")
         with terminal.showing_progress(), open_log(file, to_change=True) as log:
-            done = log.undo() if retire is None else log.retire(retire)
+            if changes:
+                ((change, name),) = changes.items()
+                log.change(change, name)
+                done = DONE[change].format(name)
+            else:
+                done = log.undo() if retire is None else log.retire(retire)
         return terminal.say(done)
     with Outputs(tables=tables, others=others, inputs=[file]) as outputs:
         with terminal.showing_progress():

@@ -15,10 +15,14 @@ WRITTEN = "written/"
 ADJUSTMENT = "adjustment/"
 #: The kind of frame that lists the items of a round that was then issued again.
 REPLACED = "replaced"
+#: Marks the ends of the intervals.
+INTERVAL = "interval/"
 #: When an outcome is known. A time may have a local clock and an end beside it.
 KNOWN = cs.by_name("known", "local_known", "known_end", require_all=False)
 #: All that a run says about an outcome.
-VALUES = KNOWN | cs.by_name("outcome", "as_of", "local_as_of", "as_of_end", require_all=False)
+VALUES = KNOWN | cs.by_name(
+    "outcome", "as_of", "local_as_of", "as_of_end", "row_weight", require_all=False
+)
 
 _ID = {"id": pl.Int64}
 _TIMES = dict.fromkeys(("time", "instant", "target_time", "known"), pl.Float64)
@@ -64,8 +68,12 @@ class Batch(NamedTuple):
         latest = self.outcomes.sort("as_of", "run").unique("id", keep="last")
         usable = self.outcomes.drop_nulls(["outcome", "known"])
         first = usable.sort("run").unique("id", keep="first").select("id", "arrival", "cap")
+        items = self.items
+        if "row_weight" in items and "row_weight" in latest:
+            later = items.select("id").join(latest, "id", "left", maintain_order="left")
+            items = items.with_columns(later["row_weight"].fill_null(items["row_weight"]))
         return (
-            self.items.drop(KNOWN, "outcome", strict=False)
+            items.drop(KNOWN, "outcome", strict=False)
             .join(latest.select("id", "outcome", KNOWN), "id", "left", maintain_order="left")
             .join(first, "id", "left", maintain_order="left")
         )

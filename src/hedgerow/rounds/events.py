@@ -1,7 +1,7 @@
 """What can happen to a stream of rounds, one event at a time. `batch` holds them in bulk."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hedgerow.shapes import Floats
@@ -38,6 +38,18 @@ class Issue(RoundEvent):
     """Likewise: items x columns x the experts in the order in which they are named."""
     replaces: int | None = None
     """In a reissue, the id of the series' newest waiting round, which gives way to this one."""
+    context: dict[Hashable, list[Any]] = field(default_factory=dict)
+    row_weight: list[float] | None = None
+    intervals: dict[str, list[float]] = field(default_factory=dict)
+    """The ends that were issued, by names such as "lo-80"."""
+
+
+@dataclass(slots=True)
+class Backtest(RoundEvent):
+    """Challengers say what they would have forecast for a round that was issued without them."""
+
+    round: int
+    forecasts: list[ByName]
 
 
 @dataclass(slots=True)
@@ -48,6 +60,8 @@ class Outcome(RoundEvent):
     """The id of the round's `Issue`."""
     outcomes: ByName
     """By item. A round that is one forecast has the item None."""
+    row_weights: ByName = field(default_factory=dict)
+    """Likewise, if they come only now."""
 
 
 @dataclass(slots=True)
@@ -71,6 +85,13 @@ class Retire(Event):
     """An expert is absent from now on."""
 
     expert: Hashable
+
+
+@dataclass(slots=True)
+class Configure(Event):
+    """The intervals, shadows and so on change. The latest of these events governs a replay."""
+
+    method: dict[str, Any]
 
 
 @dataclass(slots=True)

@@ -9,9 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Retire, Revise, Undo
+from hedgerow.rounds.events import (
+    Backtest,
+    Configure,
+    Discard,
+    Event,
+    Issue,
+    Outcome,
+    Retire,
+    Revise,
+    Undo,
+)
 from hedgerow.store import names
 from hedgerow.store.database import Database
+
+#: A key by which the index finds `Configure` events. They belong to no series.
+_METHOD = "method"
 
 
 class Calls:
@@ -32,6 +45,18 @@ class Calls:
         """The `Undo` stays for good, so that no id is used twice."""
         self.append(Undo())
         self._database.execute("DELETE FROM events WHERE id >= ? AND verb != 'undo'", (first,))
+
+    @property
+    def next_id(self) -> int:
+        return (self._database.value("SELECT max(id) FROM events") or 0) + 1
+
+    def method(self) -> dict[str, Any] | None:
+        """What the latest `Configure` set."""
+        events = self._where("key = ? AND verb = 'configure'", names.to_text(_METHOD))
+        return next((event.method for event in reversed([*events])), None)
+
+    def backtests_after(self, id_: int) -> Iterator[Backtest]:
+        return self._where("id > ? AND verb = 'backtest'", id_)
 
     def issue(self, id_: int) -> Issue:
         return next(self._where("id = ?", id_))  # type: ignore[no-any-return]
@@ -72,7 +97,8 @@ class Calls:
     def of_key(self, series: Hashable, key: Hashable) -> list[Event]:
         """The last round issued under this key, and what became of it."""
         keys = names.to_text(key), names.to_text(series)
-        found = [*self._where("key = ? AND series = ? AND verb != 'retire'", *keys)]
+        of_rounds = "key = ? AND series = ? AND verb NOT IN ('retire', 'configure')"
+        found = [*self._where(of_rounds, *keys)]
         starts = [place for place, event in enumerate(found) if isinstance(event, Issue)]
         return found[starts[-1] :] if starts else []
 
@@ -113,13 +139,26 @@ def _encode(event: Event) -> tuple[str, Hashable, Hashable, int | None, Any]:
             data = {
                 "items": names.encode(items),
                 "forecasts": [_pairs(each) for each in forecasts],
-                "issued": [[x if x == x else None for x in row] for row in issued.tolist()],
+                "issued": [*map(_nulled, issued.tolist())],
                 "weights": weights.ravel().tolist(),
             }
+            ends = {name: _nulled(values) for name, values in event.intervals.items()}
+            more = {
+                "context": _pairs(event.context),
+                "row_weight": event.row_weight,
+                "intervals": ends,
+            }
+            data |= {name: value for name, value in more.items() if value}
             return "predict", series, key, event.replaces, data
-        case Outcome(series, key, round_, outcomes) | Revise(series, key, round_, outcomes):
-            verb = "update" if isinstance(event, Outcome) else "revise"
-            return verb, series, key, round_, names.encode(tuple(outcomes.items()))
+        case Backtest(series, key, round_, forecasts):
+            return "backtest", series, key, round_, [_pairs(each) for each in forecasts]
+        case Outcome(series, key, round_, outcomes, by_item):
+            rows = ((k, y, by_item[k]) if by_item else (k, y) for k, y in outcomes.items())
+            return "update", series, key, round_, names.encode(tuple(rows))
+        case Revise(series, key, round_, outcomes):
+            return "revise", series, key, round_, names.encode(tuple(outcomes.items()))
+        case Configure(method):
+            return "configure", None, _METHOD, None, method
         case Discard(series, key, round_, expired):
             return "expire" if expired else "discard", series, key, round_, None
         case Retire(expert):
@@ -136,10 +175,19 @@ def _decode(verb: str, series: Hashable, key: Hashable, round_: int, data: Any) 
             forecasts = [_mapping(each) for each in data["forecasts"]]
             weights = np.array(data["weights"], float) if "weights" in data else None
             issued = np.array(data["issued"], float)
-            return Issue(series, key, items, forecasts, issued, weights, replaces=round_)
+            ends = {n: np.array(x, float).tolist() for n, x in data.get("intervals", {}).items()}
+            more = _mapping(data.get("context", [])), data.get("row_weight"), ends
+            return Issue(series, key, items, forecasts, issued, weights, round_, *more)
+        case "backtest":
+            return Backtest(series, key, round_, [_mapping(each) for each in data])
         case "update" | "revise":
-            outcomes = {names.decode(item): names.decode(outcome) for item, outcome in data}
-            return (Outcome if verb == "update" else Revise)(series, key, round_, outcomes)
+            outcomes = {names.decode(row[0]): names.decode(row[1]) for row in data}
+            if verb == "revise":
+                return Revise(series, key, round_, outcomes)
+            by_item = {names.decode(row[0]): row[2] for row in data if len(row) > 2}
+            return Outcome(series, key, round_, outcomes, by_item)
+        case "configure":
+            return Configure(data)
         case "discard" | "expire":
             return Discard(series, key, round_, verb == "expire")
         case "retire":
@@ -147,6 +195,10 @@ def _decode(verb: str, series: Hashable, key: Hashable, round_: int, data: Any) 
         case "undo":
             return Undo()
     raise ValueError(f"it has an event called {verb!r}")
+
+
+def _nulled(numbers: list[float]) -> list[float | None]:
+    return [x if x == x else None for x in numbers]
 
 
 def _pairs(values: Mapping[Hashable, Any]) -> list[Any]:

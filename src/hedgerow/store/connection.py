@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hedgerow.store.database import Database
+from hedgerow.store.database import Database, MemoryDatabase
 
 
 class SharedConnection:
@@ -37,6 +37,24 @@ class SharedConnection:
             pass
         database.use_write_ahead_log()
         return database
+
+
+class MemoryConnection(SharedConnection):
+    """It is never closed, and a fork gets a copy of it."""
+
+    def __init__(self, contents: bytes) -> None:
+        self._memory = MemoryDatabase(contents)
+        super().__init__(self._memory.path)
+
+    def contents(self) -> bytes:
+        with self.lock:
+            return self._memory.connection.serialize()
+
+    def close(self) -> None:
+        pass
+
+    def _connect(self) -> Database:
+        return self._memory
 
 
 _open = weakref.WeakSet[SharedConnection]()

@@ -240,5 +240,19 @@ class Database:
             raise self.damaged(error) from None
 
 
+class MemoryDatabase(Database):
+    """A stream's log that no file holds."""
+
+    def __init__(self, contents: bytes) -> None:
+        self.path, self.kind = Path("The combiner's record"), "stream"
+        self._uses_wal, self._known = False, True
+        self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self.execute = self.connection.execute
+        if contents:
+            self.connection.deserialize(contents)
+        else:
+            self._create()
+
+
 def sealed(data: bytes) -> tuple[int, bytes]:
     return zlib.crc32(data), data

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.analysis.scores import Scorecard
 from hedgerow.results import Result
 from hedgerow.rules import Rule
-from hedgerow.shapes import Floats
+from hedgerow.shapes import Flags, Floats
 from hedgerow.store.log import agree
 from hedgerow.tables.prepared import Prepared
 
@@ -26,6 +25,8 @@ class AsIssued(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class LoggedTable(Prepared):
     sentence: str
+    hidden: Flags | None
+    """Like the panel's `shadowed`, which is as issued, but without those who were then promoted."""
 
     @property
     def timing(self) -> str:
@@ -38,21 +39,20 @@ class IssuedResult(Result):
     def __init__(self, rule: Rule, prepared: Prepared, issued: AsIssued) -> None:
         self.prepared, self.rule, self._restore = prepared, rule, prepared.restore
         self.trace = issued  # type: ignore[assignment]
-        self.scorecard = Scorecard(
-            prepared.panel, prepared.loss, issued.predictions, prepared.levels
-        )
 
 
 class LoggedResult(Result):
     """A backtest of a whole log, overwritten with what was really issued."""
 
     def __init__(
-        self, rule: Rule, prepared: Prepared, issued: AsIssued, threads: int | None = None
+        self, rule: Rule, table: LoggedTable, issued: AsIssued, threads: int | None = None
     ) -> None:
-        super().__init__(prepared, rule, threads)
-        trace = self.trace
+        learnt = replace(table, panel=replace(table.panel, shadowed=table.hidden))
+        super().__init__(learnt, rule, threads)
+        self.prepared, trace = table, self.trace
         same = agree(trace.predictions, issued.predictions)
         adjustments = issued.adjustments or (trace.adjustments if same else {})
         trace.predictions[:] = issued.predictions
         np.copyto(trace.weights, issued.weights, where=~np.isnan(issued.weights))
-        self.trace = replace(trace, adjustments=adjustments, replayed=not same)
+        intervals = issued.intervals
+        self.trace = replace(trace, adjustments=adjustments, intervals=intervals, replayed=not same)

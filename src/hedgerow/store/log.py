@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hedgerow.rounds.shadows import Change
 from hedgerow.store.database import Database, sealed
 
 if TYPE_CHECKING:
@@ -60,6 +61,10 @@ class EventLog(ABC):
     @abstractmethod
     def retire(self, name: str) -> str:
         """Take an expert as absent from now on. Returns a sentence on what was done."""
+
+    @abstractmethod
+    def change(self, change: Change, name: str) -> None:
+        """Make an expert a shadow, or let a shadow take part."""
 
     @abstractmethod
     def undo(self) -> str:

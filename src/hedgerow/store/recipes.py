@@ -1,6 +1,7 @@
 """Rules and losses as JSON. A recipe names code and never holds any."""
 
 import dataclasses
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -43,6 +44,11 @@ def recall(role: str, recipe: Any, given: Any) -> Any:
             f"{role} out, or start a new file."
         )
     return given
+
+
+def holds_code(part: Any) -> bool:
+    """Whether it must be passed again, since no recipe can build it."""
+    return '"own":' in json.dumps(describe(part))
 
 
 def spelt(recipe: Any) -> str:

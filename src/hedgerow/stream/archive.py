@@ -8,14 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hedgerow.atomic import AtomicFiles
 from hedgerow.errors import InputError
 from hedgerow.store import names, recipes
 from hedgerow.store.npz import pack, unpack
+from hedgerow.stream.method import Method
 from hedgerow.stream.snapshot import Progress, Snapshot
 from hedgerow.stream.values import Kind
 
-FORMAT, VERSION = "hedgerow combiner", 1
+FORMAT, VERSION = "hedgerow combiner", 2
 
 _DATABASE = b"SQLite format 3"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
@@ -32,9 +35,11 @@ def to_bytes(saved: Snapshot) -> bytes:
         "loss_is_default": saved.loss_is_default,
         "max_waiting": saved.max_waiting,
         "notes": saved.notes,
+        "method": saved.method.encode(),
+        "faithful": saved.faithful,
     }
     if saved.progress is None:
-        return pack({}, header)
+        return pack({"record": np.frombuffer(saved.record, np.uint8)}, header)
     parts = saved.progress._asdict()
     arrays = parts.pop("arrays")
     return pack(arrays, header | {"progress": {k: names.encode(v) for k, v in parts.items()}})
@@ -55,7 +60,9 @@ def from_bytes(contents: bytes, rule: Any, loss: Any) -> Snapshot:
     parts: Any = {name: names.decode(each) for name, each in header.get("progress", {}).items()}
     progress = Progress(**parts, arrays=arrays) if parts else None
     settings = (header[name] for name in ("loss_is_default", "max_waiting", "notes"))
-    return Snapshot(rule, kind, *settings, progress)  # type: ignore[call-arg]
+    record = arrays["record"].tobytes() if "record" in arrays else b""
+    since_first = Method.decode(header.get("method", {})), header.get("faithful", True), record
+    return Snapshot(rule, kind, *settings, progress, *since_first)  # type: ignore[call-arg]
 
 
 def save(saved: Snapshot, path: str | PathLike[str]) -> None:

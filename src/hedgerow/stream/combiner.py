@@ -2,28 +2,36 @@
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Retire, Revise
+from hedgerow.rounds.shadows import Change
 from hedgerow.rules import Rule
 from hedgerow.shapes import LARGEST, Floats
 from hedgerow.store.names import in_order
 from hedgerow.stream import archive
 from hedgerow.stream.learner import SeriesStandings
 from hedgerow.stream.log import LoggedRound, StreamLog
+from hedgerow.stream.method import Method, listed, read_context, read_weights
+from hedgerow.stream.retries import check_repeat, to_reissue
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.state import Stream
 from hedgerow.stream.values import labelled
 from hedgerow.stream.waiting import Waiting, WaitingRound
+
+if TYPE_CHECKING:
+    from hedgerow.results import Result
+
+Names = Hashable | Sequence[Hashable]
+_NUMBER = float, int
 
 
 class Combiner:
@@ -35,6 +43,11 @@ class Combiner:
         levels: The quantile levels of each forecast.
         classes: The classes, by name or count. By default, those of the first forecasts.
         max_waiting: How many forecasts of a series may wait. Beyond that, the oldest expires.
+        intervals: Percentages, such as [80]. Each answer then has `intervals`, its ends by name.
+        min_experts: A forecast that fewer experts take part in is NaN.
+        context: The names that `predict` may be given as context. By default, the first round's.
+        shadow: Experts to score, but to give no weight. The combiner then keeps a record of its
+            calls, for `history` and `promote`, and its memory grows with them.
 
     Example:
         >>> combiner = Combiner(rule="mlpol")
@@ -53,9 +66,16 @@ class Combiner:
         levels: Sequence[float] | None = None,
         classes: Sequence[Hashable] | int | None = None,
         max_waiting: int | None = None,
+        intervals: float | Sequence[float] | None = None,
+        min_experts: int | None = None,
+        context: Names = None,
+        shadow: Names = None,
     ) -> None:
         _check_limits(max_waiting)
-        self._begin(Stream(Snapshot.blank(rule, loss, levels, classes)), max_waiting)
+        blank = Snapshot.blank(rule, loss, levels, classes)
+        log = StreamLog(b"", rule, loss, lambda: blank) if listed(shadow) else None
+        self._begin(log.stream if log else Stream(blank), max_waiting, log)
+        self._configure(intervals, min_experts, context, shadow)
 
     @classmethod
     def open(
@@ -68,6 +88,10 @@ class Combiner:
         classes: Sequence[Hashable] | int | None = None,
         max_waiting: int | None = None,
         expire_after: timedelta | None = None,
+        intervals: float | Sequence[float] | None = None,
+        min_experts: int | None = None,
+        context: Names = None,
+        shadow: Names = None,
     ) -> Self:
         """A combiner kept in an SQLite file, which threads and processes may share.
 
@@ -77,13 +101,23 @@ class Combiner:
         It remembers the rule, loss, levels and classes, but holds no code: pass a rule or loss of
         your own each time. A forecast expires once its series has `max_waiting` newer ones
         waiting, or when it is older than `expire_after`.
+
+        It remembers `intervals`, `min_experts`, `context` and `shadow` too. If they are given
+        anew, it learns again from its whole record.
         """
         _check_limits(max_waiting, expire_after)
-        blank = partial(Snapshot.blank, rule or "auto", loss, levels, classes)
+        extras = Method().given(intervals, min_experts, context).extras
+
+        def blank() -> Snapshot:
+            saved = Snapshot.blank(rule or "auto", loss, levels, classes)
+            extras.check(saved.kind.loss)
+            return saved
+
         log, combiner = StreamLog(Path(path).absolute(), rule, loss, blank), cls.__new__(cls)
         with log.turn() as stream:
             stream.kind.check_labels(levels, classes)
         combiner._begin(stream, max_waiting, log, expire_after)
+        combiner._configure(intervals, min_experts, context, shadow)
         return combiner
 
     @classmethod
@@ -105,6 +139,8 @@ class Combiner:
         key: Hashable = None,
         series: Hashable = None,
         *,
+        context: Mapping[Any, Any] | None = None,
+        row_weight: Any = None,
         dry_run: bool = False,
         reissue: bool = False,
     ) -> Any:
@@ -114,17 +150,24 @@ class Combiner:
         result has the same form. Repeating a waiting `key` with the same forecasts counts once.
 
         Args:
+            context: What is known now and may change whom to trust, such as {"promotion": True}.
+            row_weight: How much this forecast counts. By default 1.
             dry_run: Give the answer, and change nothing.
             reissue: Replace the series' latest round, which must have had no outcome.
         """
-        if self._log is None and type(forecasts) is dict and not (dry_run or reissue):
+        if (
+            self._log is None
+            and type(forecasts) is dict
+            and context is row_weight is None
+            and not (dry_run or reissue)
+        ):
             with self._lock:
                 if (combined := self._stream.issue_numbers(forecasts, key, series)) is not None:
                     if self.max_waiting:
                         self._limit(series)
                     return combined
         event = Issue(series, key, None, [labelled(forecasts, "forecasts")])
-        return self._issue(event, dry_run=dry_run, reissue=reissue)[0]
+        return self._issue(event, context, row_weight, dry_run, reissue)[0]
 
     def predict_items(
         self,
@@ -132,36 +175,48 @@ class Combiner:
         key: Hashable = None,
         series: Hashable = None,
         *,
+        context: Mapping[Any, Any] | None = None,
+        row_weight: Any = None,
         dry_run: bool = False,
         reissue: bool = False,
     ) -> Any:
-        """Like `predict`, for a dict or a list of items that form one round and share weights."""
+        """Like `predict`, for a dict or a list of items that form one round and share weights.
+
+        A row weight, or a value in `context`, serves all the items or is given for each.
+        """
         by_label = labelled(items, "items")
         if not by_label:
             raise InputError("A round needs at least one item.")
         labels = tuple(in_order(by_label))
         event = Issue(series, key, labels, [labelled(by_label[k], "forecasts") for k in labels])
         answers = dict(
-            zip(labels, self._issue(event, dry_run=dry_run, reissue=reissue), strict=True)
+            zip(labels, self._issue(event, context, row_weight, dry_run, reissue), strict=True)
         )
         in_turn = {label: answers[label] for label in by_label}
         return in_turn if hasattr(items, "items") else list(in_turn.values())
 
-    def preview(self, forecasts: Any, series: Hashable = None) -> Any:
+    def preview(self, forecasts: Any, series: Hashable = None, *, context: Any = None) -> Any:
         """What `predict` would return. Nothing is kept, and nothing changes."""
-        return self.predict(forecasts, series=series, dry_run=True)
+        return self.predict(forecasts, series=series, context=context, dry_run=True)
 
-    def preview_items(self, items: Any, series: Hashable = None) -> Any:
+    def preview_items(self, items: Any, series: Hashable = None, *, context: Any = None) -> Any:
         """What `predict_items` would return. Nothing is kept, and nothing changes."""
-        return self.predict_items(items, series=series, dry_run=True)
+        return self.predict_items(items, series=series, context=context, dry_run=True)
 
-    def update(self, outcome: Any, key: Hashable = None, series: Hashable = None) -> None:
+    def update(
+        self, outcome: Any, key: Hashable = None, series: Hashable = None, *, row_weight: Any = None
+    ) -> None:
         """Learn from the outcome of the forecast under `key`, or else of the oldest one waiting.
 
         A round of items takes a list of all their outcomes, or a dict of some. The rest wait on.
-        With a file, another outcome under a key that has one is a revision.
+        With a file, another outcome under a key that has one is a revision. A `row_weight` takes
+        the place of the one that `predict` was given.
         """
-        if self._log is None and isinstance(outcome, float | int) and -LARGEST < outcome < LARGEST:
+        if (
+            self._log is row_weight is None
+            and isinstance(outcome, _NUMBER)
+            and -LARGEST < outcome < LARGEST
+        ):
             with self._lock:
                 if self._stream.learn_number(self._stream.waiting.find(series, key), outcome):
                     return
@@ -175,7 +230,8 @@ class Combiner:
                     raise InputError(
                         f"The forecast under the key {key!r} was discarded, or expired."
                     )
-                self._apply(Outcome(*where, fresh, at=now))
+                weights = read_weights(row_weight, round_.items and (*fresh,)) or ()
+                self._apply(Outcome(*where, fresh, dict(zip(fresh, weights, strict=False)), at=now))
             if revised := {item: y for item, y in given.items() if known.get(item, y) != y}:
                 self._apply(Revise(*where, revised, at=now))
 
@@ -192,6 +248,30 @@ class Combiner:
         with self._turn() as stream:
             if expert in stream.experts or not (self._log and self._log.calls.has_retired(expert)):
                 self._apply(Retire(expert))
+
+    def suspend(self, expert: Hashable) -> None:
+        """Make an expert a shadow: it has no weight from now on. A record still scores it."""
+        self._shift("suspend", expert)
+
+    def restore(self, expert: Hashable) -> None:
+        """Let a shadow take part, without what it forecast as one."""
+        self._shift("restore", expert)
+
+    def promote(self, expert: Hashable) -> None:
+        """Let a shadow take part, and learn from the record as if it had done so all along."""
+        self._recorded("promote")
+        self._shift("promote", expert)
+
+    @property
+    def shadows(self) -> list[Hashable]:
+        """The experts who have no weight."""
+        with self._turn() as stream:
+            return stream.method.shadows.now
+
+    @property
+    def history(self) -> "Result":
+        """Every forecast as it was issued, with scores. It takes a file, or `shadow`."""
+        return self._recorded("history").history()
 
     def standings(self, series: Hashable = None) -> SeriesStandings:
         """A series' weights, regrets and certificates. If there is one series, it needs no name."""
@@ -217,7 +297,7 @@ class Combiner:
     def waiting(self) -> list[Waiting]:
         """The forecasts that have no outcome yet: series by series, oldest first."""
         with self._turn() as stream:
-            return [each.shown(stream.kind, self._as_issued(each)) for each in stream.waiting]
+            return [each.shown(stream.kind, *self._as_issued(each)) for each in stream.waiting]
 
     @property
     def series(self) -> list[Hashable]:
@@ -248,7 +328,7 @@ class Combiner:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the state for `load`, waiting forecasts too. It is written whole or not at all."""
-        if self._log and Path(path).resolve() == self._log.path.resolve():
+        if self._log and self._log.path and Path(path).resolve() == self._log.path.resolve():
             raise InputError(f"{path} is the combiner's own file, and is always up to date.")
         archive.save(self.__getstate__(), path)
 
@@ -264,15 +344,16 @@ class Combiner:
         self.close()
 
     def __getstate__(self) -> Snapshot:
-        with self._turn() as stream:
-            return stream.snapshot()._replace(max_waiting=self.max_waiting)
+        with self._lock:
+            return (self._log or self._stream).snapshot()._replace(max_waiting=self.max_waiting)
 
     def __setstate__(self, saved: Snapshot) -> None:
-        self._begin(Stream(saved), saved.max_waiting)
+        log = StreamLog(saved.record, saved.rule, saved.kind.loss) if saved.record else None
+        self._begin(log.stream if log else Stream(saved), saved.max_waiting, log)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A copy of a combiner that has a file opens the same file."""
-        if self._log is None:
+        if not (self._log and self._log.path):
             return super().__reduce_ex__(protocol)
         limits: Any = {"max_waiting": self.max_waiting, "expire_after": self.expire_after}
         return partial(type(self).open, **limits), (self._log.path, *self._log.given)
@@ -309,50 +390,64 @@ class Combiner:
     def _recall(self, series: Hashable, key: Hashable) -> LoggedRound | None:
         return self._log.recall(series, key) if self._log else None
 
-    def _as_issued(self, round_: WaitingRound) -> Floats | None:
-        """After a replay the stream holds what it would now have issued."""
-        return self._log.calls.issue(round_.id).issued if self._log else round_.laid_out().issued
-
-    def _issue(self, event: Issue, *, dry_run: bool, reissue: bool) -> list[Any]:
-        with self._turn() as stream:
-            if (issued := self._issued_before(event, reissue=reissue)) is not None:
-                return stream.kind.answers(issued, event.forecasts)
-            if dry_run:
-                return stream.issue(event, keep=False).answers(event.issued, event.forecasts)
-            self._apply(event)
-            self._limit(event.series)
-            return stream.kind.answers(event.issued, event.forecasts)
-
-    def _issued_before(self, event: Issue, *, reissue: bool) -> Floats | None:
-        """What was issued for this very round, if the call is a retry. Else what it `replaces`."""
-        stream, series, key = self._stream, event.series, event.key
-        waiting = stream.waiting.get(series, key)
-        if reissue and key is None and series in stream.waiting.by_series:
-            if not stream.waiting.by_series[series]:
-                raise InputError("No forecast of this series is waiting, so none can be reissued.")
-            waiting = stream.waiting.newest(series)
-            event.key = waiting.key
-        if waiting:
-            items, block = waiting.items, stream.forecasts_of(waiting)
-            issued, state = self._as_issued(waiting), "is waiting"
-        elif self._log and (past := self._log.finished(series, key)):
-            items, block = past.items, stream.kind.read(past.forecasts, Counter())
-            issued, state = past.issued, "was issued"
-        else:
-            return None
-        now = stream.kind.read(event.forecasts, Counter())
-        if (event.items, now.by_expert()) == (items, block.by_expert()):
-            return issued
-        changed = f"The key {event.key!r} {state} with other forecasts"
-        if not waiting or waiting.delivered or waiting is not stream.waiting.newest(series):
+    def _recorded(self, what: str) -> StreamLog:
+        if self._log is None:
             raise InputError(
-                f"{changed}, and an issued forecast never changes once it has an outcome or a "
-                f"later round. Use a new key{', or discard this one first' if waiting else ''}."
+                f"{what} needs a record of the calls, and this combiner keeps none. Make it with "
+                "shadow=, or with Combiner.open."
             )
-        if not reissue:
-            raise InputError(f"{changed}. To replace them, pass reissue=True. Or use a new key.")
-        event.replaces = waiting.id
-        return None
+        return self._log
+
+    def _configure(
+        self, intervals: Any, min_experts: int | None, context: Any, shadow: Any
+    ) -> None:
+        with self._turn() as stream:
+            # The record must still be read, so a context can be added but not taken away.
+            context = None if context is None else [*listed(context), *stream.method.context]
+            method = (self._log or stream).method.given(intervals, min_experts, context)
+            method.extras.check(stream.kind.loss)
+            if log := self._log:
+                shadows = method.shadows.naming(listed(shadow), stream.names, log.calls.next_id)
+                log.configure(method._replace(shadows=shadows))
+            else:
+                stream.adopt(method)
+
+    def _shift(self, change: Change, expert: Hashable) -> None:
+        with self._turn() as stream:
+            if self._log:
+                self._log.shift(change, expert)
+            else:  # No round is ever issued again, so any id will do.
+                shadows = stream.method.shadows.after(change, expert, stream.experts, 1)
+                stream.adopt(stream.method._replace(shadows=shadows))
+
+    def _as_issued(self, round_: WaitingRound) -> tuple[Floats | None, dict[str, list[float]]]:
+        """After a replay the stream holds what it would now have issued."""
+        issue = self._log and self._log.calls.issue(round_.id)
+        return (issue.issued, issue.intervals) if issue else self._stream.issued(round_)
+
+    def _issue(
+        self, event: Issue, context: Any, row_weight: Any, dry_run: bool, reissue: bool
+    ) -> list[Any]:
+        event.context = read_context(context, event.items)
+        event.row_weight = read_weights(row_weight, event.items)
+        with self._turn() as stream:
+            waiting = stream.waiting.get(event.series, event.key)
+            if reissue and (replaced := to_reissue(event, stream)):
+                event.key, event.replaces = replaced.key, replaced.id
+            elif self._log and (past := self._log.issued_under(event.series, event.key)):
+                if (backtest := check_repeat(event, stream, past)) and not dry_run:
+                    self._apply(backtest)
+                return stream.kind.answers(past.issue.issued, past.issue.intervals, event.forecasts)
+            elif waiting:
+                check_repeat(event, stream, waiting)
+                return stream.kind.answers(*stream.issued(waiting), event.forecasts)
+            if dry_run:
+                kind = stream.issue(event, keep=False)
+            else:
+                self._apply(event)
+                self._limit(event.series)
+                kind = stream.kind
+            return kind.answers(event.issued, event.intervals, event.forecasts)
 
     def _limit(self, series: Hashable) -> None:
         waiting = self._stream.waiting

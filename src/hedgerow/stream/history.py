@@ -1,7 +1,7 @@
 """A stream's log as a table's results."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +10,15 @@ import numpy as np
 import polars as pl
 
 from hedgerow.engine.panel import NEVER
-from hedgerow.rounds.batch import EMPTY, Batch, among
-from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Revise
-from hedgerow.rules import Rule
+from hedgerow.rounds.batch import EMPTY, INTERVAL, WRITTEN, Batch, among
+from hedgerow.rounds.events import Backtest, Discard, Event, Issue, Outcome, Revise
+from hedgerow.rounds.shadows import Shadows
 from hedgerow.store.daily import panels
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.history import AsIssued, IssuedResult, LoggedResult, LoggedTable
 from hedgerow.stream.learner import SeriesStandings
-from hedgerow.stream.state import Stream
+from hedgerow.stream.method import Method, context_values
+from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.values import Kind
 from hedgerow.tables.frames import unchanged
 from hedgerow.tables.options import Options
@@ -26,6 +27,7 @@ from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.schedule import Scheduled
 
 _TIMING = "Each outcome was used from the call that brought it."
+_TAKEN = ("time", "series", "key", "item", "level", "category", "combined", "outcome", "row_weight")
 _ITEM: Any = {
     **dict.fromkeys(("series", "clock", "due"), pl.Int64),
     **dict.fromkeys(("time", "outcome"), pl.Float64),
@@ -37,9 +39,9 @@ _ITEM: Any = {
 class StreamResult(LoggedResult):
     """Its rows are in the order of the calls, and a discarded forecast is not pending."""
 
-    def __init__(self, events: list[Event], rule: Rule, kind: Kind) -> None:
-        self._items, table, issued = _shown(events, rule, kind)
-        super().__init__(rule, table, issued)
+    def __init__(self, events: list[Event], saved: Snapshot) -> None:
+        self._items, table, issued = _shown(events, saved)
+        super().__init__(saved.rule, table, issued)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -51,10 +53,10 @@ class StreamResult(LoggedResult):
         return self.table.filter(pl.col("outcome").is_null(), ~discarded)
 
 
-def as_issued(events: list[Any], stream: Stream) -> IssuedResult:
+def as_issued(events: list[Any], saved: Snapshot) -> IssuedResult:
     """The rounds among these events."""
-    _, table, issued = _shown(events, stream.rule, stream.kind)
-    return IssuedResult(stream.rule, table, issued)
+    _, table, issued = _shown(events, saved)
+    return IssuedResult(saved.rule, table, issued)
 
 
 def in_order(table: pl.DataFrame) -> pl.DataFrame:
@@ -73,16 +75,15 @@ def standings_table(by_series: Mapping[Hashable, SeriesStandings]) -> pl.DataFra
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
 
-def _shown(
-    events: list[Event], rule: Rule, kind: Kind
-) -> tuple[pl.DataFrame, LoggedTable, AsIssued]:
+def _shown(events: list[Event], saved: Snapshot) -> tuple[pl.DataFrame, LoggedTable, AsIssued]:
     replaced = {event.replaces for event in events if isinstance(event, Issue)}
     events = [event for event in events if event.id not in replaced]
-    items = _items(events, kind)
-    batch, names = _batch([event for event in events if isinstance(event, Issue)], kind)
+    items = _items(events, saved.kind).with_columns(_attributes(events, saved.method))
+    batch, by_name = _batch(events, saved.kind)
     made = items.filter(among(batch.forecasts["id"])).sort("series", "clock", "due", "id")
     item, clock, due = (made[name].to_numpy(writable=True) for name in ("id", "clock", "due"))
-    settings, pools = _settings(items, rule, kind), np.zeros(items.height, np.int64)
+    settings, names = _settings(items, saved, by_name), [*by_name.values()]
+    pools = np.zeros(items.height, np.int64)
     scheduled = Scheduled(item, clock, due, None)
     table, issued = panels.as_issued(items, batch, scheduled, settings, names, pools, unchanged)
     return items, replace(table, sentence=_TIMING), issued
@@ -109,39 +110,85 @@ def _items(events: list[Event], kind: Kind) -> pl.DataFrame:
     return pl.DataFrame(rows, _ITEM, orient="row").with_columns(
         pl.col("time").cast(pl.Int64).cast(pl.Datetime("us", "UTC")).alias("written/time"),
         id=pl.int_range(pl.len()),
+        event="clock",
         segment=None,
         given=np.full((len(rows), kind.loss.columns), True),
     )
 
 
-def _batch(issues: list[Issue], kind: Kind) -> tuple[Batch, list[str]]:
-    """What was forecast and issued for those items, and the experts' names by their codes."""
+def _attributes(events: list[Event], method: Method) -> Iterator[pl.Series]:
+    """Those items' contexts and row weights, for the engine and as they were written."""
+    issues = [event for event in events if isinstance(event, Issue)]
+    context = {
+        name: [x for e in issues for x in e.context.get(name, [None] * len(e.forecasts))]
+        for name in method.context
+    }
+    for name, values in context.items():
+        yield pl.Series(WRITTEN + _column(name), values, strict=False)
+    if context and issues:
+        yield pl.Series("context", context_values(context, method.context, len(values)))
+    if method.weighted:
+        later = {
+            (e.round, k): x
+            for e in events
+            if isinstance(e, Outcome)
+            for k, x in e.row_weights.items()
+        }
+        weights = [
+            later.get((e.id, item), e.row_weight[k] if e.row_weight else 1)
+            for e in issues
+            for k, item in enumerate(e.items or (None,))
+        ]
+        yield pl.Series("row_weight", weights, pl.Float64, strict=False)
+
+
+def _column(context: Hashable) -> str:
+    return f"context {context}" if context in _TAKEN else str(context)
+
+
+def _batch(events: list[Event], kind: Kind) -> tuple[Batch, dict[Hashable, str]]:
+    """What was forecast and issued for those items, and the experts in the order of their codes."""
     codes: dict[Hashable, int] = {}
-    cells, issued, first = [np.empty((0, 5))], [np.empty((0, kind.loss.columns))], 0
-    for issue in issues:
-        names, values = kind.read(issue.forecasts, Counter())
+    issues = [event for event in events if isinstance(event, Issue)]
+    starts = np.cumsum([0, *(len(issue.forecasts) for issue in issues)])
+    first, cells = dict(zip((e.id for e in issues), starts, strict=False)), [np.empty((0, 5))]
+    said: list[Issue | Backtest] = [e for e in events if isinstance(e, Issue | Backtest)]
+    for event in (e for e in said if isinstance(e, Issue) or e.round in first):
+        names, values = kind.read(event.forecasts, Counter())
         item, column, seat = places = np.nonzero(~np.isnan(values))
         expert = [codes.setdefault(names[each], len(codes)) for each in seat.tolist()]
-        weights = values * np.nan if issue.weights is None else issue.weights.reshape(values.shape)
-        cells.append(
-            np.column_stack([first + item, expert, column, values[places], weights[places]])
-        )
-        issued.append(np.asarray(issue.issued))
-        first += len(values)
+        if isinstance(event, Backtest):
+            item, weights = item + first[event.round], values * 0
+        else:
+            item, weights = item + first[event.id], values * np.nan
+            weights = weights if event.weights is None else event.weights.reshape(values.shape)
+        cells.append(np.column_stack([item, expert, column, values[places], weights[places]]))
     schema = EMPTY["forecasts"].schema | EMPTY["weights"].schema
     both = pl.DataFrame(np.concatenate(cells), [*schema], orient="row").cast(schema)
-    combined = pl.DataFrame({"id": np.arange(first), "combined": np.concatenate(issued)})
-    batch = Batch(forecasts=both.drop("weight"), issued=combined, weights=both.drop("value"))
+    combined = np.vstack(
+        [np.empty((0, kind.loss.columns)), *(np.asarray(e.issued) for e in issues)]
+    )
+    ends = {
+        INTERVAL + name: [
+            x for e in issues for x in e.intervals.get(name, [np.nan] * len(e.forecasts))
+        ]
+        for name in {name for issue in issues for name in issue.intervals}
+    }
+    issued = pl.DataFrame({"id": np.arange(starts[-1]), "combined": combined, **ends})
+    batch = Batch(forecasts=both.drop("weight"), issued=issued, weights=both.drop("value"))
     # The names 1 and "1" are two experts.
     alike = Counter(map(str, codes))
-    return batch, [repr(name) if alike[str(name)] > 1 else str(name) for name in codes]
+    return batch, {name: repr(name) if alike[str(name)] > 1 else str(name) for name in codes}
 
 
-def _settings(items: pl.DataFrame, rule: Rule, kind: Kind) -> Settings:
+def _settings(items: pl.DataFrame, saved: Snapshot, names: dict[Hashable, str]) -> Settings:
+    kind, method = saved.kind, saved.method
     series, item = (
         (name,) if items[f"written/{name}"].count() else () for name in ("series", "item")
     )
     roles = Roles(time="time", outcome="outcome", series=series, item=("key", *item))
+    weight = "row_weight" if method.weighted else None
+    roles = replace(roles, context=(*map(_column, method.context),), row_weight=weight)
     columns, labels = Columns(), [str(label) for label in kind.labels]
     if kind.classes:
         roles = replace(roles, category="category")
@@ -149,7 +196,12 @@ def _settings(items: pl.DataFrame, rule: Rule, kind: Kind) -> Settings:
     elif labels:
         roles = replace(roles, level="level")
         columns = Columns(kind.labels, None, pl.Series("level", kind.labels))  # type: ignore[arg-type]
-    return Settings(rule, kind.loss, Options(loss=kind.loss), roles, columns, dates=True, others=())
+    intervals, least = method.intervals or None, method.min_experts or None
+    options = Options(loss=kind.loss, intervals=intervals, min_experts=least)
+    spells = (
+        s._replace(expert=names[s.expert]) for s in method.shadows.spells if s.expert in names
+    )
+    return Settings(saved.rule, kind.loss, options, roles, columns, True, (), Shadows((*spells,)))
 
 
 def _text(name: Hashable) -> str | None:

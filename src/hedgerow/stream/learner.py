@@ -8,11 +8,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import is_jitted
 
-from hedgerow.compiler.binding import is_ours
+from hedgerow.compiler.sources import is_ours
 from hedgerow.engine.checkpoint import Checkpoint
-from hedgerow.engine.loop.drive import SIGNATURE
 from hedgerow.engine.loop.seating import CAPACITY, SIZE, START
 from hedgerow.engine.members import Members
 from hedgerow.engine.memory import Memory
@@ -56,7 +54,7 @@ class Learner:
     def __init__(self, program: Program) -> None:
         self.program, self.memory = program, Memory(program.layout)
         self.scratch = program.scratch(1)
-        self.drive = _entry_point(program.drive)
+        self.drive = program.drive
         self.buffer = lru_cache(maxsize=128)(partial(RoundBuffer, notes=program.notes))
         #: Users' code may raise an error halfway through a step.
         self.fallible = not all(map(is_ours, program.layout.root.functions()))
@@ -72,7 +70,9 @@ class Learner:
         memory = self.memory
         self.drive(memory.layout.settings, memory.values, memory.blocks, self.scratch, *arguments)
 
-    def issue(self, series: Hashable, block: Block) -> tuple[RoundBuffer, Floats]:
+    def issue(
+        self, series: Hashable, block: Block, *brief: Floats | None
+    ) -> tuple[RoundBuffer, Floats]:
         """Issue a round, admitting its newcomers. Call it inside `tentatively`.
 
         Also returns the weights, laid out as the block's values are.
@@ -83,15 +83,21 @@ class Learner:
         names = in_order([name for name in places if self.codes.get(name) in group.numbers])
         seated = np.array([places[name] for name in names], np.int64)
         values, weights = block.values[:, :, seated], np.zeros(block.values.shape)
-        buffer = self.lay(group, [self.codes[name] for name in names], values)
+        buffer = self.lay(group, [self.codes[name] for name in names], values, *brief)
         self.run(buffer.issuing)
         weights[:, :, seated] = buffer.weights.reshape(values.shape)
         return buffer, weights
 
-    def lay(self, group: Group, codes: Sequence[int], values: np.ndarray) -> RoundBuffer:
-        """A buffer that holds these members' forecasts, which are items x columns x experts."""
+    def lay(
+        self, group: Group, codes: Sequence[int], values: np.ndarray, *brief: Floats | None
+    ) -> RoundBuffer:
+        """A buffer that holds these members' forecasts, which are items x columns x experts.
+
+        `brief` is their row weights and context, as `Program.brief` takes them.
+        """
         buffer = self.buffer(values.shape[0] * values.shape[1], len(codes))
         buffer.fill(buffer.bytes, 0, self._heading(buffer, group, codes), *values.ravel().tolist())
+        self.program.brief(self.memory, buffer.notes, *brief)
         return buffer
 
     def roster(self, group: Group, experts: dict[Hashable, Any]) -> Roster | None:
@@ -118,12 +124,13 @@ class Learner:
         for group in self.series.values():
             group.roster = None
 
-    def standings(self, series: Hashable) -> SeriesStandings:
+    def standings(self, series: Hashable, shadows: Sequence[Hashable]) -> SeriesStandings:
         group, columns = self.series[series], self.program.loss.columns
         names = in_order([name for name, code in self.codes.items() if code in group.numbers])
         codes = [self.codes[name] for name in names]
-        buffer = self.lay(group, codes, np.full((1, columns, len(names)), 1 / max(columns, 2)))
+        agreed = [np.nan if name in shadows else 1 / max(columns, 2) for name in names]
         with self.tentatively(series, keep=False):
+            buffer = self.lay(group, codes, np.tile(agreed, (1, columns, 1)))
             self.run(buffer.issuing)
         numbers = np.array([group.numbers[code] for code in codes], dtype=np.int64)
         ledger = self.memory.ledger(np.full_like(numbers, group.block), numbers)
@@ -143,7 +150,7 @@ class Learner:
         groups = [group for group in (self.series.get(series), pool) if group]
         saved = [_saved(memory, group) for group in groups]
         size, count, scratch, experts = memory.size, memory.count, self.scratch, len(self.names)
-        undo = True
+        contexts, undo = (memory.contexts, memory.labels), True
         try:
             yield
             undo = not keep
@@ -152,6 +159,7 @@ class Learner:
                 for restore in saved:
                     restore()
                 memory.size, memory.count, self.scratch, self.pool = size, count, scratch, pool
+                memory.contexts, memory.labels = contexts
                 while len(self.names) > experts:
                     del self.codes[self.names.pop()]
                 if not known:
@@ -209,11 +217,6 @@ class Learner:
             )
         if capacity > self.scratch.shape[1]:
             self.scratch = self.program.scratch(capacity)
-
-
-def _entry_point(drive: Any) -> Callable[..., None]:
-    """The machine code itself. Checking the arguments' types takes as long as a small round."""
-    return drive.get_overload(SIGNATURE) if is_jitted(drive) else drive  # type: ignore[no-any-return]
 
 
 def _capacity(experts: int) -> int:

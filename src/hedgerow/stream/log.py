@@ -1,11 +1,13 @@
 """A stream that is kept in a file, which threads and processes share."""
 
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from operator import or_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -16,7 +18,9 @@ from hedgerow.engine.program import program_for
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rounds.events import (
+    Backtest,
     ByName,
+    Configure,
     Discard,
     Event,
     Issue,
@@ -27,12 +31,15 @@ from hedgerow.rounds.events import (
     Undo,
 )
 from hedgerow.rounds.replay import replay
+from hedgerow.rounds.shadows import Change
 from hedgerow.rules import Rule
 from hedgerow.store import names
 from hedgerow.store.calls import Calls
-from hedgerow.store.connection import SharedConnection
+from hedgerow.store.connection import MemoryConnection, SharedConnection
 from hedgerow.store.log import EventLog, SavedCheckpoint, agree
+from hedgerow.store.recipes import holds_code
 from hedgerow.stream import archive
+from hedgerow.stream.method import Method
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.state import Stream
 from hedgerow.stream.values import plain_forecasts
@@ -52,13 +59,15 @@ class LoggedRound(NamedTuple):
     outcomes: ByName
     """The latest of each item that has one."""
     discarded: bool
+    backtests: list[list[ByName]]
 
     @classmethod
     def of(cls, events: list[Any]) -> Self | None:
         told = (event.outcomes for event in events if isinstance(event, Outcome | Revise))
         outcomes = {item: y for each in told for item, y in each.items()}
         discarded = any(isinstance(event, Discard) for event in events)
-        return cls(events[0], outcomes, discarded) if events else None
+        backtests = [event.forecasts for event in events if isinstance(event, Backtest)]
+        return cls(events[0], outcomes, discarded, backtests) if events else None
 
 
 class StreamLog(EventLog):
@@ -66,16 +75,19 @@ class StreamLog(EventLog):
 
     def __init__(
         self,
-        path: Path,
+        path: Path | bytes,
         rule: str | Rule | None = None,
         loss: str | Loss | None = None,
         blank: Callable[[], Snapshot] | None = None,
     ) -> None:
-        """A file that has no settings yet takes those of `blank`."""
-        if blank and not path.exists():
+        """A file that has no settings yet takes those of `blank`. Bytes are a log in memory."""
+        self.path = path if isinstance(path, Path) else None
+        if blank and self.path and not self.path.exists():
             archive.to_bytes(blank())  # So that a mistake in them leaves no file behind.
-        self.path, self.given = path, (rule, loss)
-        self._connection, self._is_current = SharedConnection(path), False
+        self._connection = (
+            SharedConnection(path) if isinstance(path, Path) else MemoryConnection(path)
+        )
+        self.given, self._is_current = (rule, loss), False
         with self._connection.turn() as database:
             if (settings := database.get("settings")) is None:
                 if blank is None:
@@ -92,7 +104,7 @@ class StreamLog(EventLog):
             with self._connection.turn() as database:
                 if not (is_current and database is self.database and self._catch_up()):
                     self.database, self.calls = database, Calls(database)
-                    replay(self)
+                    self._replay()
                 if expire_after:
                     self._expire(time.time() - expire_after.total_seconds())
                 changes = database.connection.total_changes
@@ -110,22 +122,37 @@ class StreamLog(EventLog):
         self._connection.close()
 
     def apply(self, event: Event) -> None:
+        # What cannot be stored is refused before anything changes.
         if isinstance(event, Issue):
-            # What cannot be stored is refused before anything changes.
-            names.encode((event.series, event.key, event.items))
+            names.encode((event.series, event.key, event.items, *event.context))
+        if isinstance(event, Issue | Backtest):
             event.forecasts = plain_forecasts(event.forecasts)
         self.stream.apply(event)
         self.calls.append(event)
         if isinstance(event, Revise):
             learnt_at = self._first_learnt(event)
-            replay(self, lambda checkpoint: checkpoint.position < learnt_at)
+            self._replay(before=learnt_at)
         else:
             self._reached(event)
+
+    def configure(self, method: Method) -> None:
+        """Log a new method, and learn from the whole log as it asks."""
+        if method != self.method:
+            program_for(self._start.rule, self.stream.kind.loss, method.extras)
+            self.calls.append(Configure(method.encode()))
+            self._replay()
+
+    def snapshot(self) -> Snapshot:
+        """The stream as it stands, or for a log in memory, the log itself."""
+        if isinstance(self._connection, MemoryConnection):
+            return self._start._replace(record=self._connection.contents())
+        with self.turn() as stream:
+            return stream.snapshot()
 
     def recall(self, series: Hashable, key: Hashable) -> LoggedRound | None:
         """The round that a call means, if the log knows more of it than the stream does."""
         round_ = self.stream.waiting.get(series, key)
-        if round_ is None and key is not None:
+        if round_ is None and key is not None and self.path:
             events = self.calls.of_key(series, key)
             homes = self.calls.series_with(key) if series is None and not events else []
             if len(homes) > 1:
@@ -136,22 +163,34 @@ class StreamLog(EventLog):
         round_ = round_ or self.stream.waiting.find(series, key)
         return LoggedRound.of(self._events_of(round_, round_.id) if round_.delivered else [])
 
-    def finished(self, series: Hashable, key: Hashable) -> Issue | None:
-        """The round under this key that is not waiting, unless it was discarded."""
-        past = None if key is None else LoggedRound.of(self.calls.of_key(series, key))
-        return past.issue if past and not past.discarded else None
+    def issued_under(self, series: Hashable, key: Hashable) -> LoggedRound | None:
+        """The round that has this key, unless it was discarded. Only a file holds on to keys."""
+        if key is None or not (self.path or self.stream.waiting.get(series, key)):
+            return None
+        past = LoggedRound.of(self.calls.of_key(series, key))
+        return past if past and not past.discarded else None
 
     @property
     def fingerprint(self) -> str:
         # The first forecasts may change the loss, so it goes by the one that was declared.
-        return f"2-{fingerprint(program_for(self._start.rule, self._start.kind.loss))}"
+        method, start = self.method, self._start
+        rule = fingerprint(program_for(start.rule, start.kind.loss, method.extras))
+        return f"2-{rule}{method.shadows.promotions}{''.join(map(repr, method.context))}"
 
     def run_from(self, checkpoint: SavedCheckpoint | None) -> None:
         self._restore(checkpoint)
         revised: dict[int, ByName] = {}
         for revision in self.calls.revisions_after(self._position):
             revised.setdefault(revision.round, {}).update(revision.outcomes)
+        backtests: dict[int, list[Backtest]] = {}
+        for each in (
+            self.calls.backtests_after(self._position) if self.method.shadows.promotions else ()
+        ):
+            backtests.setdefault(each.round, []).append(each)
         for event in self.calls.after(self._position):
+            if isinstance(event, Issue):
+                for each in backtests.get(event.id, ()):
+                    event.forecasts = [*map(or_, event.forecasts, each.forecasts)]
             if isinstance(event, Outcome) and event.round in revised:
                 latest = {k: revised[event.round].get(k, y) for k, y in event.outcomes.items()}
                 self.stream.faithful &= latest == event.outcomes
@@ -162,27 +201,35 @@ class StreamLog(EventLog):
 
     def describe(self) -> list[str]:
         with self.turn() as stream:
-            return list(stream.notes)
+            method = stream.method
+            said = {
+                "intervals": method.intervals,
+                "context": method.context,
+                "shadow": method.shadows.now,
+            }
+            lines = [f"{name}: {', '.join(map(repr, each))}" for name, each in said.items() if each]
+            lines += [f"min_experts: {method.min_experts}"] * bool(method.min_experts)
+            return [*lines, *stream.notes]
 
     def history(self) -> "Result":
         from hedgerow.stream.history import StreamResult
 
         with self.turn() as stream:
-            rule, kind, events = stream.rule, stream.kind, [*self.calls.after(0)]
-        return StreamResult(events, rule, kind)
+            settings, events = stream.settings, [*self.calls.after(0)]
+        return StreamResult(events, settings)
 
     def recent(self, rounds: int) -> "Result":
         from hedgerow.stream.history import as_issued
 
         with self.turn() as stream:
-            return as_issued(self.calls.recent(rounds, len(stream.series)), stream)
+            return as_issued(self.calls.recent(rounds, len(stream.series)), stream.settings)
 
     def replaced(self) -> "pl.DataFrame":
         from hedgerow.stream.history import as_issued, in_order
 
         with self.turn() as stream:
             events = [replace(each, replaces=None) for each in self.calls.replaced()]
-            return in_order(as_issued(events, stream).table)
+            return in_order(as_issued(events, stream.settings).table)
 
     def standings(self) -> "pl.DataFrame":
         from hedgerow.stream.history import standings_table
@@ -195,6 +242,16 @@ class StreamLog(EventLog):
             self.apply(Retire({str(each): each for each in stream.experts}.get(name, name)))
         return f"Retired {name!r}. If it forecasts again, it will be a newcomer."
 
+    def change(self, change: Change, name: str) -> None:
+        with self.turn() as stream:
+            by_text = {str(each): each for each in (*stream.experts, *self.method.shadows.now)}
+            self.shift(change, by_text.get(name, name))
+
+    def shift(self, change: Change, expert: Hashable) -> None:
+        """`change`, inside a turn, for a name of any type."""
+        shadows = self.method.shadows.after(change, expert, self.stream.experts, self.calls.next_id)
+        self.configure(self.method._replace(shadows=shadows))
+
     def undo(self) -> str:
         with self.turn():
             if not (events := self.calls.latest_call()):
@@ -202,14 +259,19 @@ class StreamLog(EventLog):
             last = events[-1]
             changed = self._first_learnt(last) if isinstance(last, Revise) else last.id
             self.calls.undo_from(events[0].id)
-            replay(self, lambda checkpoint: checkpoint.position < changed)
+            self._replay(before=changed)
         at = datetime.fromtimestamp(last.at, UTC).isoformat(timespec="seconds")
         return f"Undid the call of {at}: {_spelt(last)}."
+
+    def _replay(self, before: float = math.inf) -> None:
+        #: As it was declared. The stream's own also has what its rounds have settled.
+        self.method = Method.decode(self.calls.method() or {})
+        replay(self, lambda checkpoint: checkpoint.position < before)
 
     def _catch_up(self) -> bool:
         """Take in what other processes have logged. False if that changes the past."""
         for event in self.calls.after(self._position):
-            if isinstance(event, Revise | Undo):
+            if isinstance(event, Revise | Configure | Undo):
                 return False
             self._repeat(event)
         return True
@@ -250,7 +312,8 @@ class StreamLog(EventLog):
 
     def _first_learnt(self, revision: Revise) -> int:
         """The id of the event that gave the revised round its first outcomes."""
-        return self._events_of(revision, revision.round)[1].id
+        events = self._events_of(revision, revision.round)
+        return next(event.id for event in events if isinstance(event, Outcome))
 
     def _plan_checkpoint(self) -> None:
         size = len(self.stream.series) + len(self._oldest_first)
@@ -265,12 +328,14 @@ class StreamLog(EventLog):
         self.keep(self._position, {"faithful": self.stream.faithful}, archive.to_bytes(saved))
 
     def _restore(self, checkpoint: SavedCheckpoint | None) -> None:
-        saved, self._position, faithful = self._start, 0, True
+        saved, self._position = self._start._replace(method=self.method), 0
         if checkpoint:
-            saved = archive.from_bytes(self.load(checkpoint), *self.given)
-            self._position, faithful = checkpoint.position, checkpoint.about["faithful"]
+            loss = saved.kind.loss if holds_code(saved.kind.loss) else None
+            saved = archive.from_bytes(self.load(checkpoint), saved.rule, loss)
+            method = saved.method._replace(shadows=self.method.shadows)
+            saved = saved._replace(method=method, faithful=checkpoint.about["faithful"])
+            self._position = checkpoint.position
         self.stream.restore(saved)
-        self.stream.faithful = faithful
         stamps = saved.progress.arrays["waiting/logged"].tolist() if saved.progress else []
         for round_, (id_, at) in zip(self.stream.waiting, stamps, strict=True):
             round_.id, round_.at = int(id_), at
@@ -282,5 +347,7 @@ class StreamLog(EventLog):
 def _spelt(event: Any) -> str:
     if isinstance(event, Retire):
         return f"retire({event.expert!r})"
-    call = {Issue: "predict", Discard: "discard"}.get(type(event), "update")
+    if isinstance(event, Configure):
+        return "a change of the shadows or the settings"
+    call = {Issue: "predict", Backtest: "predict", Discard: "discard"}.get(type(event), "update")
     return f"{call}(key={event.key!r}, series={event.series!r})"

@@ -15,6 +15,7 @@ from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.learner import Learner
+from hedgerow.stream.method import Method
 from hedgerow.stream.migration import migrated
 from hedgerow.stream.values import Kind
 from hedgerow.stream.waiting import Queues, WaitingRound
@@ -39,6 +40,11 @@ class Snapshot(NamedTuple):
     max_waiting: int | None
     notes: dict[str, int]
     progress: Progress | None
+    method: Method = Method()
+    faithful: bool = True
+    """Whether it issued and learnt what really was. If not, its regrets mean nothing."""
+    record: bytes = b""
+    """The log of a combiner that keeps one in memory. It then stands for all progress."""
 
     @classmethod
     def blank(cls, rule: str | Rule, loss: str | Loss | None, levels: Any, classes: Any) -> Self:

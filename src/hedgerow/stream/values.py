@@ -37,6 +37,18 @@ class Block(NamedTuple):
         return {name: each.tobytes() for name, each in columns if not np.isnan(each).all()}
 
 
+class Banded(float):
+    """A combined forecast that also has `intervals`, by names such as "lo-80" and "hi-80"."""
+
+    intervals: dict[str, float]
+
+    @classmethod
+    def of(cls, combined: float, intervals: Mapping[str, Any], item: int) -> Self:
+        banded = cls(combined)
+        banded.intervals = {name: float(ends[item]) for name, ends in intervals.items()}
+        return banded
+
+
 def labelled(collection: Any, what: str) -> ByName:
     """A mapping as a dict, or a sequence as a dict by position."""
     if hasattr(collection, "items"):
@@ -141,8 +153,10 @@ class Kind:
             )
         return value
 
-    def answers(self, issued: Any, items: list[ByName]) -> list[Any]:
+    def answers(self, issued: Any, intervals: Mapping[str, Any], items: list[ByName]) -> list[Any]:
         """Each item's combined forecast, in the form that its experts' took."""
+        if intervals:
+            return [Banded.of(x, intervals, k) for k, x in enumerate(issued.ravel().tolist())]
         if not self.labels:
             return issued.ravel().tolist()  # type: ignore[no-any-return]
         rows = issued.reshape(len(items), -1).copy()

@@ -29,8 +29,8 @@ class WaitingRound:
         self.buffer.bytes[:] = self.contents
         return self.buffer
 
-    def shown(self, kind: Kind, issued: Any) -> "Waiting":
-        answers = kind.answers(issued, [{}] * len(self.items or (None,)))
+    def shown(self, kind: Kind, issued: Any, intervals: Any) -> "Waiting":
+        answers = kind.answers(issued, intervals, [{}] * len(self.items or (None,)))
         if self.items is None:
             return Waiting(self.series, self.key, answers[0])
         pairs = zip(self.items, answers, strict=True)

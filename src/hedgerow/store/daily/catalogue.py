@@ -1,10 +1,11 @@
 """The numbers by which the log knows series, pools and experts."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.leaders import without
 from hedgerow.engine.panel import Standings
 from hedgerow.errors import InputError
 from hedgerow.rounds.batch import WRITTEN, marked, written
@@ -69,15 +70,12 @@ class Catalogue:
     def in_key_order(self, items: pl.DataFrame) -> pl.DataFrame:
         return items.sort(pl.Series(self.rank[items["series"].to_numpy()]), "time", "id")
 
-    def named(self, standings: Standings) -> pl.DataFrame:
-        """The engine's standings by name, with the weight shared among those not retired."""
-        rank = pl.Series(self.rank[standings.series])
-        table = pl.DataFrame(vars(standings), nan_to_null=True).sort(rank, "expert")
-        table = table.filter(pl.col("expert").is_in([*self.active.values()]))
-        weight, total = pl.col("weight"), pl.col("weight").sum().over("series")
-        if self.retired:
-            shares = pl.when(total != 0).then(weight / total).otherwise(1 / pl.len().over("series"))
-            table = table.with_columns(shares.alias("weight"))
+    def named(self, standings: Standings, shadows: Sequence[Hashable]) -> pl.DataFrame:
+        """The engine's standings by name, with the weight shared among those who take part."""
+        active, rank = self.active, pl.Series(self.rank[standings.series])
+        left_out = np.array([name not in active or name in shadows for name in self.names], bool)
+        table = pl.DataFrame(vars(without(standings, left_out)), nan_to_null=True)
+        table = table.sort(rank, "expert").filter(pl.col("expert").is_in([*active.values()]))
         keys = written(self.series[table["series"]], self._roles.series)
         names = self.experts["name"].gather(table["expert"]).alias("expert")
         return beside(*keys, names, *table.select("weight", "regret", "certificate"))

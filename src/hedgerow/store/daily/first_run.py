@@ -19,6 +19,7 @@ from hedgerow.store.daily.reading import (
     other_columns,
 )
 from hedgerow.store.daily.settings import Settings
+from hedgerow.tables.extras import extras_of
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.prepared import refuse_likely_mistakes
 from hedgerow.tables.reshape import TableInput, tidy
@@ -58,7 +59,7 @@ def read_first(
     if beside is None and roles.outcome not in columns:
         _check_not_misnamed(rows, table, options)
     refuse_likely_mistakes(table, rows, options)
-    schedule(rows, pooled=rule.pools)
+    schedule(rows, pooled=rule.pools or extras_of(roles, rows.columns, options).pools)
     rule.check(rows.loss)
     dates = rows.items.schema["time"] == pl.Datetime
     remembered = replace(options, time_format=options.time_format or time_format_of(rows))

@@ -40,7 +40,7 @@ def refuse_leaks_across_runs(
     # The rounds are judged as they were issued, so none counts as past.
     timetable = settings.timetable(items, Position(evidence=position.evidence))
     check_delays(timetable.items, roles)
-    refuse_leaks(timetable, written(items, roles.keys), roles, pooled=settings.rule.pools)
+    refuse_leaks(timetable, written(items, roles.keys), roles, pooled=settings.pools)
     if has_outcomes and given.table is not None:
         refuse_dates_left_aside(given.table, roles, settings.options)
         kept = written(items, [*dict.fromkeys([str(roles.time), *roles.keep])])

@@ -15,8 +15,9 @@ from hedgerow.engine.backtest import Resumption, Trace, backtest
 from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.engine.program import Program, program_for
 from hedgerow.results import Result
-from hedgerow.rounds.batch import ADJUSTMENT, WRITTEN, Batch, among, cells, places
+from hedgerow.rounds.batch import ADJUSTMENT, INTERVAL, WRITTEN, Batch, among, cells, places
 from hedgerow.rounds.replay import replay
+from hedgerow.rounds.shadows import DONE, Change
 from hedgerow.shapes import Floats, Integers
 from hedgerow.store import npz
 from hedgerow.store.daily import panels
@@ -64,11 +65,18 @@ class DailyLog(EventLog):
 
     @cached_property
     def program(self) -> Program:
-        return program_for(self.settings.rule, self.settings.loss)
+        return program_for(self.settings.rule, self.settings.loss, self.settings.extras)
 
     @property
     def fingerprint(self) -> str:
-        return f"2-{REVISION}-{fields.fingerprint(self.program)}"
+        promotions = self.settings.shadows.promotions
+        return f"2-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
+
+    @property
+    def has_new_method(self) -> bool:
+        """Whether the settings combine forecasts in another way than the latest run's did."""
+        stored, ours = self.segments.settings(), self.settings
+        return not stored or Settings.from_bytes(stored, ours.rule, ours.loss).method != ours.method
 
     def position(self) -> Position:
         """At the end of the log. Checkpoints that were undone, or are outdated, are rebuilt."""
@@ -154,7 +162,7 @@ class DailyLog(EventLog):
         if not self._head.extent.faithful:
             unknown = np.full(len(standings.weight), np.nan)
             standings = replace(standings, regret=unknown, certificate=unknown)
-        return self.catalogue.named(standings)
+        return self.catalogue.named(standings, self.settings.shadows.now)
 
     def retire(self, name: str) -> str:
         self.catalogue.retire(name, self.segments.run + 1)
@@ -162,6 +170,13 @@ class DailyLog(EventLog):
         self.catalogue.save()
         replay(self)
         return f"Retired {name!r}. Later runs leave out its forecasts."
+
+    def change(self, change: Change, name: str) -> None:
+        segments, known = self.segments, self.catalogue.active
+        shadows = self.settings.shadows.after(change, name, known, segments.next_id)
+        self.settings = replace(self.settings, shadows=shadows)
+        segments.begin_run(DONE[change].format(name), self.settings.to_bytes())
+        replay(self)
 
     def undo(self) -> str:
         """The next use of the file replays from the checkpoints that are left."""
@@ -245,17 +260,22 @@ class DailyLog(EventLog):
             pool=catalogue.pools,
         )
         notes = cells(batch.notes, "notes", done, program.notes * panel.columns)
+        notes = notes.reshape(-1, program.notes, panel.columns).transpose(1, 0, 2)
+        notes = notes.reshape(program.notes, -1)
+        if panel.row_weight is not None:  # It may have come with the outcome.
+            program.weigh(notes, panel.row_weight[~items["fresh"].to_numpy()])
         resume = Resumption(
             base.engine(program),
             ~rounds["fresh"].to_numpy(),
             cells(batch.issued, "combined", done, panel.columns),
-            notes.reshape(-1, program.notes, panel.columns).transpose(1, 0, 2),
+            notes,
             catalogue.rank,
         )
         trace = backtest(
             program.rule,
             program.loss,
             panel,
+            extras=program.extras,
             revisions=revisions,
             resume=resume,
             threads=self.threads,
@@ -291,6 +311,7 @@ class DailyLog(EventLog):
         batch, items, filled, trace, *_ = stage
         first_time = ~among(batch.issued["id"])
         numbers = {ADJUSTMENT + name: each for name, each in trace.adjustments.items()}
+        numbers |= {INTERVAL + name: each for name, each in trace.intervals.items()}
         issued = pl.DataFrame({"id": items["id"], "combined": trace.predictions, **numbers})
         weights = batch.forecasts.drop("value").with_columns(weight=trace.weights[filled])
         self.segments.add("issued", issued := issued.filter(first_time), items)

@@ -10,7 +10,7 @@ from hedgerow.rounds.batch import EMPTY, KNOWN, VALUES, among, places, written
 from hedgerow.shapes import Floats
 from hedgerow.store.daily import spare_outcomes
 from hedgerow.store.daily.catalogue import Catalogue
-from hedgerow.store.daily.forecasts import MatchedForecasts
+from hedgerow.store.daily.forecasts import LOGGED, MatchedForecasts
 from hedgerow.store.daily.log import DailyLog
 from hedgerow.store.daily.reading import OutcomeTable, RunInput
 from hedgerow.store.daily.settings import Settings
@@ -45,7 +45,7 @@ def match_outcomes(
         notes.append(f"Kept {counted(count, 'outcome')} for forecasts that may come later.")
     before = segments.read(items["segment"].drop_nulls().unique().to_list(), ["outcomes"]).outcomes
     before = before.filter(among(items["id"]))
-    news = _news(values, before, segments.run + 1)
+    news = _news(values, before, items, segments.run + 1)
     if is_repeat and (stale := news.filter(among(before["id"])).height):
         notes.append(
             f"This was fed before. Kept the later revisions of {counted(stale, 'outcome')}."
@@ -73,6 +73,7 @@ def _values(
     """The items that have outcomes in this run, those outcomes, and what later items may have."""
     items, settings, segments, spare = forecasts.items, log.settings, log.segments, []
     keys = [*spare_outcomes.key_columns(settings.roles).values()]
+    weights = [items.select("id", "row_weight")] if "row_weight" in items else []
     found = [
         EMPTY["outcomes"].select("id", VALUES),
         *spare_outcomes.claimed(forecasts.new, segments),
@@ -94,9 +95,18 @@ def _values(
         all_spare = strays.height == keyed.height and _has_known_series(keyed, log.catalogue)
         if items.height and not (given.joined or all_spare):
             found.append(_joined(items, given.outcomes, settings, notes))
+        if "row_weight" in keyed:
+            weights.append(spare_outcomes.paired(items, keyed).select("id", "row_weight"))
         # Without every key, as by target time alone, one outcome may serve later items too.
         spare.append(strays if {*keys} <= {*keyed.columns} else keyed)
     values = stacked(found).filter(pl.col("id") >= 0).unique(["id", "as_of"], keep="last")
+    if weights:
+        latest = pl.concat(weights).drop_nulls().unique("id", keep="last")
+        values = (
+            values.update(latest, "id")
+            if "row_weight" in values
+            else values.join(latest, "id", "left")
+        )
     return items.filter(among(values["id"])), values, spare
 
 
@@ -137,7 +147,9 @@ def _joined(
     return _by_id(items, found.latest, found.vintages, settings)
 
 
-def _news(values: pl.DataFrame, before: pl.DataFrame, run: int) -> pl.DataFrame:
+def _news(
+    values: pl.DataFrame, before: pl.DataFrame, items: pl.DataFrame, run: int
+) -> pl.DataFrame:
     """The values that differ from what was published just before them."""
     ours = values.select("id", VALUES, run=pl.lit(run, pl.Int64))
     both = pl.concat([before.select("id", VALUES, "run"), ours], how="diagonal")
@@ -148,5 +160,13 @@ def _news(values: pl.DataFrame, before: pl.DataFrame, run: int) -> pl.DataFrame:
     outcome, known = (
         pl.col(name).ne_missing(pl.col(name).shift()) for name in ("outcome", "known")
     )
-    is_news = pl.when(follows).then(outcome | known).otherwise(pl.col("outcome").is_not_null())
+    differs = outcome | known
+    if "row_weight" in both:
+        name = LOGGED + "row_weight"
+        first = items.get_column(name, default=pl.Series([None] * items.height, dtype=pl.Float64))
+        as_issued = pl.col("id").replace_strict(items["id"], first, default=None)
+        both = both.with_columns(pl.col("row_weight").forward_fill().over("id"))
+        weight = pl.col("row_weight").fill_null(as_issued)
+        differs |= weight.ne_missing(weight.shift())
+    is_news = pl.when(follows).then(differs).otherwise(pl.col("outcome").is_not_null())
     return both.filter(is_news, run=run)

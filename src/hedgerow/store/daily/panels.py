@@ -1,6 +1,6 @@
 """Logged items as the tables' rows and the engine's panel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from hedgerow.engine.panel import AFTERWARDS, Panel
-from hedgerow.rounds.batch import ADJUSTMENT, WRITTEN, Batch, cells, places, written
-from hedgerow.shapes import Integers
+from hedgerow.rounds.batch import ADJUSTMENT, INTERVAL, WRITTEN, Batch, cells, places, written
+from hedgerow.rounds.shadows import Spell
+from hedgerow.shapes import Flags, Integers
 from hedgerow.store.daily.catalogue import Catalogue
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.history import AsIssued, LoggedTable
@@ -18,6 +19,7 @@ from hedgerow.tables.cells.codes import encode
 from hedgerow.tables.cells.zones import in_zone
 from hedgerow.tables.frames import Restore
 from hedgerow.tables.layout import TableLayout
+from hedgerow.tables.options import several
 from hedgerow.tables.packing import pack
 from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.rows.clean import Rows
@@ -69,7 +71,27 @@ def packed(
     position[panel.forecasts[filled].astype(np.int64)] = filled
     panel.forecasts[position] = forecasts["value"].to_numpy()
     numbers = {name: code for code, name in enumerate(names)}
+    panel = _with_extras(panel, items, scheduled.item, settings)
     return Packed(panel, np.array([numbers[str(name)] for name in panel.names]), position)
+
+
+def _with_extras(panel: Panel, items: pl.DataFrame, item: Integers, settings: Settings) -> Panel:
+    if settings.extras.weighted:
+        panel = replace(panel, row_weight=items["row_weight"].fill_null(0).to_numpy()[item])
+    if settings.extras.contexts:
+        panel = replace(panel, context=items["context"].to_numpy()[item])
+    return replace(panel, shadowed=_shadowed(panel, items, item, settings.shadows.spells))
+
+
+def _shadowed(
+    panel: Panel, items: pl.DataFrame, item: Integers, spells: Iterable[Spell]
+) -> Flags | None:
+    if not (spells := [spell for spell in spells if spell.expert in panel.names]):
+        return None
+    ids = items.get_column("event", default=items["id"]).to_numpy()[item]
+    ids = ids[panel.item_start[:-1]].repeat(np.diff(panel.roster_start))
+    hidden = [s.hides(ids) & (panel.roster == panel.names.index(s.expert)) for s in spells]
+    return np.asarray(np.any(hidden, axis=0))
 
 
 def logged(items: pl.DataFrame, segments: Segments) -> Batch:
@@ -103,24 +125,35 @@ def as_issued(
 ) -> tuple[LoggedTable, AsIssued]:
     """Judged items as a table that has been prepared, and what the batch issued for them."""
     items = items.with_columns(pool=np.append(pools, 0)[items["series"].to_numpy()])
-    forecasts = batch.forecasts.join(batch.weights, ["id", "expert", "column"])
+    # A backtest that came later had no weight.
+    forecasts = batch.forecasts.join(batch.weights, ["id", "expert", "column"], "left")
     panel, _, filled = packed(items, forecasts, scheduled, settings, names)
     weights, ids = np.zeros(len(panel.forecasts)), items["id"].gather(scheduled.item)
-    weights[filled] = forecasts["weight"].to_numpy()
+    weights[filled] = forecasts["weight"].fill_null(0).to_numpy()
     adjustments = {
         name.removeprefix(ADJUSTMENT): cells(batch.issued, name, ids, panel.columns)
         for name in batch.issued.columns
         if name.startswith(ADJUSTMENT)
     }
-    issued = AsIssued(cells(batch.issued, "combined", ids, panel.columns), weights, adjustments, {})
+    ends = batch.issued[places(ids, batch.issued["id"])]
+    never = pl.Series(np.full(len(ids), np.nan))  # Intervals may have been asked for since.
+    intervals = {
+        name: ends.get_column(INTERVAL + name, default=never).to_numpy()
+        for name in settings.extras.ends
+    }
+    combined = cells(batch.issued, "combined", ids, panel.columns)
+    issued = AsIssued(combined, weights, adjustments, intervals)
     roles = settings.roles
     if not roles.long:
         roles = replace(roles, experts=(*map(str, panel.names),))
     rows = items.select("outcome", row="id", time=settings.times(items["time"]))
     columns, given = _users_columns(items, settings), items["given"].to_numpy()
     layout = TableLayout(roles, settings.columns, columns, rows, given, scheduled.item)
-    table = panel, None, settings.loss, layout, settings.options, (), restore
-    return LoggedTable(*table, sentence=settings.timing), issued
+    options = replace(settings.admitting_shadows, shadow=several(settings.shadows.now) or None)
+    spells = (spell._replace(promoted=False) for spell in settings.shadows.spells)
+    issued_so = replace(panel, shadowed=_shadowed(panel, items, scheduled.item, spells))
+    table = issued_so, None, settings.loss, layout, options, (), restore
+    return LoggedTable(*table, sentence=settings.timing, hidden=panel.shadowed), issued
 
 
 def _users_columns(items: pl.DataFrame, settings: Settings) -> dict[str, pl.Series]:
@@ -130,6 +163,8 @@ def _users_columns(items: pl.DataFrame, settings: Settings) -> dict[str, pl.Seri
     for name, role in (roles.time, "time"), (roles.target_time, "target_time"):
         if name and items["segment"].drop_nulls().n_unique() > 1 and _is_mixed(columns[name]):
             columns[name] = _parsed(items, role, settings).alias(name)
+    if (name := roles.row_weight) and name not in roles.keys:  # It may have come with the outcome.
+        columns[name] = items["row_weight"].alias(name)
     return columns
 
 

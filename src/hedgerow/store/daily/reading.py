@@ -16,6 +16,7 @@ from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.checks.lookalikes import refuse_lookalikes
 from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
+from hedgerow.tables.extras import row_weights
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.reshape.cutoffs import last_before
@@ -23,7 +24,7 @@ from hedgerow.tables.roles.forecasts import meanings_of
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
-from hedgerow.tables.rows.experts import models_of
+from hedgerow.tables.rows.experts import models_of, read_numbers
 from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, maybe_the_outcome
 from hedgerow.tables.rows.times import aligned_outcomes
 from hedgerow.tables.wording import listing
@@ -41,6 +42,8 @@ _ABOUT_FORECASTS: Any = dict.fromkeys(
         "category",
         "pool",
         "keep",
+        "context",
+        "row_weight",
         "delay",
     )
 )
@@ -130,6 +133,12 @@ def _check_not_renamed(
         raise maybe_the_outcome(new[0], outcome)
 
 
+def given_weights(column: pl.Series, options: Options) -> pl.Series:
+    """Row weights, with null where none is given, since it may yet come with the outcome."""
+    weights = pl.Series("row_weight", row_weights(column, options))
+    return weights.set(read_numbers(column, options).fill_nan(None).is_null(), None)
+
+
 def other_columns(roles: Roles, columns: Container[str]) -> tuple[str, ...]:
     """Those that hold the outcome, or have no role."""
     return tuple(filter(columns.__contains__, (str(roles.outcome), *roles.unused, *roles.ignored)))
@@ -161,7 +170,9 @@ def _only_outcomes(table: pl.DataFrame, settings: Settings) -> bool:
 def _respelt(table: pl.DataFrame, settings: Settings, experts: list[str]) -> pl.DataFrame:
     """The table with the columns that every run needs, all under their remembered names."""
     roles, headers = settings.roles, Headers(table.columns)
-    optional = {getattr(roles, role) for role in ABOUT_OUTCOMES} | set(roles.keep)
+    optional = {getattr(roles, role) for role in ABOUT_OUTCOMES} | {*roles.keep} - {
+        *roles.attributes
+    }
     found = {name: headers.find(name) for name in roles.columns}
     for name in roles.columns:
         if found[name] is None and (name not in optional or name in roles.keys):
@@ -180,7 +191,7 @@ def _respelt(table: pl.DataFrame, settings: Settings, experts: list[str]) -> pl.
 
 
 def _clean(table: pl.DataFrame, aligned: pl.DataFrame | None, settings: Settings) -> Rows:
-    options = _present(settings.options, table if aligned is None else aligned, table)
+    options = _present(settings.admitting_shadows, table if aligned is None else aligned, table)
     options = _wanting(options, table, settings.roles)
     roles = resolve(table, options, aligned)
     for role in ROLES:

@@ -38,10 +38,11 @@ from hedgerow.tables.frames import (
     restorer,
     to_polars,
 )
-from hedgerow.tables.options import Options
+from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.reshape import TableInput
 from hedgerow.tables.reshape.dates_across import with_dates_down
+from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import counted, listing
 
@@ -91,6 +92,9 @@ class RunResult(IssuedResult):
     def standings(self) -> Any:
         with self._open() as log:
             return self._restore(log.standings())
+
+    def evaluate(self, *arguments: Any, **options: Any) -> Any:
+        return self.history.evaluate(*arguments, **options)
 
     @property
     def plot(self) -> Any:
@@ -214,32 +218,35 @@ def _read(
 def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> RunResult:
     segments, catalogue, position = log.segments, log.catalogue, log.position()
     notes = [*given.notes, *_notes_on_experts(given, log)]
-    forecasts = match_forecasts(given, segments, catalogue, position, reissue)
+    _name_shadows(given, log, notes)
+    forecasts = match_forecasts(given, log, position, notes, reissue=reissue)
     if (replaced := forecasts.replaced.items).height:
         segments.replace(replaced)
         position = position.padded(catalogue.series.height).without(replaced)
         notes += _notes_on_reissue(forecasts, catalogue.names)
     outcomes = match_outcomes(given, forecasts, log, log.frontier(position), notes)
+    summary, new, backtests = "Nothing was new.", forecasts.new, forecasts.backtests
     if (
-        outcomes.news["id"].is_in(
-            forecasts.new.join(replaced, ["series", "time"], "semi")["id"].implode()
-        )
-    ).any():
+        replaced.height
+        and new.filter(among(outcomes.news["id"])).join(replaced, ["series", "time"], "semi").height
+    ):
         raise InputError(
             "The round to be reissued comes with outcomes, so it is too late to change its "
             "forecasts. Feed the outcomes alone, or with the forecasts as they were issued."
         )
-    summary, new = "Nothing was new.", forecasts.new
     # New outcomes in a table of their own do not excuse an old table of forecasts.
     is_news = (outcomes.news.height or outcomes.spare) and not (given.rows and given.outcomes)
-    log.alerts = RunAlerts(new, outcomes.news, is_repeat=not (new.height or is_news))
-    if new.height or outcomes.news.height or outcomes.spare:
+    log.alerts = RunAlerts(
+        new, outcomes.news, is_repeat=not (len(new) or len(backtests) or is_news)
+    )
+    if len(new) or len(backtests) or len(outcomes.news) or outcomes.spare or log.has_new_method:
         if new.height and segments.run:
             refuse_leaks_across_runs(given, new, outcomes.news, log, position)
         summary = _summary(forecasts, outcomes)
         segments.begin_run(summary, log.settings.to_bytes(), given.digest)
         catalogue.save()
         new = segments.add_items(new, forecasts.values) if new.height else new
+        segments.add("forecasts", backtests, forecasts.items)
         owners = stacked([new, outcomes.items.filter(~among(new["id"]))])
         segments.add("outcomes", outcomes.news, owners.select("id", "segment"))
         for spare in outcomes.spare:
@@ -258,6 +265,22 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     prepared, issued = panels.unscheduled(batch, log.settings, catalogue, restore)
     prepared = replace(prepared, notes=(*notes,))
     return RunResult(prepared, issued, summary, log, is_old=bool(given.rows) and new.is_empty())
+
+
+def _name_shadows(given: RunInput, log: DailyLog, notes: list[str]) -> None:
+    """Those whom `shadow` names become shadows once a table has them."""
+    settings, known = log.settings, log.catalogue.names
+    if not (names := several(settings.options.shadow)):
+        return
+    experts = Headers(dict.fromkeys([*known, *(given.rows.names if given.rows else ())]))
+    found = [*filter(None, map(experts.find, names))]
+    shadows = settings.shadows.naming(found, known, log.segments.next_id)
+    if unseen := tuple(name for name in names if not experts.find(name)):
+        notes.append(f"No table has had {listing(unseen)} yet, whom {spell('shadow')} names.")
+    if ended := [name for name in found if name not in shadows.now]:
+        notes.append(f"{spell('shadow')} names {listing(ended)}, who has since been let in.")
+    options = replace(settings.options, shadow=unseen or None)
+    log.settings = replace(settings, options=options, shadows=shadows)
 
 
 def _notes_on_reissue(forecasts: MatchedForecasts, names: list[str]) -> Iterator[str]:
@@ -282,9 +305,12 @@ def _summary(forecasts: MatchedForecasts, outcomes: MatchedOutcomes) -> str:
     rounds, revised = forecasts.new.select("series", "turn").n_unique(), outcomes.revised.height
     first = outcomes.news["id"].n_unique() - revised
     verb = "Reissued" if forecasts.replaced.items["series"].n_unique() == rounds > 0 else "Issued"
+    past = counted(forecasts.backtests["id"].n_unique(), "item")
     return (
         f"{verb} {counted(rounds, 'round')}, and took in {counted(first, 'outcome')} and "
         f"{counted(revised, 'revision')}."
+        + f" Logged a backtest of {past}."
+        * bool(forecasts.backtests.height)
     )
 
 

@@ -1,7 +1,8 @@
 """What a file remembers about its table: the rule, the loss, and every option."""
 
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,12 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.rules import Rule
+from hedgerow.rounds.shadows import Shadows, Spell
+from hedgerow.rules import Extras, Rule
 from hedgerow.shapes import Floats
 from hedgerow.store import recipes
 from hedgerow.store.daily.checkpoint import Position
+from hedgerow.tables.extras import ends_of, extras_of
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.patterns import unlisted
@@ -25,7 +28,7 @@ from hedgerow.timing.delay import NEXT_ROUND, Delay, parse_span
 from hedgerow.timing.spans import COLUMNS
 from hedgerow.timing.timetable import Timetable
 
-_OPTIONS = [field.name for field in fields(Options) if field.name != "loss"]
+_OPTIONS = [each.name for each in fields(Options) if each.name != "loss"]
 #: The options that make the table what it is. They never change, though its experts come and go.
 ROLES = [name for name in _OPTIONS if name in Roles.__annotations__ and name != "experts"]
 #: The others say how to read a run's table, so a later run may change them.
@@ -45,6 +48,30 @@ class Settings:
     """Whether times are dates rather than numbers."""
     others: tuple[str, ...]
     """The columns of the latest table of forecasts that were its outcome, or had no role."""
+    shadows: Shadows = field(default_factory=Shadows)
+    """By the ids of items. `options` keeps only the names in `shadow` that no table has had yet."""
+
+    @cached_property
+    def extras(self) -> Extras:
+        return extras_of(self.roles, self.columns, self.options)
+
+    @property
+    def pools(self) -> bool:
+        return self.rule.pools or self.extras.pools
+
+    @property
+    def admitting_shadows(self) -> Options:
+        """`experts` does not shut out those whom `shadow` names, or has named."""
+        options = self.options
+        if options.experts is None:
+            return options
+        named = *several(options.shadow), *several(spell.expert for spell in self.shadows.spells)
+        return replace(options, experts=(*several(options.experts), *named))
+
+    @property
+    def method(self) -> object:
+        """What a later run may change about how forecasts are combined."""
+        return ends_of(self.options), self.extras, self.shadows, several(self.options.shadow)
 
     @property
     def timing(self) -> str:
@@ -52,6 +79,7 @@ class Settings:
 
     def describe(self) -> list[str]:
         reading = {name: several(vars(self.options)[name]) for name in READING}
+        reading["shadow"] += several(self.shadows.now)
         said = self.roles.describe() | {k: listing(each) for k, each in reading.items() if each}
         return ["; ".join(f"{name}: {value}" for name, value in said.items()), self.timing]
 
@@ -69,6 +97,7 @@ class Settings:
             "labels": None if labels is None else labels.to_list(),
             "dates": self.dates,
             "others": self.others,
+            "spells": self.shadows.spells,
         }
         return json.dumps(described, default=str).encode()
 
@@ -89,7 +118,8 @@ class Settings:
             Options(**said, loss=loss),
             tuple(described.get("others", [roles.outcome])),
         )
-        return cls(rule, loss, options, roles, columns, described["dates"], others)
+        shadows = Shadows(tuple(Spell(*each) for each in described.get("spells", ())))
+        return cls(rule, loss, options, roles, columns, described["dates"], others, shadows)
 
     def given(self, options: Options) -> Self:
         """These settings for a run with `options`, which must not contradict them."""

@@ -7,12 +7,13 @@ import polars as pl
 import polars.selectors as cs
 
 from hedgerow.rounds.batch import KNOWN, VALUES, WRITTEN
-from hedgerow.store.daily.reading import OutcomeTable
+from hedgerow.store.daily.reading import OutcomeTable, given_weights
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.frames import stacked
 from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.matching import look_up, shared_codes
 from hedgerow.tables.cells.times import read_span
+from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.outcomes import parsed_keys, read_outcomes
 
@@ -42,6 +43,8 @@ def as_logged(outcomes: OutcomeTable, settings: Settings) -> pl.DataFrame:
         if (name := getattr(roles, role)) in table.columns:
             span = pl.DataFrame(read_span(table[name], role, reading.options))
             values = values.with_columns(settings.spans(span, role))
+    if (name := settings.roles.row_weight) and (name := Headers(table.columns).find(name)):
+        values = values.with_columns(given_weights(table[name], settings.options))
     values = values.drop_nulls("outcome" if roles.as_of is None else "as_of")
     return values.unique(maintain_order=True).unique(
         [*_keys(values), "as_of"], keep="none", maintain_order=True
@@ -71,12 +74,17 @@ def not_yet_kept(values: pl.DataFrame, segments: Segments) -> pl.DataFrame:
 def claimed(new: pl.DataFrame, segments: Segments) -> Iterable[pl.DataFrame]:
     """The kept outcomes of items that are about to be issued, oldest first."""
     for values in segments.spare(new) if new.height else ():
-        keys = _keys(values)
-        ours, theirs = shared_codes(new.select(keys), values.select(keys))
-        found = new.select("id", key=ours).join(values.with_columns(key=theirs), "key")
+        found = paired(new, values)
         is_said = pl.col("known").ne_missing(_UNSAID)
         usual = found.filter(~is_said).drop(KNOWN).join(new.select("id", KNOWN), "id")
         yield stacked([found.filter(is_said), usual]).select("id", VALUES)
+
+
+def paired(items: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+    """The values that have the keys of some of these items, with their ids."""
+    keys = _keys(values)
+    ours, theirs = shared_codes(items.select(keys), values.select(keys))
+    return items.select("id", key=ours).join(values.with_columns(key=theirs), "key")
 
 
 def _keys(values: pl.DataFrame) -> list[str]:

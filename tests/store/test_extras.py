@@ -1,0 +1,154 @@
+"""Intervals, contexts, row weights and `min_experts`, against one backtest of the same table."""
+
+import copy
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+import hedgerow as hr
+from tests.store import contents
+from tests.store.feeds import assert_same
+
+DAYS, START = 48, 44
+ROLES = {"context": ["weather", "promotion"], "row_weight": "price"}
+METHOD = {"intervals": [50, 80], "min_experts": 2}
+ENDS = ["lo-80", "lo-50", "hi-50", "hi-80"]
+TIME = pl.col("time")
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng, rows = np.random.default_rng(0), 2 * DAYS
+    outcome, stormy = rng.normal(20, 3, rows), rng.random(rows) < 0.4
+    return pl.DataFrame(
+        {
+            "time": np.arange(rows) // 2,
+            "item": np.arange(rows) % 2,
+            "weather": np.where(stormy, "storm", "calm"),
+            "promotion": rng.random(rows) < 0.3,
+            "price": rng.integers(0, 5, rows) * 1.5,
+            "a": rng.normal(outcome, 1 + 4 * stormy),
+            "b": np.where(np.arange(rows) % 7 == 6, np.nan, rng.normal(outcome, 5 - 4 * stormy)),
+            "outcome": outcome,
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def whole(table):
+    result = hr.combine_table(table, **ROLES, **METHOD)
+    assert result.table.filter(TIME >= START)["combined-hi-80"].count() > 4
+    return result
+
+
+def morning(table, day, since, unknown=("outcome",)):
+    rows = table.filter(TIME.is_between(since, day))
+    return rows.with_columns(pl.when(day > TIME).then(pl.col(unknown)))
+
+
+@pytest.mark.parametrize("price_comes", ["before", "with the outcome", "in the outcomes' table"])
+def test_daily_runs_equal_a_backtest(price_comes, table, whole, state):
+    unknown = ["outcome"] if price_comes == "before" else ["outcome", "price"]
+    hr.combine_table(morning(table, START, 0, unknown), state=state, **ROLES, **METHOD)
+    for day in range(START + 1, DAYS + 1):
+        if price_comes == "in the outcomes' table":
+            hr.combine_table(table.filter(time=day - 1)["time", "item", *unknown], state=state)
+        since = day - (price_comes != "in the outcomes' table")
+        if (today := morning(table, day, since, unknown)).height:
+            hr.combine_table(today, state=state)
+    assert hr.combine_table(table, state=state).summary == "Nothing was new."
+    ours = contents.read(state)
+    assert_same(ours.table, whole.table)
+    assert_same(ours.history.scores, whole.scores)
+    assert_same(ours.standings, whole.standings)
+
+
+def test_a_state_learns_new_intervals_from_its_whole_history(table, state):
+    table = table.drop("weather", "promotion", "price")
+    whole = hr.combine_table(table, intervals=[50, 80])
+    hr.combine_table(morning(table, START, 0), state=state)
+    today = morning(table, START, START)
+    issued = hr.combine_table(today, state=state, intervals=[80, 50]).table
+    assert issued["combined-lo-80"].count() == 0
+    assert "combined-lo-80" in contents.read(state).table
+    contents.undo(state)
+    assert "combined-lo-80" not in contents.read(state).table
+    hr.combine_table(today, state=state, intervals=[80, 50], reissue=True)
+    hr.combine_table(table.filter(TIME >= START), state=state)
+    assert_same(contents.read(state).table.filter(TIME >= START), whole.table.filter(TIME >= START))
+
+
+def answers(combiner, rounds, *, late=False):
+    rows = []
+    for (day,), items in rounds.group_by("time", maintain_order=True):
+        said, weights = items["a", "b"].to_dicts(), items["price"].to_list()
+        context = {name: items[name].to_list() for name in ROLES["context"]}
+        combiner.preview({"c": 1, "d": 2}, context={"weather": f"unheard of {day}"})
+        for _ in range(2):
+            given = combiner.predict_items(
+                said, day, context=context, row_weight=1 if late else weights
+            )
+        rows += [(each, *map(each.intervals.get, ENDS)) for each in given]
+        combiner.update(items["outcome"].to_list(), day, row_weight=weights if late else None)
+    return np.array(rows)
+
+
+def shown(result):
+    return result.table.select("combined", *(f"combined-{end}" for end in ENDS)).to_numpy()
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_combiner_equals_a_backtest_and_is_saved_bit_for_bit(late, table, whole, state):
+    combiner = hr.Combiner(**METHOD)
+    first = answers(combiner, table.filter(TIME < START), late=late)
+    combiner.predict({"a": 1, "b": 2}, "waits", context={"weather": "storm"}, row_weight=2)
+    combiner.save(state)
+    loaded, waiting = hr.Combiner.load(state), copy.deepcopy(combiner).waiting[0].combined
+    assert loaded.waiting[0].combined.intervals == waiting.intervals
+    rest = [answers(each, table.filter(TIME >= START), late=late) for each in (combiner, loaded)]
+    np.testing.assert_array_equal(*rest)
+    np.testing.assert_allclose(np.vstack([first, rest[0]]), shown(whole), 1e-9)
+    assert f"{table['b'].is_nan().sum()} forecasts had fewer than 2 experts" in loaded.notes[0]
+
+
+def test_a_service_learns_new_intervals_from_its_whole_record(table, whole, state):
+    with hr.Combiner.open(state, min_experts=2, intervals=[60, 90]) as first:
+        answers(first, table.filter(TIME < START), late=True)
+        hr.Combiner.open(state, intervals=[50, 80]).close()
+        np.testing.assert_allclose(
+            answers(first, table.filter(TIME >= START)), shown(whole)[2 * START :], 1e-9
+        )
+        history = first.history
+    np.testing.assert_allclose(shown(history)[2 * START :], shown(whole)[2 * START :], 1e-9)
+    assert history.table["weather", "row_weight"].rows() == table["weather", "price"].rows()
+    assert history.scores["loss"][0] == pytest.approx(whole.scores["loss"][0])
+
+
+def test_row_weights_may_begin_while_a_forecast_waits():
+    combiner = hr.Combiner("mlpol")
+    for key in "xyz":
+        assert type(combiner.predict({"a": 1, "b": 3}, key)) is float
+    combiner.update(1, "x")
+    combiner.update(1, "y", row_weight=10)
+    combiner.update(1, "z")
+    assert combiner.regret == {"a": 12, "b": -36}
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"row_weight": -1},
+        {"row_weight": math.nan},
+        {"row_weight": [1, 2]},
+        {"context": "rain"},
+        {"context": {"new": 1}},
+    ],
+)
+def test_a_mistake_changes_nothing(mistake, state):
+    with hr.Combiner.open(state, "mlpol") as combiner:
+        combiner.predict({"a": 1})
+        with pytest.raises(hr.InputError, match=next(iter(mistake))):
+            combiner.predict({"a": 1, "b": 2}, **mistake)
+        assert (combiner.experts, len(combiner.waiting)) == (["a"], 1)
