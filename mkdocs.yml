@@ -23,6 +23,7 @@ nav:
       - retailer.md
       - hubs.md
       - models.md
+      - challengers.md
       - streams.md
   - Topics:
       - tables.md
@@ -53,6 +54,7 @@ nav:
       - file-reference.md
       - hub-reference.md
       - compare-reference.md
+      - state-reference.md
       - format.md
   - Theory and measurements:
       - auto.md
