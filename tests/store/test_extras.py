@@ -10,6 +10,7 @@ import pytest
 import hedgerow as hr
 from tests.store import contents
 from tests.store.feeds import assert_same
+from tests.tables.test_samples import chances, draws
 
 DAYS, START = 48, 44
 ROLES = {"context": ["weather", "promotion"], "row_weight": "price"}
@@ -152,3 +153,21 @@ def test_a_mistake_changes_nothing(mistake, state):
         with pytest.raises(hr.InputError, match=next(iter(mistake))):
             combiner.predict({"a": 1, "b": 2}, **mistake)
         assert (combiner.experts, len(combiner.waiting)) == (["a"], 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "roles"),
+    [(draws(4), {"sample": "draw", "intervals": 80}), (chances(), {"threshold": "at"})],
+)
+def test_samples_and_thresholds_in_daily_runs_equal_a_backtest(table, roles, state):
+    whole = hr.combine_table(table, rule="mlpol", **roles)
+    hr.combine_table(morning(table, 1, 0), state=state, rule="mlpol", **roles)
+    outcomes = table.select(pl.col("^(time|item|outcome)$")).unique()
+    for day in range(2, table["time"].max() + 1):
+        today = morning(table, day, day)
+        run = hr.combine_table(today, outcomes=outcomes.filter(time=day - 1), state=state)
+        assert_same(run.pending.drop("outcome"), whole.table.filter(time=day).drop("outcome"))
+    run = hr.combine_table(outcomes=outcomes, state=state)
+    assert hr.combine_table(table, state=state).summary == "Nothing was new."
+    assert_same(run.history.table, whole.table)
+    assert_same(run.scores, whole.scores)

@@ -38,6 +38,7 @@ EMPTY = {
         "notes": {},
         REPLACED: {},
         "weights": _WHO | {"weight": pl.Float64},
+        "draws": {"expert": pl.Int32, "path": pl.List(pl.Int32), "value": pl.List(pl.Float64)},
     }.items()
 }
 
@@ -56,6 +57,8 @@ class Batch(NamedTuple):
     issued: pl.DataFrame = EMPTY["issued"]
     notes: pl.DataFrame = EMPTY["notes"]
     weights: pl.DataFrame = EMPTY["weights"]
+    draws: pl.DataFrame = EMPTY["draws"]
+    """The samples that `forecasts` summarise, if that is what they are."""
 
     def only(self, ids: pl.Series) -> "Batch":
         return Batch(*(each.filter(among(ids)) for each in self))

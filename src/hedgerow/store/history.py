@@ -1,15 +1,18 @@
 """The results of a state file, which always show the forecasts as they were issued."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hedgerow.results import Result
 from hedgerow.rules import Rule
+from hedgerow.sample_results import SampleResult
 from hedgerow.shapes import Flags, Floats
 from hedgerow.store.log import agree
 from hedgerow.tables.prepared import Prepared
+
+Shown = TypeVar("Shown", bound=Result)
 
 
 class AsIssued(NamedTuple):
@@ -56,3 +59,8 @@ class LoggedResult(Result):
         np.copyto(trace.weights, issued.weights, where=~np.isnan(issued.weights))
         intervals = issued.intervals
         self.trace = replace(trace, adjustments=adjustments, intervals=intervals, replayed=not same)
+
+
+def suited(kind: type[Shown], prepared: Prepared) -> type[Shown]:
+    """That kind of result, which for a table of samples gives draws by the logged weights."""
+    return kind if prepared.samples is None else type(kind.__name__, (kind, SampleResult), {})

@@ -48,6 +48,8 @@ class MatchedForecasts(NamedTuple):
     """The challengers' forecasts that logged items lack."""
     replaced: Batch = Batch()
     """The logged rounds whose place some of the new items take."""
+    draws: pl.DataFrame = Batch().draws
+    """The samples behind `values` and `backtests`."""
 
 
 def match_forecasts(
@@ -89,10 +91,11 @@ def match_forecasts(
     backtests = compared.filter(is_backtest).select(*values.columns[:-1], time=-np.inf)
     values = pl.concat([backtests, values.filter(among(new["id"]))])
     codes = _codes(rows, values, catalogue, segments.run + 1)
+    draws = Batch().draws if rows.samples is None else _draws(rows, values, codes)
     values = values.select("id", expert=codes[values["expert"]], column="column", value="value")
     new = new.drop("place", "forecast", "open", cs.starts_with(LOGGED))
     split = values[backtests.height :], values[: backtests.height]
-    return MatchedForecasts(items.with_columns(ids), new, *split, replaced)
+    return MatchedForecasts(items.with_columns(ids), new, *split, replaced, draws)
 
 
 def _is_among(names: Collection[Hashable], rows: Rows) -> pl.Expr:
@@ -215,6 +218,15 @@ def _codes(rows: Rows, values: pl.DataFrame, catalogue: Catalogue, run: int) -> 
         names = [name for name in dict.fromkeys(models_of(rows.roles)) if name in present]
     numbers = catalogue.number_experts(names, run)
     return np.array([numbers.get(name, -1) for name in rows.names], dtype=np.int32)
+
+
+def _draws(rows: Rows, values: pl.DataFrame, codes: np.ndarray) -> pl.DataFrame:
+    assert rows.samples is not None
+    said = values.filter(column=0)
+    said = said.select(
+        "id", "item", code=codes[said["expert"]], expert=pl.Series(rows.names)[said["expert"]]
+    )
+    return said.join(rows.samples, ["item", "expert"]).select("id", "path", "value", expert="code")
 
 
 def _where(rows: Rows, item: int) -> str:

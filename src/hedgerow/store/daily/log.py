@@ -26,7 +26,7 @@ from hedgerow.store.daily.catalogue import Catalogue
 from hedgerow.store.daily.checkpoint import DailyCheckpoint, Extent, Position
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.frames import stacked
-from hedgerow.store.history import IssuedResult, LoggedResult
+from hedgerow.store.history import IssuedResult, LoggedResult, suited
 from hedgerow.store.log import SPACING, EventLog, SavedCheckpoint, agree
 from hedgerow.store.segments import Segments
 from hedgerow.tables.frames import Restore, unchanged
@@ -129,7 +129,7 @@ class DailyLog(EventLog):
         scheduled = Scheduled.of(self.settings.timetable(in_turn))
         names, pools = self.catalogue.names, self.catalogue.pools
         shown = panels.as_issued(items, batch, scheduled, self.settings, names, pools, restore)
-        return LoggedResult(self.settings.rule, *shown, self.threads)
+        return suited(LoggedResult, shown[0])(self.settings.rule, *shown, self.threads)
 
     def recent(self, rounds: int, restore: Restore = unchanged) -> Result:
         segments, turn, reach = self.segments, pl.col("turn"), rounds
@@ -154,7 +154,7 @@ class DailyLog(EventLog):
     def _as_issued(self, batch: Batch, restore: Restore = unchanged) -> Result:
         batch = batch._replace(items=self.catalogue.in_key_order(batch.items))
         shown = panels.unscheduled(batch, self.settings, self.catalogue, restore)
-        return IssuedResult(self.settings.rule, *shown)
+        return suited(IssuedResult, shown[0])(self.settings.rule, *shown)
 
     def standings(self) -> pl.DataFrame:
         replay(self)

@@ -28,7 +28,7 @@ from hedgerow.tables.schedule import Scheduled
 from hedgerow.timing.spans import Spans
 
 #: The frames that a result needs.
-SHOWN = ("items", "forecasts", "outcomes", "issued", "weights")
+SHOWN = ("items", "forecasts", "outcomes", "issued", "weights", "draws")
 
 
 class Packed(NamedTuple):
@@ -152,8 +152,14 @@ def as_issued(
     options = replace(settings.admitting_shadows, shadow=several(settings.shadows.now) or None)
     spells = (spell._replace(promoted=False) for spell in settings.shadows.spells)
     issued_so = replace(panel, shadowed=_shadowed(panel, items, scheduled.item, spells))
-    table = issued_so, None, settings.loss, layout, options, (), restore
+    samples = None if roles.sample is None else _samples(batch.draws, items, names)
+    table = issued_so, None, settings.loss, layout, options, (), restore, samples
     return LoggedTable(*table, sentence=settings.timing, hidden=panel.shadowed), issued
+
+
+def _samples(draws: pl.DataFrame, items: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    item, expert = places(draws["id"], items["id"]), pl.Series(names)[draws["expert"]]
+    return draws.select("path", "value", item=item, expert=expert).sort("item", "expert")
 
 
 def _users_columns(items: pl.DataFrame, settings: Settings) -> dict[str, pl.Series]:

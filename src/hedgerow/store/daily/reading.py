@@ -40,6 +40,8 @@ _ABOUT_FORECASTS: Any = dict.fromkeys(
         "odds",
         "level",
         "category",
+        "threshold",
+        "sample",
         "pool",
         "keep",
         "context",

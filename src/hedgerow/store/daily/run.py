@@ -28,7 +28,7 @@ from hedgerow.store.daily.settings import Settings, remembered_options
 from hedgerow.store.daily.zones import adopt_zone
 from hedgerow.store.database import Database
 from hedgerow.store.frames import stacked
-from hedgerow.store.history import AsIssued, IssuedResult
+from hedgerow.store.history import AsIssued, IssuedResult, suited
 from hedgerow.store.segments import Segments
 from hedgerow.tables.alerts import Noticed
 from hedgerow.tables.frames import (
@@ -123,7 +123,6 @@ def feeding(
     reissue: bool = False,
 ) -> Iterator[RunResult]:
     """One run. It becomes part of the state only if the block succeeds, and it is no `dry_run`."""
-    options.refuse_distributions("with a stored state")
     table = None if frame is None else to_polars(frame)
     beside = None if outcomes is None else outcomes_to_polars(outcomes)
     path = Path(path).absolute()
@@ -247,6 +246,9 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
         catalogue.save()
         new = segments.add_items(new, forecasts.values) if new.height else new
         segments.add("forecasts", backtests, forecasts.items)
+        if forecasts.draws.height:
+            logged = stacked([new, forecasts.items.drop_nulls("segment")])
+            segments.add("draws", forecasts.draws, logged)
         owners = stacked([new, outcomes.items.filter(~among(new["id"]))])
         segments.add("outcomes", outcomes.news, owners.select("id", "segment"))
         for spare in outcomes.spare:
@@ -264,7 +266,9 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     batch = panels.logged(items, segments)
     prepared, issued = panels.unscheduled(batch, log.settings, catalogue, restore)
     prepared = replace(prepared, notes=(*notes,))
-    return RunResult(prepared, issued, summary, log, is_old=bool(given.rows) and new.is_empty())
+    return suited(RunResult, prepared)(
+        prepared, issued, summary, log, is_old=bool(given.rows) and new.is_empty()
+    )
 
 
 def _name_shadows(given: RunInput, log: DailyLog, notes: list[str]) -> None:

@@ -94,6 +94,7 @@ class Settings:
             "reading": {name: _for_json(vars(self.options)[name]) for name in READING},
             "levels": self.columns.levels,
             "classes": self.columns.classes,
+            "thresholds": self.columns.thresholds,
             "labels": None if labels is None else labels.to_list(),
             "dates": self.dates,
             "others": self.others,
@@ -106,18 +107,20 @@ class Settings:
         """`rule` and `loss` are what the user gave this time, or None."""
         described, said = json.loads(data), remembered_options(data)
         rule = recipes.recall("rule", described["rule"], rule)
-        loss = recipes.recall("loss", described["loss"], loss)
+        # The engine learns from a sample's quantiles, under a loss that is not the user's to name.
+        loss = recipes.recall("loss", described["loss"], None if "sample" in said else loss)
         roles = Roles(**{k: said[k] for k in ROLES if k in said}, nixtla=described["nixtla"])
         if described["delay_is_column"]:
             roles = replace(roles, delay=None, delay_column=said["delay"])
         elif "delay" in said:
             roles = replace(roles, delay=Delay.parse(said["delay"]))
         labels = described["labels"] and pl.Series(roles.cell, described["labels"])
-        columns = Columns(_tuple(described["levels"]), _tuple(described["classes"]), labels)
-        options, others = (
-            Options(**said, loss=loss),
-            tuple(described.get("others", [roles.outcome])),
+        levels, classes, thresholds = (
+            _tuple(described.get(k)) for k in ("levels", "classes", "thresholds")
         )
+        columns = Columns(levels, classes, labels, thresholds)
+        options = Options(**said, loss=None if roles.sample else loss)
+        others = tuple(described.get("others", [roles.outcome]))
         shadows = Shadows(tuple(Spell(*each) for each in described.get("spells", ())))
         return cls(rule, loss, options, roles, columns, described["dates"], others, shadows)
 
