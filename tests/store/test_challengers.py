@@ -67,6 +67,7 @@ def test_a_backtest_informs_the_standing_and_changes_nothing_that_was_issued(sta
     with pytest.raises(hr.InputError, match="when that round was issued"):
         hr.combine_table(past.with_columns(forecast=0.0), state=state)
     change(state, "promote", "m8")
+    assert hr.combine_table(past.filter(TIME < 5), state=state).summary == "Nothing was new."
     feed_all(state, FORECASTS, OUTCOMES, range(5, 8))
     assert_issued(state, TIME < 5, ~NEW)
     assert_issued(state, TIME >= 5, True)

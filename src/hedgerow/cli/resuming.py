@@ -12,7 +12,8 @@ from hedgerow.cli.inputs import load
 from hedgerow.cli.running import CombineRun
 from hedgerow.cli.state_summary import summarise_run
 from hedgerow.results import Result
-from hedgerow.store.daily.run import RunResult, feeding, remembered_decimal
+from hedgerow.store.daily.result import RunResult
+from hedgerow.store.daily.run import feeding, remembered_decimal
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import polars as pl
 from hedgerow.cli import summary
 from hedgerow.cli.terminal import heading, say
 from hedgerow.results import Result
-from hedgerow.store.daily.run import RunResult
+from hedgerow.store.daily.result import RunResult
 from hedgerow.store.recipes import describe, spelt
 
 

@@ -19,6 +19,10 @@ REPLACED = "replaced"
 INTERVAL = "interval/"
 #: When an outcome is known. A time may have a local clock and an end beside it.
 KNOWN = cs.by_name("known", "local_known", "known_end", require_all=False)
+#: What the rule is told of an item.
+ATTRIBUTES = cs.by_name("context", "row_weight", require_all=False)
+#: Marks what the log has of those, beside what a run says.
+LOGGED = "logged/"
 #: All that a run says about an outcome.
 VALUES = KNOWN | cs.by_name(
     "outcome", "as_of", "local_as_of", "as_of_end", "row_weight", require_all=False
@@ -87,7 +91,7 @@ def among(ids: pl.Series) -> pl.Expr:
 
 
 def places(ids: pl.Series, within: pl.Series) -> Integers:
-    """Where each of `ids` lies in `within`, which holds it once."""
+    """Where each of `ids` lies in `within`, which holds it."""
     order = np.argsort(within.to_numpy())
     return order[np.searchsorted(within.to_numpy()[order], ids.to_numpy())]
 

@@ -218,6 +218,8 @@ def _ranges(frame: pl.DataFrame) -> Iterable[Any]:
 
 
 def _by_segment(frame: pl.DataFrame, items: pl.DataFrame) -> Iterable[tuple[int, pl.DataFrame]]:
+    if frame.is_empty():
+        return ()
     segment = items["segment"].gather(places(frame["id"], items["id"])).alias("_segment")
     parts = frame.with_columns(segment).partition_by("_segment", as_dict=True, include_key=False)
     return ((key[0], rows) for key, rows in parts.items())

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hedgerow.rounds.batch import EMPTY, KNOWN, VALUES, among, places, written
+from hedgerow.rounds.batch import EMPTY, KNOWN, LOGGED, VALUES, among, places, written
 from hedgerow.shapes import Floats
 from hedgerow.store.daily import spare_outcomes
 from hedgerow.store.daily.catalogue import Catalogue
-from hedgerow.store.daily.forecasts import LOGGED, MatchedForecasts
+from hedgerow.store.daily.forecasts import MatchedForecasts
 from hedgerow.store.daily.log import DailyLog
 from hedgerow.store.daily.reading import OutcomeTable, RunInput
 from hedgerow.store.daily.settings import Settings

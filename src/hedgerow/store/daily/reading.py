@@ -40,7 +40,6 @@ _ABOUT_FORECASTS: Any = dict.fromkeys(
         "odds",
         "level",
         "category",
-        "threshold",
         "sample",
         "pool",
         "keep",
@@ -244,9 +243,8 @@ def _keyed(table: pl.DataFrame, settings: Settings) -> OutcomeTable:
     options = _present(settings.options, table, skeleton)
     ignored = [name for name in several(options.ignore) if Headers(table.columns).find(name)]
     options = replace(options, ignore=ignored, **_ABOUT_FORECASTS)
-    reading = OutcomeFormat(
-        resolve(skeleton, options, table), options, settings.columns, settings.loss
-    )
+    joined = resolve(skeleton, replace(options, threshold=None), table)
+    reading = OutcomeFormat(joined, options, settings.columns, settings.loss)
     for role in ("known", "as_of"):
         if getattr(roles, role) is None and (found := getattr(reading.roles, role)):
             raise contradiction(role, None, found)

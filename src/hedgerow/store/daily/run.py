@@ -1,10 +1,10 @@
 """One daily run: read its tables, log what is new in them, and issue the new rounds."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +13,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.results import Result
-from hedgerow.rounds.batch import among
+from hedgerow.rounds.batch import Batch, among
 from hedgerow.store.daily import panels
 from hedgerow.store.daily.alerts import RunAlerts
 from hedgerow.store.daily.first_run import read_first
@@ -24,13 +23,14 @@ from hedgerow.store.daily.log import DailyLog
 from hedgerow.store.daily.notation import decimal_of
 from hedgerow.store.daily.outcomes import MatchedOutcomes, match_outcomes
 from hedgerow.store.daily.reading import RunInput, read_later
+from hedgerow.store.daily.repeats import check_reissue
+from hedgerow.store.daily.result import RunResult
 from hedgerow.store.daily.settings import Settings, remembered_options
 from hedgerow.store.daily.zones import adopt_zone
 from hedgerow.store.database import Database
 from hedgerow.store.frames import stacked
-from hedgerow.store.history import AsIssued, IssuedResult, suited
+from hedgerow.store.history import suited
 from hedgerow.store.segments import Segments
-from hedgerow.tables.alerts import Noticed
 from hedgerow.tables.frames import (
     Restore,
     check_same_order,
@@ -39,75 +39,11 @@ from hedgerow.tables.frames import (
     to_polars,
 )
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.reshape import TableInput
 from hedgerow.tables.reshape.dates_across import with_dates_down
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.rows.outcomes import by_position
 from hedgerow.tables.wording import counted, listing
-
-
-class RunResult(IssuedResult):
-    """One run's rows. Its scores, standings and history are the whole file's, read on first use."""
-
-    def __init__(
-        self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog, *, is_old: bool
-    ) -> None:
-        super().__init__(log.settings.rule, prepared, issued)
-        #: What the run added to the state.
-        self.summary = summary
-        #: Whether it brought rows of forecasts, and none of them was new.
-        self._is_old = is_old
-        self._open: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
-        self._noticed = partial(log.alerts.noticed, prepared.layout, log.catalogue)
-
-    @cached_property
-    def noticed(self) -> Noticed:
-        """In the rounds that this run issued. Those of earlier runs are in `history`."""
-        return self._noticed()
-
-    @cached_property
-    def pending(self) -> Any:
-        """Its rows with no outcome yet. For an old table that has none, the state's latest."""
-        if self._is_old and not self._table[str(self.prepared.roles.outcome)].has_nulls():
-            return self._restore(self.recent(1).polars.pending)
-        return super().pending
-
-    def recent(self, rounds: int) -> Result:
-        """The last rounds of each of the file's series."""
-        with self._open() as log:
-            return log.recent(rounds, lambda table, written=(): self.prepared.restore(table))
-
-    @cached_property
-    def history(self) -> Result:
-        """Everything that the file has issued."""
-        with self._open() as log:
-            return log.history(lambda table, written=(): self.prepared.restore(table))
-
-    @cached_property
-    def scores(self) -> Any:
-        return self._restore(self.history.polars.scores)
-
-    @cached_property
-    def standings(self) -> Any:
-        with self._open() as log:
-            return self._restore(log.standings())
-
-    def evaluate(self, *arguments: Any, **options: Any) -> Any:
-        return self.history.evaluate(*arguments, **options)
-
-    @property
-    def plot(self) -> Any:
-        return self.history.plot
-
-    def report(self, path: str | PathLike[str], title: str | None = None) -> None:
-        self.history.report(path, title)
-
-    def predict(self, frame: Any) -> Any:
-        return self.history.predict(frame)
-
-    def _repr_html_(self) -> None:
-        """Showing a run in a notebook should not read the whole file."""
 
 
 @contextmanager
@@ -146,7 +82,7 @@ def feeding(
             yield result
         finally:
             settings = log.settings
-            result._open = (
+            result.open_log = (
                 fed_again if dry_run else partial(opened, path, settings.rule, settings.loss)
             )
 
@@ -222,37 +158,22 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     if (replaced := forecasts.replaced.items).height:
         segments.replace(replaced)
         position = position.padded(catalogue.series.height).without(replaced)
-        notes += _notes_on_reissue(forecasts, catalogue.names)
     outcomes = match_outcomes(given, forecasts, log, log.frontier(position), notes)
     summary, new, backtests = "Nothing was new.", forecasts.new, forecasts.backtests
-    if (
-        replaced.height
-        and new.filter(among(outcomes.news["id"])).join(replaced, ["series", "time"], "semi").height
-    ):
-        raise InputError(
-            "The round to be reissued comes with outcomes, so it is too late to change its "
-            "forecasts. Feed the outcomes alone, or with the forecasts as they were issued."
-        )
+    if replaced.height:
+        again = Batch(new, forecasts.values, outcomes.news)
+        notes += check_reissue(forecasts.replaced, again, catalogue.names)
+    has_forecasts, has_outcomes = len(new) or len(backtests), len(outcomes.news) or outcomes.spare
     # New outcomes in a table of their own do not excuse an old table of forecasts.
-    is_news = (outcomes.news.height or outcomes.spare) and not (given.rows and given.outcomes)
-    log.alerts = RunAlerts(
-        new, outcomes.news, is_repeat=not (len(new) or len(backtests) or is_news)
-    )
-    if len(new) or len(backtests) or len(outcomes.news) or outcomes.spare or log.has_new_method:
+    is_news = has_forecasts or (has_outcomes and not (given.rows and given.outcomes))
+    log.alerts = RunAlerts(new, outcomes.news, is_repeat=not is_news)
+    if has_forecasts or has_outcomes or log.has_new_method:
         if new.height and segments.run:
             refuse_leaks_across_runs(given, new, outcomes.news, log, position)
         summary = _summary(forecasts, outcomes)
         segments.begin_run(summary, log.settings.to_bytes(), given.digest)
         catalogue.save()
-        new = segments.add_items(new, forecasts.values) if new.height else new
-        segments.add("forecasts", backtests, forecasts.items)
-        if forecasts.draws.height:
-            logged = stacked([new, forecasts.items.drop_nulls("segment")])
-            segments.add("draws", forecasts.draws, logged)
-        owners = stacked([new, outcomes.items.filter(~among(new["id"]))])
-        segments.add("outcomes", outcomes.news, owners.select("id", "segment"))
-        for spare in outcomes.spare:
-            segments.add_spare(spare)
+        new = _store(forecasts, outcomes, segments)
         log.issue(new, outcomes.revised)
 
     # It shows its own rows, or if it brought only outcomes, the items that they belong to.
@@ -266,9 +187,8 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     batch = panels.logged(items, segments)
     prepared, issued = panels.unscheduled(batch, log.settings, catalogue, restore)
     prepared = replace(prepared, notes=(*notes,))
-    return suited(RunResult, prepared)(
-        prepared, issued, summary, log, is_old=bool(given.rows) and new.is_empty()
-    )
+    is_old = bool(given.rows) and new.is_empty()
+    return suited(RunResult, prepared)(prepared, issued, summary, log, is_old=is_old)
 
 
 def _name_shadows(given: RunInput, log: DailyLog, notes: list[str]) -> None:
@@ -287,14 +207,20 @@ def _name_shadows(given: RunInput, log: DailyLog, notes: list[str]) -> None:
     log.settings = replace(settings, options=options, shadows=shadows)
 
 
-def _notes_on_reissue(forecasts: MatchedForecasts, names: list[str]) -> Iterator[str]:
-    (before, said, *_), key = forecasts.replaced, ["series", "time", "expert"]
-    now = forecasts.values.join(forecasts.new.select("id", "series", "time"), "id")
-    if gone := [*said.join(before, "id").join(now, key, "anti")["expert"].unique().sort()]:
-        yield f"The reissue lacks {listing([names[code] for code in gone])}, who took part before."
-    after = forecasts.new.join(before, key[:2], "semi").height
-    if after < before.height:
-        yield f"The reissue has {counted(after, 'item')}, and replaces {before.height:,}."
+def _store(
+    forecasts: MatchedForecasts, outcomes: MatchedOutcomes, segments: Segments
+) -> pl.DataFrame:
+    """Returns the new items, with their segments."""
+    new = forecasts.new
+    new = segments.add_items(new, forecasts.values) if new.height else new
+    logged = (each.filter(~among(new["id"])) for each in (forecasts.items, outcomes.items))
+    owners = stacked(each.select("id", "segment") for each in (new, *logged))
+    segments.add("forecasts", forecasts.backtests, owners)
+    segments.add("draws", forecasts.draws, owners)
+    segments.add("outcomes", outcomes.news, owners)
+    for spare in outcomes.spare:
+        segments.add_spare(spare)
+    return new
 
 
 def _notes_on_experts(given: RunInput, log: DailyLog) -> Iterator[str]:
@@ -309,12 +235,11 @@ def _summary(forecasts: MatchedForecasts, outcomes: MatchedOutcomes) -> str:
     rounds, revised = forecasts.new.select("series", "turn").n_unique(), outcomes.revised.height
     first = outcomes.news["id"].n_unique() - revised
     verb = "Reissued" if forecasts.replaced.items["series"].n_unique() == rounds > 0 else "Issued"
-    past = counted(forecasts.backtests["id"].n_unique(), "item")
+    backtest = forecasts.backtests["id"].n_unique()
+    also = f" Logged a backtest of {counted(backtest, 'item')}." if backtest else ""
     return (
         f"{verb} {counted(rounds, 'round')}, and took in {counted(first, 'outcome')} and "
-        f"{counted(revised, 'revision')}."
-        + f" Logged a backtest of {past}."
-        * bool(forecasts.backtests.height)
+        f"{counted(revised, 'revision')}.{also}"
     )
 
 
