@@ -52,7 +52,8 @@ def morning(table, day, since, unknown=("outcome",)):
 @pytest.mark.parametrize("price_comes", ["before", "with the outcome", "in the outcomes' table"])
 def test_daily_runs_equal_a_backtest(price_comes, table, whole, state):
     unknown = ["outcome"] if price_comes == "before" else ["outcome", "price"]
-    hr.combine_table(morning(table, START, 0, unknown), state=state, **ROLES, **METHOD)
+    hr.combine_table(table.filter(TIME < 9), state=state, **ROLES, **METHOD)
+    hr.combine_table(morning(table, START, 9, unknown), state=state)
     for day in range(START + 1, DAYS + 1):
         if price_comes == "in the outcomes' table":
             hr.combine_table(table.filter(time=day - 1)["time", "item", *unknown], state=state)

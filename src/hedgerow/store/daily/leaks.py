@@ -43,7 +43,7 @@ def refuse_leaks_across_runs(
     refuse_leaks(timetable, written(items, roles.keys), roles, pooled=settings.pools)
     if has_outcomes and given.table is not None:
         refuse_dates_left_aside(given.table, roles, settings.options)
-        kept = written(items, [*dict.fromkeys([str(roles.time), *roles.keep])])
+        kept = written(items, [*dict.fromkeys([str(roles.time), *roles.kept])])
         refuse_dates_left_aside(kept, replace(roles, unused=()), settings.options)
 
 

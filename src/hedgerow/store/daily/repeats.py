@@ -20,8 +20,8 @@ _SAME = 1e-12
 _ROUND = ["series", "time"]
 _UNDO = "If the last run was a mistake, take it back with: hedgerow state FILE --undo"
 _NEWCOMER = (
-    "Leave its forecasts for issued rounds empty, and it joins with the next. If they are a new "
-    f"model's backtest, name it in {spell('shadow')}."
+    "Otherwise leave its forecasts for issued rounds empty, and it joins with the next. If they "
+    f"are a new model's backtest, name it in {spell('shadow')}."
 )
 
 
@@ -57,7 +57,7 @@ class Repeats:
         is_backtest = is_new & said_by(self.log.settings.shadows.challengers, self.rows)
         if (wrong := changed.filter(~is_backtest)).height:
             row, remedy = self._first(wrong.with_columns(self.items[_ROUND][wrong["item"]]))
-            before, otherwise = row["before"], f"Leave that round out. {_UNDO}"
+            before, otherwise = row["before"], f"Otherwise leave that round out. {_UNDO}"
             if before is None:
                 before, otherwise = "nothing", _NEWCOMER
             raise InputError(
@@ -73,14 +73,15 @@ class Repeats:
             row, remedy = self._first(late.sort("item"))
             raise InputError(
                 f"The forecasts for {self._where(row['item'])} are new, but their series has "
-                f"already been issued up to that time or beyond. {remedy} Leave them out. {_UNDO}"
+                f"already been issued up to that time or beyond. {remedy} Otherwise leave them out. "
+                + _UNDO
             )
 
     @cached_property
     def _compared(self) -> pl.DataFrame:
         """The forecasts for logged items, each with its expert's name and what it said `before`."""
         values = self.values.with_columns(id=self.items["id"][self.values["item"]]).drop_nulls("id")
-        values = values.with_columns(name=pl.Series(self.rows.names, dtype=str)[values["expert"]])
+        values = values.with_columns(name=pl.Series(self.rows.names)[values["expert"]])
         segments = self.items["segment"].gather(values["item"]).unique().to_list()
         before = self.log.segments.read(segments, ["forecasts"]).forecasts
         before = before.filter(among(values["id"].unique()))
@@ -103,9 +104,9 @@ class Repeats:
         """One to show, and what to do. A reissue is offered only if it would mend them all."""
         closed = faults.join(self._open.items, _ROUND, "anti", maintain_order="left")
         if closed.height:
-            never = "An issued forecast never changes once it has an outcome or a later round."
+            never = "An issued forecast never changes, unless it is the latest and has no outcome."
             return closed.row(0, named=True), never
-        offer = f"To replace the round with this one, use {spell('reissue', True)}. Or else:"
+        offer = f"To replace the round with this one, use {spell('reissue', True)}."
         return faults.row(0, named=True), offer
 
     def _where(self, item: int) -> str:

@@ -80,7 +80,9 @@ class Settings:
     def describe(self) -> list[str]:
         reading = {name: several(vars(self.options)[name]) for name in READING}
         reading["shadow"] += several(self.shadows.now)
-        said = self.roles.describe() | {k: listing(each) for k, each in reading.items() if each}
+        said = self.roles.describe() | {
+            k: listing(each) for k, each in reading.items() if each and each != ("False",)
+        }
         return ["; ".join(f"{name}: {value}" for name, value in said.items()), self.timing]
 
     def to_bytes(self) -> bytes:
