@@ -17,25 +17,30 @@ def measured(cli, *arguments):
 
 
 def test_files_and_a_state_give_what_python_does(cli):
-    frame = ragged()
-    expected = combine(frame).evaluate(["wape", "mase"], "series", 4, seasonality=2)
+    frame, options = ragged().with_columns(price=pl.col("item") + 1), {"row_weight": "price"}
+    expected = combine(frame, **options).evaluate(["wape", "mase"], "series", 4, seasonality=2)
     frame.write_csv("all.csv")
-    assert_frame_equal(measured(cli, "all.csv", "--rule", "mlpol", *FLAGS), expected)
+    assert_frame_equal(
+        measured(cli, "all.csv", "--rule", "mlpol", "--row-weight", "price", *FLAGS), expected
+    )
 
-    combine(frame.filter(pl.col("time") < 12), state="state.db")
-    combine(frame.filter(pl.col("time") >= 12), state="state.db")
+    combine(frame.filter(pl.col("time") < 12), state="state.db", **options)
+    run = combine(frame.filter(pl.col("time") >= 12), state="state.db")
+    assert_frame_equal(run.evaluate(["wape", "mase"], "series", 4, seasonality=2), expected)
     assert_frame_equal(measured(cli, "--state", "state.db", *FLAGS), expected)
     assert "takes no files" in cli("evaluate", "all.csv", "--state", "state.db").err
 
 
 def test_a_services_keys_do_not_split_its_series(cli):
-    frame = wide()
+    frame = wide().with_columns(price=pl.col("time") + 1)
     with hr.Combiner.open("service.db", rule="mlpol") as combiner:
         for row in frame.to_dicts():
             combiner.predict({name: row[name] for name in "cab"}, key=row["time"])
-            combiner.update(row["outcome"], key=row["time"])
+            combiner.update(row["outcome"], key=row["time"], row_weight=row["price"])
     table = measured(cli, "--state", "service.db", "--last", "5")
-    assert_frame_equal(table, combine(frame).evaluate(last=5), check_row_order=False)
+    assert_frame_equal(
+        table, combine(frame, row_weight="price").evaluate(last=5), check_row_order=False
+    )
 
 
 def test_a_history_is_read_as_any_other_file(cli, tmp_path):

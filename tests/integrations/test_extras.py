@@ -29,7 +29,7 @@ def test_a_pandas_on_spark_frame_is_told_how_to_become_a_spark_frame():
 def spark_frame(monkeypatch):
     """A frame that can do nothing, of a pyspark that is only names."""
     frame, before = type("DataFrame", (), {"__module__": "pyspark.sql.dataframe"}), set(sys.modules)
-    for name in ("pyspark", "pyspark.sql", "pyspark.sql.types", "pyspark.sql.pandas.types"):
+    for name in ("pyspark", "pyspark.errors", "pyspark.sql", "pyspark.sql.types"):
         monkeypatch.setitem(sys.modules, name, MagicMock(DataFrame=frame, __spec__=None))
     yield frame()
     for name in set(sys.modules) - before:

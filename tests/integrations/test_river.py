@@ -1,8 +1,19 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
-from river import base, checks, datasets, evaluate, metrics, naive_bayes, tree
+from river import (
+    base,
+    checks,
+    datasets,
+    evaluate,
+    linear_model,
+    metrics,
+    naive_bayes,
+    preprocessing,
+    tree,
+)
 
 import hedgerow as hr
 from hedgerow.integrations.river import CombinedClassifier, CombinedRegressor
@@ -141,3 +152,20 @@ def test_a_label_finds_its_prediction_after_the_features_went_through_json():
     model.predict_one(x)
     model.learn_one(json.loads(json.dumps(x)), 1.0)
     assert model.combiner.waiting == []
+
+
+def test_w_is_the_row_weight_and_goes_to_the_models_that_take_it():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame(random.normal(size=(30, 3)), ["a", "b", "outcome"])
+    table = table.with_columns(w=random.choice([0, 0.5, 1, 6], 30))
+    alone = preprocessing.StandardScaler() | linear_model.LinearRegression()
+    model, said = CombinedRegressor([Reader("a"), Reader("b"), alone.clone()], "mlpol"), []
+    for a, b, y, w in table.rows():
+        said.append((alone.predict_one(x := {"a": a, "b": b}), model.predict_one(x)))
+        for each in (model, alone) if w else (model,):
+            each.learn_one(x, y, w=w)
+    theirs, ours = np.transpose(said)
+    result = hr.combine_table(table.with_columns(c=theirs), rule="mlpol", row_weight="w")
+    assert ours == pytest.approx(result.table["combined"].to_numpy())
+    with pytest.raises(hr.InputError, match="0 or more"):
+        model.learn_one(x, y, w=-1)

@@ -1,9 +1,12 @@
 """A regressor and a classifier over river models, which may be added while they run."""
 
+import inspect
 import io
+import math
 import pickle
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 from hashlib import blake2b
 from typing import Any
 
@@ -48,17 +51,23 @@ class _Combined(base.Estimator):
         """The share of each model that has made a prediction, by its place in `models`."""
         return self.combiner.weights
 
-    def learn_one(self, x: Features, y: Any) -> None:
-        """Score the oldest prediction for `x`, or else what it would be now. Then train."""
+    def learn_one(self, x: Features, y: Any, w: float = 1.0) -> None:
+        """Score the oldest prediction for `x`, or else what it would be now. Then train.
+
+        `w` is how much this example counts: in the weights, and for the models that take it.
+        """
+        if not 0 <= w < math.inf:
+            raise InputError(f"w is a weight of 0 or more, not {w!r}.")
         fingerprint = _fingerprint(x)
         if fingerprint not in self._keys:
             self._issue(x)
         for key in self._keys.get(fingerprint, [])[:1]:
-            self._score(key, y)
+            self._score(key, y, None if w == 1 else w)
             self._forget(key)
         self._asked = None
-        for model in self.models:
-            model.learn_one(x, y)
+        for model in self.models if w else ():
+            weighs = w != 1 and _takes_weights(type(model).learn_one)
+            model.learn_one(x, y, **({"w": w} if weighs else {}))
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Any:
         """river would copy a list of models as it is, with all that they have learnt."""
@@ -68,7 +77,7 @@ class _Combined(base.Estimator):
     def _issue(self, x: Features) -> Any:
         raise NotImplementedError
 
-    def _score(self, key: int, y: Any) -> None:
+    def _score(self, key: int, y: Any, w: float | None) -> None:
         raise NotImplementedError
 
     def _remember(self, x: Features, items: tuple[Hashable, ...] = ()) -> None:
@@ -119,8 +128,8 @@ class CombinedRegressor(_Combined, base.Regressor):
         self._remember(x)
         return float(combined)
 
-    def _score(self, key: int, y: float) -> None:
-        self.combiner.update(y, key)
+    def _score(self, key: int, y: float, w: float | None) -> None:
+        self.combiner.update(y, key, row_weight=w)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -162,9 +171,9 @@ class CombinedClassifier(_Combined, base.Classifier):
         total = sum(combined.values())
         return {c: p / total if total else 1 / len(classes) for c, p in combined.items()}
 
-    def _score(self, key: int, y: Hashable) -> None:
+    def _score(self, key: int, y: Hashable, w: float | None) -> None:
         _, classes = self._waiting[key]
-        self.combiner.update({label: float(label == y) for label in classes}, key)
+        self.combiner.update({label: float(label == y) for label in classes}, key, row_weight=w)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -175,6 +184,13 @@ class CombinedClassifier(_Combined, base.Classifier):
         yield {
             "models": [bayes(), preprocessing.StandardScaler() | linear_model.SoftmaxRegression()]
         }
+
+
+@cache
+def _takes_weights(learn_one: Any) -> bool:
+    """A pipeline takes any keyword, and passes it to the steps that know it."""
+    parameters = inspect.signature(learn_one).parameters.values()
+    return any(each.name == "w" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _chances(model: Any, x: Features) -> dict[Any, float]:

@@ -19,6 +19,7 @@ class GrowingRegressor(RegressorMixin, Growing):  # type: ignore[misc]
     """An ensemble that gains a model every so many rows, and learns which to trust now.
 
     Rows must come in time order. No model is ever scored on a row that it was trained on.
+    A row's `sample_weight` is its `row_weight`, and goes to `estimator` too if its `fit` takes one.
 
     Args:
         estimator: What is cloned and trained.
@@ -34,17 +35,17 @@ class GrowingRegressor(RegressorMixin, Growing):  # type: ignore[misc]
         combiner_: The `hr.Combiner` whose experts are those numbers.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and replay these rows in order."""
         self._start(None)
-        return self.partial_fit(X, y)
+        return self.partial_fit(X, y, sample_weight)
 
-    def partial_fit(self, X: Any, y: Any) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the models on these rows, and train a new one whenever it is due."""
         targets = _targets(self, y, numeric=True)
         if not self.__sklearn_is_fitted__():
             self._start(None)
-        return self._learn(X, targets)
+        return self._learn(X, targets, sample_weight)
 
     def predict(self, X: Any) -> Floats:
         """Combine the models' predictions with the present weights."""
@@ -67,14 +68,14 @@ class GrowingClassifier(ClassifierMixin, Growing):  # type: ignore[misc]
     to the class that it predicts.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and replay these rows in order."""
         targets = _targets(self, y, numeric=False)
         check_classification_targets(targets)
         self._start(unique_labels(targets))
-        return self._learn(X, targets)
+        return self._learn(X, targets, sample_weight)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Score the models on these rows, and train a new one whenever it is due.
 
         The first call needs `classes`: all that will ever occur.
@@ -85,7 +86,7 @@ class GrowingClassifier(ClassifierMixin, Growing):  # type: ignore[misc]
         elif classes is not None and not np.array_equal(unique_labels(classes), self.classes_):
             raise InputError(f"classes={classes!r} differs from the earlier {self.classes_!r}.")
         self._check_known(unique_labels(targets))
-        return self._learn(X, targets)
+        return self._learn(X, targets, sample_weight)
 
     def predict_proba(self, X: Any) -> Floats:
         """Combine the models' probabilities of `classes_` with the present weights."""
@@ -110,10 +111,10 @@ class GrowingClassifier(ClassifierMixin, Growing):  # type: ignore[misc]
             raise InputError("There is only one class. Name all with partial_fit's classes=.")
         return Combiner(self.rule, self.loss, classes=len(self.classes_))
 
-    def _trained(self, features: Any, targets: np.ndarray) -> Any:
+    def _trained(self, features: Any, targets: np.ndarray, weights: Floats | None) -> Any:
         if (targets == targets[0]).all():  # Many classifiers refuse a window with one class.
             return DummyClassifier().fit(features, targets)
-        return super()._trained(features, targets)
+        return super()._trained(features, targets, weights)
 
     def _forecast(self, model: Any, features: Any) -> Floats:
         if not hasattr(model, "predict_proba"):

@@ -2,17 +2,17 @@
 
 from collections.abc import Hashable, Iterator
 from copy import copy, deepcopy
-from itertools import pairwise
+from itertools import repeat
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import check_consistent_length, check_scalar, gen_batches, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from hedgerow.errors import InputError
-from hedgerow.integrations.sklearn.rows import as_rows, check_same_form, copied, joined
+from hedgerow.integrations.sklearn.rows import as_rows, check_same_form, copied, joined, row_weights
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats
@@ -27,6 +27,11 @@ class _Stretch(NamedTuple):
 
     features: Any
     targets: np.ndarray
+    weights: Floats | None = None
+
+    @property
+    def row_weight(self) -> Floats:
+        return np.ones(len(self.targets)) if self.weights is None else self.weights
 
 
 class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -89,8 +94,11 @@ class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if get_tags(model).estimator_type not in (kind, None):
             raise InputError(f"{type(self).__name__} combines {kind}s, unlike {model!r}.")
 
-    def _trained(self, features: Any, targets: np.ndarray) -> Any:
-        return clone(self.estimator).fit(features, targets)
+    def _trained(self, features: Any, targets: np.ndarray, weights: Floats | None) -> Any:
+        weighs = weights is not None and has_fit_parameter(self.estimator, "sample_weight")
+        return clone(self.estimator).fit(
+            features, targets, **({"sample_weight": weights} if weighs else {})
+        )
 
     def _start(self, classes: Any) -> None:
         for name, least in {"every": 1, "window": 1, "max_models": 2}.items():
@@ -104,17 +112,21 @@ class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         #: Per model: the sum of the weights that it held when others joined, and their number.
         self._trust: dict[Hashable, tuple[float, int]] = {}
 
-    def _learn(self, features: Any, targets: np.ndarray) -> Self:
+    def _learn(self, features: Any, targets: np.ndarray, sample_weight: Any) -> Self:
         validate_data(self, features, reset=not self.n_samples_seen_, skip_check_array=True)
         features = as_rows(features)
         check_consistent_length(features, targets)
         if self._recent:
             check_same_form(self._recent[0].features, features)
-        joins = range(self.every - self.n_samples_seen_ % self.every, len(targets), self.every)
+        weights = row_weights(sample_weight, targets)
+        counted = np.arange(len(targets)) if weights is None else np.flatnonzero(weights)
+        if not (len(counted) or self.__sklearn_is_fitted__()):
+            raise InputError("Every sample_weight is zero, so there is nothing to train on.")
+        joins = range(self.every - self.n_samples_seen_ % self.every, len(counted), self.every)
         learner = self._twin()  # So that a batch is learnt whole or not at all.
-        for start, stop in pairwise([0, *joins, len(targets)]):
-            stretch = _Stretch(copied(features, start, stop), targets[start:stop].copy())
-            learner._learn_stretch(stretch)
+        for rows in filter(len, np.split(counted, joins)):
+            part = None if weights is None else weights[rows]
+            learner._learn_stretch(_Stretch(copied(features, rows), targets[rows], part))
         self.__dict__.update(learner.__dict__)
         return self
 
@@ -132,17 +144,20 @@ class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if due or not self.models_:
             recent = [self._latest(recent)]
             newest = self._trained(*recent[0])
-        for forecasts, outcome in zip(rounds, outcomes, strict=False):
-            self.combiner_.predict(forecasts)
+        weights = repeat(None) if stretch.weights is None else stretch.weights
+        for forecasts, outcome, weight in zip(rounds, outcomes, weights, strict=False):
+            self.combiner_.predict(forecasts, row_weight=weight)
             self.combiner_.update(outcome)
         self.n_samples_seen_, self._recent, self.provisional_ = seen, recent, newest
         if due:
             self._join(newest)
 
     def _latest(self, stretches: list[_Stretch]) -> _Stretch:
-        features, targets = map(joined, zip(*stretches, strict=True))
-        start = max(0, len(targets) - (self.window or self.every))
-        return _Stretch(copied(features, start, len(targets)), targets[start:])
+        parts = ((each.features, each.targets, each.row_weight) for each in stretches)
+        features, targets, weights = map(joined, zip(*parts, strict=True))
+        rows = np.arange(len(targets))[-(self.window or self.every) :]
+        weights = None if (weights[rows] == 1).all() else weights[rows]
+        return _Stretch(copied(features, rows), targets[rows], weights)
 
     def _join(self, model: Any) -> None:
         for number, weight in self.combiner_.weights.items():
@@ -179,4 +194,4 @@ class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _previews(self, rows: Any) -> Iterator[Any]:
         for batch in gen_batches(rows.shape[0], _BATCH):
-            yield self.combiner_.preview_items(self._rounds(copied(rows, batch.start, batch.stop)))
+            yield self.combiner_.preview_items(self._rounds(copied(rows, np.r_[batch])))

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 from hedgerow.errors import InputError
+from hedgerow.shapes import Floats, Integers
 
 
 def as_rows(features: Any) -> Any:
@@ -25,6 +26,21 @@ def as_rows(features: Any) -> Any:
     )
 
 
+def row_weights(sample_weight: Any, targets: np.ndarray) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = check_array(
+        sample_weight,
+        dtype=float,
+        ensure_2d=False,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != targets.shape:
+        raise InputError(f"sample_weight has shape {weights.shape}, and y {targets.shape}.")
+    return np.asarray(weights)
+
+
 def check_same_form(earlier: Any, rows: Any) -> None:
     if type(rows) is not type(earlier):
         raise InputError(
@@ -33,9 +49,9 @@ def check_same_form(earlier: Any, rows: Any) -> None:
         )
 
 
-def copied(rows: Any, start: int, stop: int) -> Any:
+def copied(rows: Any, places: Integers) -> Any:
     """These rows, safe from a caller who refills the same buffer."""
-    return _safe_indexing(rows, np.arange(start, stop))
+    return _safe_indexing(rows, places)
 
 
 def joined(parts: Sequence[Any]) -> Any:

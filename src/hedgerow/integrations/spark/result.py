@@ -48,9 +48,11 @@ def combine_table(
     if not isinstance(outcomes, DataFrame | None):
         raise InputError("The outcomes of a Spark frame are a column of it, or a Spark frame too.")
     rule = rules.resolve("auto" if rule is None else rule)
+    asked = Options.of(options)
+    asked.refuse_distributions("on Spark")
     schema = frame.schema
     frame, outcomes = portable(frame), None if outcomes is None else portable(outcomes)
-    frame, job = survey(frame, outcomes, rule, Options.of(options), threads or 1)
+    frame, job = survey(frame, outcomes, rule, asked, threads or 1)
     forecasts = batched(frame, outcomes, job)
     beside = None if outcomes is None else routed(outcomes, forecasts, job.roles)
     return SparkResult(job, forecasts, beside, schema)

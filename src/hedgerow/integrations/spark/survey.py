@@ -33,7 +33,6 @@ def survey(
     frame: DataFrame, outcomes: DataFrame | None, rule: Rule, options: Options, threads: int
 ) -> tuple[DataFrame, Job]:
     """The forecasts that take part, and what to do with each batch of them."""
-    options.refuse_distributions("on Spark")
     header = _header(frame)
     roles = resolve(header, options, None if outcomes is None else _header(outcomes))
     _check_roles(roles, header, joins=outcomes is not None)
