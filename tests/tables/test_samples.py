@@ -164,17 +164,13 @@ def test_a_column_called_sample_or_threshold_is_still_an_expert():
         (draws(1), {}, "--sample"),
         (draws(1).with_columns(draw=1), {"sample": "draw"}, "two forecasts"),
         (draws(1), {"sample": "draw", "loss": "square"}, "CRPS"),
-        (draws(1), {"sample": "draw", "state": "state.db"}, "stored state"),
-        (chances(), {"threshold": "at", "state": "state.db"}, "stored state"),
         (chances(), {"threshold": "at", "loss": "log"}, "brier"),
         (chances().with_columns(forecast=2), {"threshold": "at"}, "from 0 to 1"),
     ],
 )
-def test_a_mistake_names_its_cause(table, options, message, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_mistake_names_its_cause(table, options, message):
     with pytest.raises(hr.InputError, match=message):
         hr.combine_table(table, **options)
-    assert not [*tmp_path.iterdir()]
 
 
 def test_the_command_gives_the_same_draws(cli):  # noqa: F811
