@@ -1,4 +1,9 @@
+from functools import cache
+
 import pytest
+
+from tests.report.cases import CASES
+from tests.report.samples import AWKWARD
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +16,9 @@ def page_of(tmp_path_factory):
         return path.read_text(encoding="utf-8")
 
     return page_of
+
+
+@pytest.fixture(scope="session")
+def case_page(page_of):
+    """A case's report, under an awkward title. Each is written once."""
+    return cache(lambda case: page_of(CASES[case](), AWKWARD[0]))

@@ -19,8 +19,8 @@ def result():
 
 
 @pytest.fixture(scope="module")
-def text(result, page_of):
-    return words(page_of(result))
+def text(case_page):
+    return words(case_page("everything"))
 
 
 def test_the_band_is_the_tables(result, text):

@@ -21,8 +21,8 @@ MEGABYTE = 10**6
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_every_page_answers_the_six_questions(page_of, case):
-    page = page_of(CASES[case]())
+def test_every_page_answers_the_six_questions(case_page, case):
+    page = case_page(case)
     assert re.findall("<h2>(.*)</h2>", page.partition("</main>")[0]) == QUESTIONS
     assert "Why did it move?" in page
     assert not re.search(r"\b(nan|None|inf)\b", words(page))
@@ -73,17 +73,17 @@ def test_times_a_second_apart_stay_apart(page_of):
     assert "1970-01-01 00:01:59 " in words(page_of(combine(table, delay=1)))
 
 
-def test_names_stay_text(page_of):
-    page = page_of(awkward_names(), title=AWKWARD[0])
+def test_names_stay_text(case_page):
+    page = case_page("awkward names")
     assert page.count("</script>") == 3
     assert "id=broken>" not in page
     assert all(name in words(page) for name in AWKWARD)
     assert not any(name in str(gallery(page)["specs"]) for name in AWKWARD)
 
 
-def test_the_same_run_gives_the_same_page(page_of):
-    first, second = (page_of(CASES["series"]()) for _ in range(2))
-    assert first == second
+@pytest.mark.parametrize("case", ["series", "everything"])
+def test_the_same_run_gives_the_same_page(page_of, case_page, case):
+    assert page_of(CASES[case](), AWKWARD[0]) == case_page(case)
 
 
 def test_ten_thousand_series_are_thinned_and_say_so(page_of):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -225,7 +226,7 @@ class _Words:
         where = source.series_names[int(series[0])] if len(series) == 1 else ""
         return " · ".join(filter(None, [where, key_labels(shared, source.dated[1:]).item()]))
 
-    @property
+    @cached_property
     def _decimals(self) -> int:
         """Enough to show the move to three digits, and the forecast to between four and nine."""
         previous, forecast = self.move.combined.mean(axis=1)

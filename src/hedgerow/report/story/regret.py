@@ -95,10 +95,10 @@ def _paths(scope: Scope, codes: list[int]) -> pl.DataFrame:
         path(f"the {name}", f"the {name}", periods.of_item, regrets[scope.items])
         for name, regrets in source.baseline_regrets.items()
     ]
+    period, regrets = periods.of_item[scope.entry_item], source.entry_regrets[scope.entries]
     for code in codes:
         own = scope.entry_expert == code
         kind = "toughest expert" if code == codes[0] else "next toughest"
-        period, regrets = periods.of_item[scope.entry_item], source.entry_regrets[scope.entries]
         lines.append(path(source.experts[code], kind, period[own], regrets[own]))
     return pl.concat(lines)
 
