@@ -71,6 +71,8 @@ def test_a_shadow_expert_is_marked_and_changes_nothing_that_is_shown(result, tex
     row = result.scores.filter(name="trial").row(0, named=True)
     assert "trial (shadow) 0% " in text
     assert f"{row['forecasts']} {figure(row['loss'])} {figure(row['combined_loss'])}" in text
+    added = everything(shadow=None).scores["loss"][0]
+    assert f"{figure(row['combined_loss'])} {figure(added)} yes" in text
     assert "without each of 3 experts" in text
     plain = everything(shadow=None, ignore="trial")
     assert str(result.explain()) == str(plain.explain())

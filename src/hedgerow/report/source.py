@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,12 @@ class FinishedTable(Protocol):
 
     @property
     def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def polars(self) -> "FinishedTable": ...
+
+    @property
+    def scores(self) -> Any: ...
 
     @property
     def noticed(self) -> Noticed: ...
@@ -102,6 +108,8 @@ class Source:
     means: pl.DataFrame | None = None
     """For samples: the mean of the draws, as `forecast`, by `item` and the expert's `code`."""
     restore: Restore = unchanged
+    trials: Callable[[], pl.DataFrame] = pl.DataFrame
+    """Finds the shadows' rows of the result's scores, which say whether each would have helped."""
     alerts: Callable[[], pl.DataFrame] = pl.DataFrame
     """Finds each alert's `time`, on the local clock, its `kind` and its `message`."""
 
@@ -277,6 +285,7 @@ def _of_result(result: FinishedTable) -> Source:
         contexts=prepared.layout.select(roles.context, prepared.layout.item),
         means=_means(prepared),
         restore=prepared.restore,
+        trials=lambda: result.polars.scores.filter(kind="shadow"),
         alerts=lambda: _alerts(result, times),
     )
 
