@@ -178,6 +178,16 @@ def test_a_target_is_compared_with_itself_or_else_with_the_same_horizon():
     check(result.explain(item=11), 12, 92)
 
 
+def test_two_matches_are_not_compared():
+    table = pl.DataFrame({"time": [1, 1, 2, 3], "item": [*"wxyz"], "a": [1, 2, 3, 4], "outcome": 0})
+    assert combine(table).explain().move is None
+
+
+def test_an_absence_from_some_of_the_series_is_counted():
+    result = combine(points({"a": 1, "b": 1}, rounds=3, series=4)[:-1], "mean")
+    assert "Absent this time: b (in 1 of 4)." in str(result.explain())
+
+
 def test_a_first_forecast_has_no_move():
     found = combine(points(rounds=3)).explain("2024-01-01")
     assert (found.previous, found.move, found.parts) == (None, None, {})

@@ -178,16 +178,17 @@ def _pairs(source: Source, now: pl.DataFrame, before: pl.DataFrame) -> pl.DataFr
     both, as_they_are, offsets, ranks = both.with_columns(later=later), [], [], []
     parsed = dict(zip(source.dated, (source.item_times, source.target_times), strict=False))
     for place, whole in enumerate(source.item_keys):
+        # A key that never tells a round's items apart, such as a service's, names the round.
+        if not whole.ne_missing(whole.shift()).scatter(source.panel.item_start[:-1], False).any():
+            continue
         key, name = whole.gather(both["item"]), f"key {place}"
         if is_time := (times := parsed.get(whole.name)) is not None or holds_dates(key):
             key = parse_times(key, wall_clock=True) if times is None else times.gather(both["item"])
         both = both.with_columns(key.alias(name))
         column = pl.col(name)
-        if both.select((column.n_unique().over(round_) > 1).any()).item():
-            since = column.to_physical() - pl.col("time").to_physical()
-            as_they_are.append(column)
-            offsets.append(since if is_time else column)
-            ranks.append(column.rank("dense").over(round_) if is_time else column)
+        as_they_are.append(column)
+        offsets.append(column.to_physical() - pl.col("time").to_physical() if is_time else column)
+        ranks.append(column.rank("dense").over(round_) if is_time else column)
 
     def matched(keys: list[pl.Expr]) -> pl.DataFrame:
         keyed = both.select("item", "series", *keys)

@@ -149,15 +149,17 @@ class _Words:
         return lines
 
     def turnover(self) -> list[str]:
-        came, went, fenced = (pl.col(name) > 0 for name in ("came", "went", "fenced"))
-        groups = {
-            "Absent this time": went & ~fenced,
-            "Given no weight, for being far from the others": went & fenced,
-            "New or back": came,
+        titles = {
+            "went": "Absent this time",
+            "fenced": "Given no weight, for being far from the others",
+            "came": "New or back",
         }
-        lines = []
-        for title, belongs in groups.items():
-            names = self.experts.filter(belongs)["expert"].to_list()
+        lines, pairs = [], self.move.combined.shape[1]
+        for kind, title in titles.items():
+            names = [
+                name + f" (in {count:,} of {pairs:,})" * (count < pairs)
+                for name, count in self.experts.filter(pl.col(kind) > 0)["expert", kind].rows()
+            ]
             more = [f"{len(names) - MOST_NAMED:,} more"] * (len(names) > MOST_NAMED)
             lines += [f"{title}: {joined(names[:MOST_NAMED] + more)}."] * bool(names)
         return lines

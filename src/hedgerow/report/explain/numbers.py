@@ -46,11 +46,12 @@ def move(source: Source, pairs: Integers, column: int) -> Move:
 
     found, count = split(pair, forecasts, weights, combined), pairs.shape[1]
     was, is_ = found.counted
+    left, absent = was & ~is_ & (weights[0] != 0), np.isnan(forecasts[1])
     rows = rows.with_columns(
         **{part: getattr(found, part) for part in PARTS},
         came=is_ & ~was & (weights[1] != 0),
-        went=was & ~is_ & (weights[0] != 0),
-        fenced=(~found.counted & ~np.isnan(forecasts)).any(axis=0),
+        went=left & absent,
+        fenced=left & ~absent,
     )
     experts = rows.group_by("code", maintain_order=True).agg(
         pl.mean("forecast_before", "forecast"),

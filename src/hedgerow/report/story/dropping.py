@@ -14,7 +14,7 @@ import numpy as np
 from hedgerow.analysis.contests import Contest, Referee
 from hedgerow.engine.backtest import backtest
 from hedgerow.engine.panel import Panel
-from hedgerow.engine.workers import step_cost
+from hedgerow.engine.program import step_cost
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope
 from hedgerow.shapes import Floats
