@@ -56,6 +56,16 @@ def test_a_failed_page_leaves_no_other_output(cli, table, monkeypatch):
     assert "No space left" in run.err
 
 
+def test_a_library_that_cannot_be_loaded_is_an_error(cli, table, monkeypatch):
+    def unmapped():
+        raise ImportError("fft.so: failed to map segment")
+
+    monkeypatch.setattr(page, "_templates", unmapped)
+    run = cli("combine", table, "--rule", "mlpol", "--report", "report.html", "-o", "out.csv")
+    assert (run.status, [path.name for path in Path().iterdir()]) == (2, [table])
+    assert "failed to map" in run.err
+
+
 def test_a_crash_in_the_bundler_is_an_error_that_leaves_nothing(cli, table, monkeypatch):
     monkeypatch.setattr(page, "_BUNDLE", "import os; os.write(2, b'no room'); os._exit(134)")
     monkeypatch.setattr(page, "_runtime", page._runtime.__wrapped__)

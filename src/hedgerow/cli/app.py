@@ -55,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except alerting.AlertError as stop:
         stop.show()
         return STOPPED
+    except ImportError as error:  # As when too little memory is left to map a library.
+        return _fail(f"A library could not be loaded: {error}")
     except MemoryError:  # There may be too little left to make a console.
         sys.stderr.write(
             "Error: Out of memory. Split the input by series, or run with more memory.\n"

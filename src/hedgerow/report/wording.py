@@ -58,6 +58,8 @@ def moment(value: object, among_hours: bool = False) -> str:
         return f"{local} {value.tzname()}" if comes_twice else local
     if isinstance(value, timedelta):
         return str(value).removesuffix(", 0:00:00")
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
     return NOTHING if value is None else str(value)
 
 

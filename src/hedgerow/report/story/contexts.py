@@ -62,4 +62,4 @@ def _groups(values: pl.Series) -> pl.DataFrame:
 def _name(low: object, high: object) -> str:
     if low != high:
         return f"{figure(low, 3)} to {figure(high, 3)}"
-    return "missing" if low is None else f"{low:.12g}" if isinstance(low, float) else moment(low)
+    return "missing" if low is None else moment(low)
