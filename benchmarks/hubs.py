@@ -26,8 +26,9 @@ SHAPES = {
 }
 
 
-def generate(folder, kind):
-    rounds, models, locations, names, output, ending = SHAPES[kind]
+def generate(folder, kind, size=None):
+    rounds, models, locations = size or SHAPES[kind][:3]
+    names, output, ending = SHAPES[kind][3:]
     rng = np.random.default_rng(0)
     days = [date(2023, 1, 7) + timedelta(weeks=n) for n in range(rounds + 3)]
     places = pl.DataFrame({"location": [f"L{n}" for n in range(locations)]})

@@ -4,11 +4,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.pages import markdown
-from benchmarks.speed.measure import figure, long_table, seconds
+from benchmarks.speed.measure import figure, long_table, once, seconds
 
 
 def python(*words, **environment):
@@ -21,14 +20,22 @@ def start_up():
     with tempfile.TemporaryDirectory() as folder:
         long_table(1, 60, 5).write_csv(path := Path(folder, "small.csv"))
         combine = "-m", "hedgerow", "combine", path, "-o", Path(folder, "out.csv")
-        start = time.perf_counter()
-        python(*combine, NUMBA_CACHE_DIR=folder)
-        first, imports = time.perf_counter() - start, seconds(python, "-c", "import numba, polars")
+
+        def first_run(mode=""):
+            return once(
+                python,
+                *combine,
+                NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder),
+                HEDGEROW_COMPILE=mode,
+            )
+
+        imports = seconds(python, "-c", "import numba, polars")
         times = {
             '`python -c "import numba, polars"`': imports,
             "`hedgerow --help`": seconds(python, "-m", "hedgerow", "--help"),
-            "`hedgerow combine`, 300 rows": seconds(python, *combine, NUMBA_CACHE_DIR=folder),
-            "the same, when it first compiles": first,
+            "`hedgerow combine` on 300 rows, compiled before": seconds(python, *combine),
+            "the same, as the first command after installing": min(first_run() for _ in range(3)),
+            "the same, made to compile": first_run("always"),
         }
     rows = [[name, figure(each), figure(each / imports)] for name, each in times.items()]
     return markdown(["", "seconds", "over the imports"], rows)

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 
+def once(call, *arguments, **options):
+    start = time.perf_counter()
+    call(*arguments, **options)
+    return time.perf_counter() - start
+
+
 def seconds(call, *arguments, repeats=5, **options):
     """The best of several calls, after one that may compile."""
-
-    def once():
-        start = time.perf_counter()
-        call(*arguments, **options)
-        return time.perf_counter() - start
-
-    return min([once() for _ in range(repeats + 1)][1:])
+    return min([once(call, *arguments, **options) for _ in range(repeats + 1)][1:])
 
 
 def figure(value):

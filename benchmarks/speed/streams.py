@@ -14,7 +14,7 @@ import hedgerow as hr
 from benchmarks.pages import markdown
 from benchmarks.speed.measure import figure, long_table, panel, seconds
 
-ROUNDS, SERIES, DAYS = 3000, 10_000, 1000
+ROUNDS, SERIES, DAYS = 3000, 10_000, 120
 
 
 class Reader(base.Regressor):

@@ -11,7 +11,7 @@ import psutil
 
 import hedgerow as hr
 from benchmarks.pages import markdown
-from benchmarks.speed.measure import figure, long_table, panel, seconds
+from benchmarks.speed.measure import figure, long_table, once, panel, seconds
 from hedgerow.engine.backtest import backtest
 
 KEYS = ["series", "time", "expert"]
@@ -44,10 +44,12 @@ def peak_over_size(path, rule):
 
 def large():
     rows, names = [], ("mlpol", "auto")
+    for rule in names:
+        combined(long_table(2, 5, 3), rule)
     for label, shape in LARGE.items():
         table = long_table(*shape)
-        sort = seconds(table.sort, KEYS, repeats=1)
-        times = [seconds(combined, table, rule, repeats=1) / sort for rule in names]
+        sort = once(table.sort, KEYS)
+        times = [once(combined, table, rule) / sort for rule in names]
         with tempfile.TemporaryDirectory() as folder:
             table.write_ipc(path := Path(folder, "table.arrow"))
             with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
@@ -86,7 +88,29 @@ def results():
 
     small, large_ = features(long_table(1, 60, 5)), features(long_table(300, 130, 25))
     rows = [[name, small[name], large_[name]] for name in small]
-    return markdown(["ms, with `auto`", "300 rows", "975,000 rows"], rows)
+    table = long_table(1, 60, 5)
+    ours, sort = seconds(combined, table, "auto", repeats=50), seconds(table.sort, KEYS, repeats=50)
+    return (
+        f"{markdown(['ms, with `auto`', '300 rows', '975,000 rows'], rows)}\n\n"
+        f"At its best of 50, `combine_table` on 300 rows takes {figure(1e3 * ours)} ms, or "
+        f"{figure(ours / sort)} times as long as polars takes to sort them."
+    )
+
+
+def leaving():
+    short, long = (long_table(1, rounds, 10, "brief") for rounds in (4000, 40_000))
+
+    def ratio(rule):
+        before, after = (seconds(combined, each, rule, repeats=2) for each in (short, long))
+        return figure(after / before)
+
+    names = "growing-hedge", "growing-markov-hedge", "fresh-markov-hedge", "growing-sleeping-hedge"
+    rows = [
+        [f"`{name}`", *(ratio(hr.rules.resolve(name, gradient=each)) for each in (False, True))]
+        for name in (*names, "fixed-share")
+    ]
+    rows.append(["`auto`", ratio("auto"), ""])
+    return markdown(["40,000 rounds over 4,000", "default settings", "`gradient=True`"], rows)
 
 
 def growth():
