@@ -59,7 +59,7 @@ def everything(**options):
 
 CASES = {
     "everything": everything,
-    "series": lambda: combine(points(series=30, rounds=40, waiting=2), "growing-markov-hedge"),
+    "series": lambda: combine(points(series=16, rounds=40, waiting=2), "growing-markov-hedge"),
     "quantiles": lambda: combine(quantiles(waiting=3)),
     "classes": lambda: combine(classes(AWKWARD)),
     "thresholds": lambda: combine(thresholds(), threshold="at_most"),

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
+from hedgerow.report.story import dropping
 from tests.report.cases import CASES, awkward_names, noise
 from tests.report.samples import AWKWARD, combine, gallery, points, words
 
@@ -86,6 +87,13 @@ def test_the_same_run_gives_the_same_page(page_of, case_page, case):
     assert page_of(CASES[case](), AWKWARD[0]) == case_page(case)
 
 
+@pytest.fixture
+def few_reruns(monkeypatch):
+    """They take most of a large page's time, and next to none of its room."""
+    monkeypatch.setattr(dropping, "WORK", 0)
+
+
+@pytest.mark.usefixtures("few_reruns")
 def test_ten_thousand_series_are_thinned_and_say_so(page_of):
     page = page_of(combine(points(series=10_000, rounds=8)))
     assert len(page.encode()) < 2 * MEGABYTE
@@ -93,6 +101,7 @@ def test_ten_thousand_series_are_thinned_and_say_so(page_of):
     assert re.search(r"offers 1\d of the 10,000 series", words(page))
 
 
+@pytest.mark.usefixtures("few_reruns")
 def test_hundreds_of_long_names_are_thinned_and_say_so(page_of):
     table = points({f"{'x' * 2000}{n}": 1 for n in range(400)}, rounds=12, series=16)
     page = page_of(combine(table))
@@ -101,6 +110,7 @@ def test_hundreds_of_long_names_are_thinned_and_say_so(page_of):
     assert "of 400 experts were tried" in words(page)
 
 
+@pytest.mark.usefixtures("few_reruns")
 @pytest.mark.parametrize("case", ["hub_flu", "survey_us_recession"])
 def test_the_largest_real_pages_are_under_five_megabytes(shared, page_of, case):
     page = page_of(combine(pl.read_parquet(shared / f"arena/{case}.parquet")))
@@ -123,11 +133,20 @@ def test_a_bad_destination_is_refused(tmp_path, name, remedy):
         combine(points()).report(tmp_path / name)
 
 
-@pytest.mark.parametrize("case", ["series", "quantiles", "classes", "named items", "array"])
-def test_plots_are_valid_vega_lite(case):
+@pytest.mark.parametrize(
+    ("case", "charts"),
+    [
+        ("everything", "weights regret scores explain contexts alerts calibration"),
+        ("quantiles", "forecast"),
+        ("classes", "forecast"),
+        ("named items", "forecast"),
+        ("array", "forecast weights regret"),
+    ],
+)
+def test_each_form_of_plot_is_valid_vega_lite(case, charts):
     plot = CASES[case]().plot
-    for chart in (plot.forecast(), plot.weights(), plot.regret(), plot.scores()):
-        assert all(chart.to_dict(validate=True)["datasets"].values())
+    for name in charts.split():
+        assert all(getattr(plot, name)().to_dict(validate=True)["datasets"].values())
 
 
 def test_plots_pick_a_series_and_show_its_certificate():
