@@ -241,6 +241,16 @@ def test_the_command_explains_daily_runs_as_python_does_the_table(cli):
     assert cli("explain", "state.db", "--series", 7).status == 2
 
 
+def test_a_round_with_too_few_experts_is_passed_over_and_said_to_be(cli):
+    table = points(rounds=4)[:-1]
+    table.write_csv("all.csv")
+    cli("combine", "all.csv", "--rule", "mlpol", "--min-experts", 3, "--state", "state.db")
+    result = combine(table, min_experts=3)
+    check(result.explain(), *result.table["combined"][1:3])
+    assert str(result.explain()).startswith("No forecast was issued for 2024-01-22, so")
+    assert cli("explain", "state.db").out.strip() == str(result.explain())
+
+
 def test_the_command_explains_a_service(cli):
     with hr.Combiner.open("service.db", rule="mlpol") as combiner:
         issued = []

@@ -1,5 +1,6 @@
 """`hedgerow explain`: why a state file's latest forecast moved."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter
@@ -50,12 +51,12 @@ def explain(
 
     with Outputs(tables=[output], inputs=[file]) as outputs:
         with terminal.showing_progress(), open_log(file) as log:
-            try:
-                found = of(log.history() if time or against else log.recent(2))
-            except InputError:
-                if time or against or not (series or item):
-                    raise
-                found = of(log.history())  # That series or item may have stopped.
+            found = None
+            # The last two rounds are quick to read, but a series may have stopped or paused.
+            with suppress(InputError):
+                found = None if time or against else of(log.recent(2))
+            if found is None or found.move is None:
+                found = of(log.history())
         if output:
             outputs.write(found.table, output)
         terminal.say(str(found), stderr=output == STANDARD_STREAM)

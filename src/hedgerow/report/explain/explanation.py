@@ -14,7 +14,7 @@ from hedgerow.report.explain.choice import Choice, chosen, column_of
 from hedgerow.report.explain.numbers import PARTS, Move, move
 from hedgerow.report.source import Source
 from hedgerow.report.story import contexts
-from hedgerow.report.wording import figure, joined, key_labels, percent, shares
+from hedgerow.report.wording import figure, joined, key_labels, moment, percent, shares
 from hedgerow.shapes import Integers
 from hedgerow.tables.wording import counted
 
@@ -86,6 +86,11 @@ def explain(source: Source, choice: Choice, series: int | None = None) -> Explan
     else:
         sentences.append("There is no earlier forecast of the same thing to compare it with.")
     sentences += words.trust(before, now)
+    later = np.flatnonzero(source.item_clock > source.item_clock[now].max())
+    later = later[np.isin(source.item_series[later], source.item_series[now])]
+    if len(later) and choice.time is None and choice.item is None:
+        when = moment(source.times[later].max())
+        sentences.insert(0, f"No {noun} was issued for {when}, so this is about the last one.")
     shown = ["forecast_before", "forecast", "weight_before", "weight", *PARTS]
     shown = shown if paired.height else ["forecast", "weight"]
     names = pl.Series([str(name) for name in source.panel.names]).gather(experts["code"])
