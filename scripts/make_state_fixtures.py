@@ -34,7 +34,18 @@ def daily_runs(path):
         hr.combine_table(table.head(day).with_columns(outcome), state=path)
 
 
+def quantiles(path):
+    combiner = hr.Combiner(levels=[0.1, 0.5, 0.9])
+    for day, low, high, outcome in DAYS:
+        said = {"low": [low - 3, low, low + 3], "high": [high - 3, high, high + 3]}
+        combiner.predict(said, key=day, series="shop")
+        if outcome is not None:
+            combiner.update(outcome, key=day)
+    combiner.save(path)
+
+
 MAKERS = {
+    f"quantiles-{archive.VERSION}.combiner": quantiles,
     f"table-{VERSION}.db": daily_runs,
     f"service-{VERSION}.db": lambda path: stream(hr.Combiner.open(path)).close(),
     f"auto-{archive.VERSION}.combiner": lambda path: stream(hr.Combiner()).save(path),

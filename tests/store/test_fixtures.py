@@ -1,6 +1,8 @@
-"""Files of the first format, from scripts/make_state_fixtures.py. Every release must open them."""
+"""Files of each format, from scripts/make_state_fixtures.py. Every release must open them."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -81,3 +83,47 @@ def test_a_saved_combiner_of_a_rule_that_has_changed_keeps_what_it_learnt(copy):
     assert combiner.certificate == {"low": pytest.approx(combiner.regret["low"]), "high": 0}
     assert 8 < day_five(combiner) < 13
     assert combiner.regret["low"] < combiner.certificate["low"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_saved_quantiles_keep_what_was_learnt_and_their_waiting_forecast(copy):
+    combiner = hr.Combiner.load(copy("quantiles-1.combiner"))
+    assert combiner.weights["low"] > 0.6
+    issued = combiner.waiting[0].combined
+    assert 7 <= issued[0] < issued[1] < issued[2] < 18
+    combiner.update(10, key=4)
+    assert 8 < combiner.predict({"low": [6, 9, 12], "high": [14, 17, 20]}, series="shop")[1] < 13
+
+
+def version(path):
+    with closing(sqlite3.connect(path)) as file:
+        return file.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_first_format_table_takes_the_new_features_and_only_then_becomes_the_second(copy):
+    state = copy("table-1.db")
+    before = contents.read(state).table
+    assert version(state) == 1
+    late = pl.DataFrame({"series": "shop", "time": 4, "low": 10, "high": 18, "new": 99})
+    run = hr.combine_table(
+        late.with_columns(outcome=None), state=state, shadow="new", intervals=80, reissue=True
+    )
+    assert run.table["combined"].item() == pytest.approx(
+        hr.combine(FORECASTS[:4], OUTCOMES[:4]).predictions[-1]
+    )
+    assert "combined-lo-80" in run.table
+    assert version(state) == 2
+    contents.undo(state)
+    assert contents.read(state).table.equals(before)
+
+
+def test_a_first_format_service_does_likewise(copy):
+    state = copy("service-1.db")
+    with hr.Combiner.open(state) as combiner:
+        issued = combiner.history.table["combined"]
+    assert version(state) == 1
+    with hr.Combiner.open(state, intervals=80, shadow="new") as combiner:
+        answer = day_five(combiner)
+        assert (answer, [*answer.intervals]) == (expected("auto"), ["lo-80", "hi-80"])
+        assert combiner.history.table["combined"].head(4).equals(issued)
+    assert version(state) == 2

@@ -1,9 +1,13 @@
 """Carries what a saved combiner had learnt into the fields of a later revision of its rule."""
 
+from typing import Any
+
 import numpy as np
 
 from hedgerow.engine.fields import Fields
-from hedgerow.rules import Auto, Rule
+from hedgerow.engine.program import Program
+from hedgerow.rules import Auto
+from hedgerow.rules.stages.fenced import Fenced
 from hedgerow.shapes import Integers, offsets
 
 _SERIES, _POOL = "series/state/rule.", "pool/state/rule."
@@ -14,11 +18,16 @@ _REMEMBERED = 100
 _PEAK = 4
 
 
-def migrated(rule: Rule, revision: int, fields: Fields) -> Fields | None:
-    """The fields for `rule` as it is now, or None if there is no migration from that revision."""
-    if not (isinstance(rule, Auto) and revision == 1):
+def migrated(program: Program, revision: int, fields: Fields) -> Fields | None:
+    """The fields for its rule as it is now, or None if there is no migration from that revision."""
+    if not (isinstance(program.rule, Auto) and revision == 1):
         return None
-    return {**fields, **_evidence(fields), **_losses(fields), **_fence_and_certificate(fields)}
+    new = {**_evidence(fields), **_losses(fields), **_fence_and_certificate(fields)}
+    # Some losses put further stages between the certificate and the fence.
+    stage: Any = program.issuer
+    while not isinstance(stage := stage.inner, Fenced):
+        new = {path.replace("/rule.inner.", "/rule.inner.inner."): x for path, x in new.items()}
+    return {**fields, **new}
 
 
 def _evidence(fields: Fields) -> dict[str, np.ndarray]:

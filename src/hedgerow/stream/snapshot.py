@@ -70,7 +70,7 @@ def take(learner: Learner, queues: Queues) -> Progress:
 def resume(program: Program, progress: Progress) -> tuple[Learner, Queues]:
     """A revised rule goes on from what was learnt, unless it needs state that was never kept."""
     afresh = False
-    if arrays := migrated(program.rule, progress.revision, progress.arrays):
+    if arrays := migrated(program, progress.revision, progress.arrays):
         progress = progress._replace(arrays=arrays)
     elif progress.revision != program.rule.revision:
         afresh = not fields.to_fields(Checkpoint.empty(program)).keys() <= progress.arrays.keys()

@@ -73,8 +73,8 @@ class Repeats:
             row, remedy = self._first(late.sort("item"))
             raise InputError(
                 f"The forecasts for {self._where(row['item'])} are new, but their series has "
-                f"already been issued up to that time or beyond. {remedy} Otherwise leave them out. "
-                + _UNDO
+                f"already been issued up to that time or beyond. {remedy} "
+                f"Otherwise leave them out. {_UNDO}"
             )
 
     @cached_property
