@@ -44,6 +44,14 @@ def test_a_shadow_changes_nothing_until_it_is_promoted_with_its_record(state):
     assert_issued(state, TIME >= 5, True)
 
 
+def test_the_intervals_after_a_promotion_are_as_if_it_had_taken_part_all_along(state):
+    fed = FORECASTS.filter(item=0), OUTCOMES.filter(item=0)
+    feed_all(state, *fed, range(5), shadow="m8", intervals=80)
+    change(state, "promote", "m8")
+    expected = backtest(*fed, intervals=80).table.filter(time=5)
+    assert_same(feed(state, *fed, 5).table.drop("outcome"), expected.drop("outcome"))
+
+
 def test_a_restored_expert_comes_back_without_what_it_said_while_suspended(state):
     for day in range(8):
         if verb := {3: "suspend", 6: "restore"}.get(day):

@@ -70,7 +70,7 @@ class DailyLog(EventLog):
     @property
     def fingerprint(self) -> str:
         promotions = self.settings.shadows.promotions
-        return f"2-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
+        return f"3-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
 
     @property
     def has_new_method(self) -> bool:
@@ -267,7 +267,7 @@ class DailyLog(EventLog):
         resume = Resumption(
             base.engine(program),
             ~rounds["fresh"].to_numpy(),
-            cells(batch.issued, "combined", done, panel.columns),
+            cells(batch.notes, "combined", done, panel.columns),
             notes,
             catalogue.rank,
         )
@@ -292,6 +292,8 @@ class DailyLog(EventLog):
 
         width = trace.notes.shape[0] * trace.notes.shape[2]
         notes = items.select("id", notes=pl.Series(trace.notes.swapaxes(0, 1).reshape(-1, width)))
+        # After a replay, what an item is learnt from is not what was issued.
+        notes = notes.with_columns(combined=trace.predictions)
         self.segments.replace_notes(
             notes.filter(items["fresh"], ~among(batch.outcomes["id"])), items
         )
