@@ -16,8 +16,8 @@ from hedgerow.compiler.parts import (
     pooled,
 )
 from hedgerow.losses.base import Loss, differs
-from hedgerow.rules.contexts.bins import Bins
-from hedgerow.rules.contexts.specialists import LEANS, ROWS, SHIFT, Specialists
+from hedgerow.rules.contexts.bins import BINS, Bins
+from hedgerow.rules.contexts.specialists import ROWS, SHIFT, Specialists
 from hedgerow.rules.learning.constants import FREAK
 from hedgerow.rules.learning.errors import Errors
 from hedgerow.rules.learning.limits import Limits
@@ -88,30 +88,35 @@ class InContext(Stage):
         for layer in range(len(self.contexts) if self.size[cell] else 0):
             if math.isnan(self.contexts[layer, cell]):
                 continue
-            row = ROWS * int(self.contexts[layer, cell])
-            self.specialists.settle(row, int(self.places.count))
+            row, overall = self.rows(layer, cell)
+            for each in row, overall:
+                self.specialists.settle(each, int(self.places.count))
             self.unleant[layer, cell] = ours
-            self.unshifted[layer, cell] = ours = self.lean(cell, row, ours, forecasts, weights)
-            share, weight = self.specialists.advice(row + SHIFT, 0, -1.0, FREAK)
+            self.unshifted[layer, cell] = ours = self.lean(layer, cell, ours, forecasts, weights)
+            share, weight = self.specialists.advice(row + SHIFT, overall + SHIFT, 0, -1.0, FREAK)
             if weight:
                 shift = self.size[cell] * share * weight / (1 + weight)
                 shift = self.limits.allowed(shift, ours, low, high)
                 ours, self.shift[cell] = ours + shift, self.shift[cell] + shift
         return ours
 
+    def rows(self, layer: int, cell: int) -> tuple[int, int]:
+        """Where the records of the cell's context start, and those of all the layer's together."""
+        return ROWS * int(self.contexts[layer, cell]), ROWS * (layer // 2 * BINS + layer % 2)
+
     def size_at(self, forecast: float) -> float:
         if self.errors.of_probabilities:
             return self.errors.noise(forecast) ** 2
         return abs(forecast) + self.errors.miss.typical
 
-    def lean(self, cell: int, row: int, ours: float, forecasts: Floats, weights: Floats) -> float:
+    def lean(self, layer: int, cell: int, ours: float, forecasts: Floats, weights: Floats) -> float:
         """The specialists' weighted mean. None takes more from an expert than it has."""
-        mass = 1.0
+        mass, (row, overall) = 1.0, self.rows(layer, cell)
         for i in range(len(weights)):
             self.shares[i] = 0.0
             if is_present(forecasts[i]):
                 held, place = clamped(weights[i], 0.0, 0.5), int(self.places.of[i])
-                share, weight = self.specialists.advice(row + LEANS, place, held / (held - 1), 1.0)
+                share, weight = self.specialists.advice(row, overall, place, held / (held - 1), 1.0)
                 self.shares[i], mass = share * weight, mass + weight
         if mass == 1:
             return ours
@@ -143,18 +148,21 @@ class InContext(Stage):
     ) -> None:
         errors, specialists = self.errors, self.specialists
         best, noise = ours + errors.residual(self.loss.level(cell), ours, y), errors.noise(ours)
-        weight = novelty * errors.importance.of_cell(cell)
+        # The cells of a round share some of their luck, so n of them count as √n.
+        noise /= math.sqrt(novelty * errors.importance.of_cell(cell) / math.sqrt(cells))
         for layer in range(len(self.contexts) if noise > 0 else 0):
             if math.isnan(self.contexts[layer, cell]):
                 continue
-            row = ROWS * int(self.contexts[layer, cell])
+            row, overall = self.rows(layer, cell)
             before, after = self.unleant[layer, cell], self.unshifted[layer, cell]
             for i in range(len(forecasts)):
                 if differs(forecasts[i], before):
                     place, move = int(self.places.of[i]), forecasts[i] - before
-                    specialists.observe(row + LEANS, place, move, best - before, noise, weight)
-            specialists.observe(row + SHIFT, 0, self.size[cell], best - after, noise, weight)
-            specialists.count(row, 1 / cells, novelty)
+                    specialists.observe(row, overall, place, move, best - before, noise)
+            size = self.size[cell]
+            specialists.observe(row + SHIFT, overall + SHIFT, 0, size, best - after, noise)
+            for each in row, overall:
+                specialists.count(each, 1 / cells, novelty)
 
     def dilute(self, cell: int, share: float) -> None:
         self.shift[cell] *= share
