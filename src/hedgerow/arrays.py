@@ -59,7 +59,7 @@ def combine(
         weighted=row_weight is not None,
         min_experts=0 if min_experts is None else min_experts,
     )
-    return Run(data, rules.resolve(rule), delay, extras)
+    return Run(data, rules.resolve(rule), delay, extras, context)
 
 
 def allocate(losses: ArrayLike, rule: str | Rule = "auto", delay: int = 1) -> "Run":
@@ -92,11 +92,18 @@ class Run(Reportable):
     #: Per expert: the proven ceiling on `regret`, or None where no theorem applies.
     certificate: Floats | None
 
-    def __init__(self, data: Arrays, rule: Rule, delay: int, extras: Extras = NO_EXTRAS) -> None:
+    def __init__(
+        self,
+        data: Arrays,
+        rule: Rule,
+        delay: int,
+        extras: Extras = NO_EXTRAS,
+        context: ArrayLike | None = None,
+    ) -> None:
         if (wait := Delay.parse(delay)).span:
             raise InputError(f"Arrays have no times, so their delay is in rounds, not {delay!r}.")
         self.data, self.rule, self.loss, self.delay = data, rule, data.loss, wait.rounds
-        self.notes, self.extras = data.notes, extras
+        self.notes, self.extras, self._context = data.notes, extras, context
         program = program_for(rule, data.loss, extras)
         run = run_grid(program, data, self.delay)
         self._cell_weights = run.tape.weights.reshape(data.forecasts.shape)
@@ -122,6 +129,12 @@ class Run(Reportable):
         return np.asarray(np.einsum("rc,rce->re", shares, self._cell_weights))
 
     @cached_property
+    def context(self) -> np.ndarray | None:
+        """Rounds x columns: the context as it was given."""
+        given, rounds = self._context, len(self.predictions)
+        return None if given is None else np.asarray(given, dtype=object).reshape(rounds, -1)
+
+    @cached_property
     def regret_path(self) -> Floats:
         """Rounds x experts: `regret` up to and including each round."""
         return self._history("regret")["regret"]
@@ -141,7 +154,7 @@ class Run(Reportable):
         """
         forecasts, targets = self.data.forecasts, self.data.targets
         experts = self._checked_sequence(sequence)
-        rule = self.extras.around(self.rule)
+        rule = self.extras.around(self.rule, self.loss)
         history = self._history("tidying", *(f"rule.{path}" for path in rule.witnesses))
         theirs = np.take_along_axis(forecasts, experts[:, None, None], axis=2)[..., 0]
         issued = self.predictions.reshape(targets.shape)

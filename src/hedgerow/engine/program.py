@@ -57,7 +57,7 @@ class Program:
         rule.check(loss)
         extras.check(loss)
         self.rule, self.loss, self.extras = rule, loss, extras
-        self.issuer, band = extras.around(rule), extras.band
+        self.issuer, band = extras.around(rule, loss), extras.band
         session = Session(self.issuer, loss, band, extras.min_experts, extras.weighted)
         given = dict.fromkeys(("context", "context_label"), extras.contexts)
         self.layout = Layout(session, loss, given | {"row_weight": int(extras.weighted)})

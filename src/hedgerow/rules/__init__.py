@@ -31,12 +31,18 @@ from hedgerow.rules.potential import Polynomial as Polynomial
 from hedgerow.rules.potential import Potential as Potential
 from hedgerow.rules.ridge import Ridge as Ridge
 from hedgerow.rules.sleeping import GrowingSleepingHedge as GrowingSleepingHedge
+from hedgerow.rules.stages.calibrated import Calibrated as Calibrated
 from hedgerow.rules.stages.certified import Certified as Certified
 from hedgerow.rules.stages.corrected import Corrected as Corrected
 from hedgerow.rules.stages.fenced import Fenced as Fenced
 
 #: The stages, by the word that wraps a rule's name in them, as in "fenced-mlpol".
-STAGES = {"certified": Certified, "corrected": Corrected, "fenced": Fenced}
+STAGES = {
+    "calibrated": Calibrated,
+    "certified": Certified,
+    "corrected": Corrected,
+    "fenced": Fenced,
+}
 _NOT_RULES = Rule, WeightRule, *STAGES.values()
 #: Every rule imported above, by its name on the command line.
 RULES: dict[str, type[Rule]] = {

@@ -65,6 +65,10 @@ class Rule(Part):
     def check(self, loss: Loss) -> None:
         """Raise `InputError` if the rule cannot work with this loss."""
 
+    def under(self, loss: Loss) -> "Rule":
+        """The rule that runs under this loss."""
+        return self
+
     def for_losses(self) -> "Rule":
         """The rule that `allocate` runs. Its weights must not depend on the round's own values."""
         raise InputError(f"{self.name} looks at forecasts, so it cannot allocate from losses.")

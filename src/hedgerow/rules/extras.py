@@ -10,6 +10,7 @@ from hedgerow.losses.base import Loss
 from hedgerow.rules.base import Rule
 from hedgerow.rules.contexts.stage import InContext
 from hedgerow.rules.intervals.band import Band, NoBand
+from hedgerow.rules.stages.calibrated import Calibrated
 from hedgerow.rules.stages.certified import Certified
 from hedgerow.rules.stages.fenced import Fenced
 
@@ -49,8 +50,9 @@ class Extras:
     def band(self) -> NoBand:
         return Band(tuple(self.ends.values())) if self.intervals else NoBand()
 
-    def around(self, rule: Rule) -> Rule:
-        """The rule with its contexts, which go inside its fence and its certificate."""
+    def around(self, rule: Rule, loss: Loss) -> Rule:
+        """The rule as it runs. Contexts go inside its fence, calibration and certificate."""
+        rule = rule.under(loss)
         if not self.contexts:
             return rule
         within = _in_context(rule, self.contexts)
@@ -66,7 +68,7 @@ class Extras:
 
 
 def _in_context(rule: Rule, columns: int) -> Rule:
-    if isinstance(rule, Certified | Fenced):
+    if isinstance(rule, Calibrated | Certified | Fenced):
         return replace(rule, inner=_in_context(rule.inner, columns))
     return InContext(rule, columns)
 

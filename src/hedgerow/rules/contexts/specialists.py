@@ -23,13 +23,13 @@ class Specialists(Part):
 
     memory: float = 0.998
     #: The squared t that is put down to luck.
-    luck: float = 5.0
+    luck: float = 6.0
     #: How far beyond that a specialist weighs as much as leaving the forecast alone.
     even: float = 2.0
     #: In squared typical misses, so that a few close fits do not pass for certainty.
-    least_variance: float = 0.5
-    #: With this few forecasts to go by, only half of what a fit explains is believed.
-    few: float = 4.0
+    least_variance: float = 0.6
+    #: A fit to n forecasts is believed to explain n / (n + few) of what it seems to.
+    few: float = 0.5
 
     table = PerContext(rows=ROWS)
 

@@ -108,7 +108,7 @@ class Band(NoBand):
         seen = self.sizes.pool.updates
         for k in range(len(self.multiples)):
             # A sinh is a factor far out, and lets an end cross the centre.
-            factor = exp(self.start[k] + self.coverage.pool.widening[k])
+            factor = exp(self.start[k] + self.coverage.widening(k))
             multiple = (factor - 1 / factor) / 2
             # A size that rests on few errors is unsure, as in Student's t.
             self.multiples[k] = multiple * (1 + abs(multiple) / larger(seen, 1.0))

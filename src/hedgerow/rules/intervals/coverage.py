@@ -38,6 +38,8 @@ class Coverage(Part):
     longest_step: float = 0.55
     #: An end that no widening can move, as at a bound, must not wind it up for ever.
     furthest: float = 3.0
+    #: Whether the two ends of a central interval move as one.
+    symmetric: bool = False
 
     @derived
     def pool(self, _: Loss) -> Tally:
@@ -57,12 +59,23 @@ class Coverage(Part):
         """A rare miss says more."""
         return (np.array(self.levels) * (1 - np.array(self.levels))) ** -0.6
 
+    @derived
+    def shared_with(self, _: Loss) -> Floats:
+        """The level whose widening each one uses."""
+        levels = np.array(self.levels)
+        mirrors = np.isclose(levels[:, None], 1 - levels) & self.symmetric
+        return np.argmax(mirrors | np.eye(len(levels), dtype=bool), axis=1).astype(np.float64)
+
+    def widening(self, k: int) -> float:
+        """How far level k has moved outwards, as a logarithm."""
+        return self.pool.widening[int(self.shared_with[k])]
+
     def observe(self, k: int, end: float, outcome: float) -> float:
         """Returns 1 for a miss, less the share allowed. An outcome on the end says nothing."""
         beyond = self.outwards[k] * (outcome - end)
         excess = (beyond > 0) - self.allowed[k] if beyond else 0.0
-        self.pool.excess[k] += excess
-        self.pool.judged[k] += 1
+        self.pool.excess[int(self.shared_with[k])] += excess
+        self.pool.judged[int(self.shared_with[k])] += 1
         return excess
 
     def update(self, items: float, novelty: float) -> None:
