@@ -1,4 +1,4 @@
-"""Intervals around a point forecast. docs/guarantees.md proves that they cover in the long run."""
+"""Intervals around a point forecast."""
 
 import math
 
@@ -8,6 +8,7 @@ from hedgerow.compiler.numerics import clamped, exp, larger, smaller
 from hedgerow.compiler.parts import CellTable, Part, Scalar, Vector, derived, pooled
 from hedgerow.losses.base import Loss
 from hedgerow.rules.intervals.coverage import Coverage
+from hedgerow.rules.intervals.debts import Debts
 from hedgerow.rules.intervals.size import ErrorSize
 from hedgerow.shapes import LARGEST, Floats
 
@@ -25,40 +26,6 @@ class NoBand(Part):
 
     def learn(self, issued: Floats, outcomes: Floats) -> None:
         pass
-
-
-class Debts(Part):
-    """For each end, a series' misses beyond those allowed. Too many push the end out."""
-
-    levels: tuple[float, ...]
-    #: The debt that is put down to luck, in standard deviations.
-    tolerance: float = 3.0
-    #: Each further standard deviation multiplies the push by about e to this power.
-    growth: float = 0.25
-
-    debt = Vector(size=lambda debts, _: len(debts.levels))
-    #: The sum over updates of the squared number of items.
-    squares = Scalar()
-    misses = Scalar()
-    #: The least of the first three misses, so that a push is never too small to tell.
-    least_unit = Scalar()
-
-    @derived
-    def variance(self, _: Loss) -> Floats:
-        return np.array(self.levels) * (1 - np.array(self.levels))
-
-    def push(self, k: int, size: float) -> float:
-        debt, variance = self.debt[k], self.variance[k] * self.squares
-        if debt <= 0 or debt * debt <= self.tolerance**2 * variance:
-            return 0.0
-        beyond = debt / math.sqrt(variance) - self.tolerance
-        return larger(size, self.least_unit) * (exp(smaller(self.growth * beyond, 400.0)) - 1)
-
-    def add(self, k: int, excess: float, distance: float) -> None:
-        self.debt[k] += excess
-        if excess > 0 and self.misses < 3:
-            self.least_unit = smaller(self.least_unit, distance) if self.misses else distance
-            self.misses += 1
 
 
 class Signs(Part):
@@ -128,8 +95,8 @@ class Band(NoBand):
         low, high = LARGEST, -LARGEST
         for k in range(half):  # From the inside out, so that each interval holds those within it.
             lower, upper = half - 1 - k, half + k
-            below = centre - self.multiples[lower] * size - self.debts.push(lower, size)
-            above = centre + self.multiples[upper] * size + self.debts.push(upper, size)
+            below = centre - self.debts.pushed(lower, self.multiples[lower] * size, size)
+            above = centre + self.debts.pushed(upper, self.multiples[upper] * size, size)
             low, high = smaller(low, smaller(below, above)), larger(high, larger(below, above))
             self.ends[lower, cell] = clamped(low, floor, self.ceiling)
             self.ends[upper, cell] = clamped(high, floor, self.ceiling)
@@ -145,8 +112,8 @@ class Band(NoBand):
             self.pool_signs.add(outcome)
             if not math.isnan(self.ends[0, cell]):
                 items += 1
+                self.debts.observe(abs(outcome - self.sizes.centre[cell]))
                 for k in range(len(self.ends)):
-                    end = self.ends[k, cell]
-                    self.debts.add(k, self.coverage.observe(k, end, outcome), abs(outcome - end))
-        self.debts.squares += items * items
+                    self.debts.debt[k] += self.coverage.observe(k, self.ends[k, cell], outcome)
+        self.debts.squares += self.sizes.lag * items * items
         self.coverage.update(items, 1 / self.sizes.lag)

@@ -47,7 +47,7 @@ class ErrorSize(Part):
     #: In usual errors: the most that an expert's distance counts for, if the others' are small.
     wild: float = 10.0
     #: The squared t of a bias that is put down to luck.
-    luck: float = 20.0
+    luck: float = 30.0
 
     pool = pooled(PoolErrors())
     updates = Scalar()
@@ -62,6 +62,7 @@ class ErrorSize(Part):
     item_error = Vector(size=PLACES)
     round_error = Vector(size=PLACES)
     item_bias = Vector(size=PLACES)
+    item_scatter = Vector(size=PLACES)
     item_count = Vector(size=PLACES)
 
     #: The result: outcomes are expected to fall about `size` from `centre`, unless it is 0.
@@ -117,7 +118,8 @@ class ErrorSize(Part):
         self.by_forecast[cell] = softened(abs(ours), usual_forecast, usual / 10)
         self.fitted[cell] = self.regression.fit(self.terms(cell))
         self.size[cell] = size = usual * exp(self.fitted[cell])
-        t_squared = count / self.lag * (self.item_bias[place] / size) ** 2
+        scatter = larger(self.item_scatter[place], size / 4)
+        t_squared = (count - 1) / self.lag * (self.item_bias[place] / scatter) ** 2
         if t_squared > self.luck:
             self.centre[cell] += self.item_bias[place] * (1 - self.luck / t_squared)
 
@@ -164,8 +166,10 @@ class ErrorSize(Part):
             self.item_error[place] = faded(self.item_error[place], ITEM) + error / unit
             self.round_error[place] = faded(self.round_error[place], ITEM) + mean_error / unit
         self.item_count[place] = count = BIAS * self.item_count[place] + 1
-        bias = faded(self.item_bias[place], 1.0)
-        self.item_bias[place] = bias + clamped(outcome - ours - bias, -most, most) / count
+        bias, scatter = faded(self.item_bias[place], 1.0), faded(self.item_scatter[place], 1.0)
+        surprise = clamped(outcome - ours - bias, -most, most)
+        self.item_bias[place] = bias + surprise / count
+        self.item_scatter[place] = scatter + (abs(surprise) - scatter) / count
 
     def remember(self, error: float, spread: float, forecast: float) -> None:
         # Nothing can tell whether the first is a freak until the second has come.

@@ -64,15 +64,6 @@ class Calibrated(Stage):
     def logits(self, loss: Loss) -> Floats:
         return np.log(np.array(levels_of(loss)) / (1 - np.array(levels_of(loss))))
 
-    @derived
-    def below(self, loss: Loss) -> int:
-        """The last level up to the median. `above` is the first from it on."""
-        return sum(level <= 0.5 for level in levels_of(loss)) - 1
-
-    @derived
-    def above(self, loss: Loss) -> int:
-        return sum(level < 0.5 for level in levels_of(loss))
-
     def predict(
         self, forecasts: Floats, present: Floats, combined: Floats, weights: Floats
     ) -> None:
@@ -82,21 +73,30 @@ class Calibrated(Stage):
             combined[cell], self.updates_at_issue[cell] = self.uncalibrated[cell], math.nan
         self.loss.tidy(combined)
         for first in range(0, len(combined), len(self.logits)):
-            below, above = first + self.below, first + self.above
-            median = (combined[below] + combined[above]) / 2
-            doubt = self.disagreement(forecasts[below], weights[below])
-            for k in range(len(self.logits) if is_present(median) else 0):
-                cell = first + k
-                low, high = extremes(forecasts[cell])
-                if low < high and differs(low, high):
-                    move = (
-                        median + self.distance(k, combined[cell] - median, doubt) - combined[cell]
-                    )
-                    combined[cell] += self.limits.allowed(move, combined[cell], low, high)
-                    self.updates_at_issue[cell] = self.updates
+            self.calibrate(first, forecasts, combined, weights)
         for cell in range(len(combined)):
             moved = combined[cell] - self.uncalibrated[cell]
             self.shift[cell] = 0.0 if math.isnan(moved) else moved
+
+    def calibrate(self, first: int, forecasts: Floats, combined: Floats, weights: Floats) -> None:
+        """One item, whose median lies between the nearest levels that anyone gave."""
+        below = above = -1
+        for k in range(len(self.logits)):
+            if is_present(combined[first + k]):
+                below = first + k if self.logits[k] <= 0 else below
+                above = first + k if self.logits[k] >= 0 and above < 0 else above
+        if below < 0 or above < 0:
+            return
+        median = (combined[below] + combined[above]) / 2
+        doubt = 0.0
+        for cell in below, above:
+            doubt += self.disagreement(forecasts[cell], weights[cell]) / 2
+        for k in range(len(self.logits)):
+            cell, (low, high) = first + k, extremes(forecasts[first + k])
+            if low < high and differs(low, high):
+                move = median + self.distance(k, combined[cell] - median, doubt) - combined[cell]
+                combined[cell] += self.limits.allowed(move, combined[cell], low, high)
+                self.updates_at_issue[cell] = self.updates
 
     def disagreement(self, forecasts: Floats, weights: Floats) -> float:
         """The experts' mean distance from their mean, both by the rule's weights."""
@@ -120,12 +120,14 @@ class Calibrated(Stage):
         self.inner.learn(forecasts, present, self.uncalibrated, outcomes)
         self.limits.learn(self.uncalibrated, outcomes)
         self.updates += 1
-        cells, lag = 0.0, 1.0
+        items, latest, lag = 0.0, -1, 1.0
         for cell in range(len(combined)):
             if is_present(outcomes[cell] + self.updates_at_issue[cell]):
-                self.coverage.observe(cell % len(self.logits), combined[cell], outcomes[cell])
-                cells, lag = cells + 1, self.updates - self.updates_at_issue[cell]
-        self.coverage.update(cells / len(self.logits), 1 / lag)
+                item, k = divmod(cell, len(self.logits))
+                self.coverage.observe(k, combined[cell], outcomes[cell])
+                items, latest = items + (item != latest), item
+                lag = self.updates - self.updates_at_issue[cell]
+        self.coverage.update(items, 1 / lag)
 
     def dilute(self, cell: int, share: float) -> None:
         self.shift[cell] *= share
