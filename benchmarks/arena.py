@@ -1,4 +1,4 @@
-"""Writes the tables of docs/accuracy.md. It reads the third-party panels in ../shared."""
+"""Writes the tables of docs/accuracy.md, or those named. It reads the panels in ../shared."""
 
 import sys
 from statistics import geometric_mean
@@ -8,7 +8,9 @@ import polars as pl
 
 import hedgerow as hr
 from benchmarks.accuracy import cases
+from benchmarks.accuracy.contexts import contexts_table
 from benchmarks.accuracy.situations import Situation
+from benchmarks.accuracy.uncertainty import intervals_table, quantiles_table
 from benchmarks.accuracy.variants import ablations, neighbours
 from benchmarks.pages import fill, markdown
 from hedgerow.analysis.leaders import best_regular
@@ -47,9 +49,17 @@ def hubs_table(hubs):
     rows = [
         [case.name, *(case.mean_loss(rule) / case.rivals["official"] for rule in RULES.values())]
         for case in hubs
-        if "official" in case.rivals
     ]
     return markdown(["hub", *RULES], rows)
+
+
+def short_table(arena):
+    cuts = {
+        "the arena's first 10 rounds": [case.first_rounds(10) for case in arena],
+        "its first 25 rounds": [case.first_rounds(25) for case in arena],
+        "100 monthly series of 36 rounds, each alone": list(cases.short_series()),
+    }
+    return by_group(cuts)
 
 
 def worst_table(searched, count=5):
@@ -101,24 +111,24 @@ def main():
     if not (cases.SHARED / "arena").is_dir():
         sys.exit("This needs the third-party panels in ../shared.")
     arena, models, searched = list(cases.arena()), list(cases.models()), situations(SEARCHED)
-    cuts = {
-        "the arena's first 10 rounds": [case.first_rounds(10) for case in arena],
-        "its first 25 rounds": [case.first_rounds(25) for case in arena],
-        "100 monthly series of 36 rounds, each alone": list(cases.short_series()),
-    }
+    hubs = [*(case for case in arena if "official" in case.published), cases.metrocast()]
     groups = {"arena": arena, "models": models, "situations": searched}
     tables = {
-        "arena": by_case(arena),
-        "hubs": hubs_table([*arena, cases.metrocast()]),
-        "models": by_case(models),
-        "short": by_group(cuts),
-        "situations": by_group({f"{len(searched)} situations": searched}),
-        "worst": worst_table(searched),
-        "certificates": certificates_table(arena),
-        "ablation": ablation_table(groups),
-        "neighbours": neighbours_table(groups),
+        "arena": lambda: by_case(arena),
+        "hubs": lambda: hubs_table(hubs),
+        "intervals": lambda: intervals_table(arena, {"models": models, "situations": searched}),
+        "quantiles": lambda: quantiles_table(hubs),
+        "contexts": lambda: contexts_table(arena),
+        "models": lambda: by_case(models),
+        "short": lambda: short_table(arena),
+        "situations": lambda: by_group({f"{len(searched)} situations": searched}),
+        "worst": lambda: worst_table(searched),
+        "certificates": lambda: certificates_table(arena),
+        "ablation": lambda: ablation_table(groups),
+        "neighbours": lambda: neighbours_table(groups),
     }
-    fill("accuracy.md", tables)
+    for name in sys.argv[1:] or tables:
+        fill("accuracy.md", {name: tables[name]()})
 
 
 if __name__ == "__main__":

@@ -39,12 +39,15 @@ class Case:
         self.name, self.table, self.loss = name, table, loss
         #: Other methods' mean losses on the same forecasts.
         self.published = published
-        self._prepared = prepare(table, Options(loss=loss), None)
+        self.prepared = prepare(table, Options(loss=loss), None)
+
+    def run(self, rule, extras=rules.NO_EXTRAS):
+        loss, panel = self.prepared.loss, self.prepared.panel
+        return backtest(rules.resolve(rule), loss, panel, extras=extras, threads=1)
 
     def mean_loss(self, rule):
-        panel, loss = self._prepared.panel, self._prepared.loss
-        issued = backtest(rules.resolve(rule), loss, panel, threads=1).predictions
-        losses = loss.evaluate(issued, loss.targets(panel.outcomes))
+        panel, loss = self.prepared.panel, self.prepared.loss
+        losses = loss.evaluate(self.run(rule).predictions, loss.targets(panel.outcomes))
         return np.nanmean(losses) * (loss.columns if "category" in self.table else 1)
 
     @cached_property

@@ -36,7 +36,9 @@ def loss(run, outcomes, rounds=slice(None)):
 
 class TestContexts:
     @pytest.mark.parametrize("seed", range(3))
-    @pytest.mark.parametrize("labels", [[False, True], ["calm", "storm"], [17, 5.0]])
+    @pytest.mark.parametrize(
+        "labels", [[False, True], ["calm", "storm"], [17, 5.0], [None, "storm"]]
+    )
     def test_each_expert_is_trusted_in_its_own_weather(self, labels, seed):
         stormy = np.random.default_rng(seed + 9).random(1500) < 0.5
         forecasts, outcomes = weather(stormy, seed)
@@ -63,6 +65,24 @@ class TestContexts:
         outcomes = 100 + 20 * promoted - 10 * holiday + random.normal(size=3000)
         run = auto(forecasts, outcomes, np.column_stack([promoted, holiday]))
         assert loss(run, outcomes, slice(1000, None)) < 3 < outcomes.var() / 30
+
+    def test_intervals_are_wider_where_misses_are_larger(self):
+        random = np.random.default_rng(0)
+        promoted = random.random(4000) < 0.15
+        outcomes = 100 + random.normal(size=4000) * np.where(promoted, 5, 1)
+        ends = auto(random.normal(100, 0.3, (4000, 3)), outcomes, promoted).intervals
+        inside = (ends["lo-80"] <= outcomes) & (outcomes <= ends["hi-80"])
+        assert inside[1000:][promoted[1000:]].mean() == pytest.approx(0.8, abs=0.06)
+
+    def test_sparse_sales_keep_their_total(self):
+        random = np.random.default_rng(0)
+        outcomes = (random.random((300, 40)) < 0.2) * random.geometric(0.4, (300, 40)) * 1.0
+        panel = from_arrays(random.gamma(10, 0.05, (300, 40, 4, 1)), outcomes)
+        panel = replace(panel, context=np.resize(np.arange(7.0), (12_000, 1)))
+        found = backtest(Auto(), Square(), panel, extras=Extras(intervals=(80,), contexts=1))
+        plain = backtest(Auto(), Square(), panel)
+        assert found.predictions.sum() == pytest.approx(plain.predictions.sum(), rel=0.02)
+        assert np.nanmin(found.intervals["lo-80"]) >= 0
 
     def test_noise_costs_next_to_nothing(self):
         random = np.random.default_rng(0)

@@ -59,8 +59,7 @@ class Program:
         self.rule, self.loss, self.extras = rule, loss, extras
         self.issuer, band = extras.around(rule, loss), extras.band
         session = Session(self.issuer, loss, band, extras.min_experts, extras.weighted)
-        given = dict.fromkeys(("context", "context_label"), extras.contexts)
-        self.layout = Layout(session, loss, given | {"row_weight": int(extras.weighted)})
+        self.layout = Layout(session, loss, extras.given)
         initial = self.layout.initial
         self.pools = bool(initial[Region.POOL_SCALARS] or initial[Region.POOL_ROWS])
         self.notes = len(initial[Region.NOTES])

@@ -50,6 +50,12 @@ class Extras:
     def band(self) -> NoBand:
         return Band(tuple(self.ends.values())) if self.intervals else NoBand()
 
+    @property
+    def given(self) -> dict[str, int]:
+        """The rows of each note that parts share by name."""
+        flags = {"row_weight": int(self.weighted), "difficulty": int(self.contexts > 0)}
+        return flags | dict.fromkeys(("context", "context_label"), self.contexts)
+
     def around(self, rule: Rule, loss: Loss) -> Rule:
         """The rule as it runs. Contexts go inside its fence, calibration and certificate."""
         rule = rule.under(loss)

@@ -7,8 +7,9 @@ from hedgerow.compiler.parts import Part, Vector
 
 #: A coarse bin is half a standard deviation wide, and holds this many fine ones.
 COARSE, FINER = 7, 3
-#: A column's contexts: all items in each of its two layers, its coarse bins, and its fine ones.
-BINS = 2 + COARSE * (1 + FINER)
+#: A column's contexts are all items in each of its two layers, those with no value, and its bins.
+MISSING = 2
+BINS = 3 + COARSE * (1 + FINER)
 COUNT, TOTAL, SQUARES, MEAN, DEVIATION = range(5)
 FIELDS = 5
 
@@ -34,7 +35,7 @@ class Bins(Part):
         if deviation == 0:
             return math.nan, math.nan
         at = clamped(2 * (number - mean) / deviation + COARSE / 2, 0.0, COARSE - 0.5 / FINER)
-        first = column * BINS + 2
+        first = column * BINS + MISSING + 1
         return float(first + int(at)), float(first + COARSE + int(at * FINER))
 
     def learn(self, column: int, number: float) -> None:

@@ -2,16 +2,16 @@
 
 import math
 
-from hedgerow.compiler.numerics import clamped, faded, larger, smaller
+from hedgerow.compiler.numerics import clamped, faded, larger, log, smaller
 from hedgerow.compiler.parts import Part, PerContext
 from hedgerow.rules.learning.constants import FREAK
 
 #: A record's rows. G is Σ move × target and M is Σ move², in all and since the last forecast.
 #: The sums of the products of each forecast's new G and M give the variance of any fit.
 G, M, NEW_G, NEW_M, GG, GM, MM = range(7)
-#: A context's rows are the records of its leans, the record of its shift, and what it last learnt.
-SHIFT, UPDATES, NOVELTY = 7, 14, 15
-ROWS = 16
+#: A context's rows are the records of its leans, the record of its shift, and some counts.
+SHIFT, UPDATES, NOVELTY, CELLS, MISSES = 7, 14, 15, 16, 17
+ROWS = 18
 
 
 class Specialists(Part):
@@ -30,26 +30,47 @@ class Specialists(Part):
     least_variance: float = 0.6
     #: A fit to n forecasts is believed to explain n / (n + few) of what it seems to.
     few: float = 0.5
+    #: Until a context has this many cells of its own, its misses are mostly taken to be usual.
+    youth: float = 20.0
 
     table = PerContext(rows=ROWS)
 
-    def advice(
-        self, row: int, overall: int, place: int, least: float, most: float
-    ) -> tuple[float, float]:
-        """The best share between these limits, and its weight, where staying put has 1."""
-        table = self.table
-        gain, mass = table[row + G, place], table[row + M, place]
-        if not gain * gain > self.luck * self.least_variance * mass:
-            return 0.0, 0.0
-        best, usual = gain / mass, table[overall + G, place] / table[overall + M, place]
-        share = clamped(best, least, most)
+    def lean(self, row: int, overall: int, place: int, least: float) -> tuple[float, float]:
+        """The best share of the way to an expert, and its weight, where staying put has 1."""
+        best = self.best(row, place)
+        share, contrast = clamped(best, least, 1.0), best - self.best(overall, place)
+        return share, self.weight(row, place, smaller(share * (2 * best - share), contrast**2))
+
+    def shift(self, row: int, overall: int) -> float:
+        """The share of the forecast's size to add. Over all contexts, these cancel."""
+        share = self.best(row + SHIFT, 0) - self.best(overall + SHIFT, 0)
+        weight = self.weight(row + SHIFT, 0, share**2)
+        return share * weight / (1 + weight)
+
+    def best(self, row: int, place: int) -> float:
+        mass = self.table[row + M, place]
+        return self.table[row + G, place] / mass if mass else 0.0
+
+    def weight(self, row: int, place: int, effect: float) -> float:
+        """From the t-statistic of a share, whose square is `effect`."""
+        table, mass, best = self.table, self.table[row + M, place], self.best(row, place)
+        if effect * mass <= self.luck * self.least_variance:
+            return 0.0
         explained = best * (2 * table[row + GM, place] - best * table[row + MM, place])
         forecasts = mass * mass / table[row + MM, place]
         scatter = table[row + GG, place] - explained * forecasts / (forecasts + self.few)
-        variance = larger(scatter, 0.0) / mass + self.least_variance
-        t_squared = smaller(share * (2 * best - share), (best - usual) ** 2) * mass / variance
-        excess = larger(t_squared - self.luck, 0.0) / self.even
-        return share, excess * excess
+        t_squared = effect * mass / (larger(scatter, 0.0) / mass + self.least_variance)
+        return (larger(t_squared - self.luck, 0.0) / self.even) ** 2
+
+    def difficulty(self, row: int, overall: int) -> float:
+        """The logarithm of the context's mean miss over that of all contexts."""
+        table = self.table
+        if not table[overall + MISSES, 0]:
+            return 0.0
+        usual = table[overall + MISSES, 0] / table[overall + CELLS, 0]
+        return log(
+            (table[row + MISSES, 0] / usual + self.youth) / (table[row + CELLS, 0] + self.youth)
+        )
 
     def observe(
         self, row: int, overall: int, place: int, move: float, target: float, noise: float
@@ -60,8 +81,10 @@ class Specialists(Part):
             self.table[each + NEW_G, place] += move * target
             self.table[each + NEW_M, place] += move * move
 
-    def count(self, row: int, share: float, novelty: float) -> None:
-        """This share of one series' update fell in the context."""
+    def count(self, row: int, share: float, novelty: float, miss: float) -> None:
+        """A cell, which is this share of one series' update, fell in the context."""
+        self.table[row + CELLS, 0] += 1
+        self.table[row + MISSES, 0] += miss
         self.table[row + UPDATES, 0] += share
         self.table[row + NOVELTY, 0] += share * novelty
 

@@ -3,7 +3,7 @@
 import math
 from typing import ClassVar
 
-from hedgerow.compiler.numerics import clamped, extremes, is_present
+from hedgerow.compiler.numerics import clamped, extremes, is_present, larger, smaller
 from hedgerow.compiler.parts import (
     CellTable,
     Given,
@@ -16,13 +16,15 @@ from hedgerow.compiler.parts import (
     pooled,
 )
 from hedgerow.losses.base import Loss, differs
-from hedgerow.rules.contexts.bins import BINS, Bins
+from hedgerow.rules.contexts.bins import BINS, MISSING, Bins
 from hedgerow.rules.contexts.specialists import ROWS, SHIFT, Specialists
-from hedgerow.rules.learning.constants import FREAK
 from hedgerow.rules.learning.errors import Errors
 from hedgerow.rules.learning.limits import Limits
 from hedgerow.rules.stages.stage import Stage
 from hedgerow.shapes import Floats
+
+#: In typical misses: the most that one counts for in a context's difficulty.
+MOST_MISSED = 10.0
 
 
 class Places(Part):
@@ -50,6 +52,8 @@ class InContext(Stage):
 
     numbers = Given(name="context")
     labels = Given(name="context_label")
+    #: For the width of intervals: the logarithm of how much larger misses are in this context.
+    difficulty = Given(name="difficulty")
     #: For each layer: the context, and the forecast before and after its lean.
     contexts = CellTable(rows=lambda stage, _: 2 * stage.columns)
     unleant = CellTable(rows=lambda stage, _: 2 * stage.columns)
@@ -78,26 +82,32 @@ class InContext(Stage):
                 coarse, fine = self.bins.place(column, self.numbers[column, cell])
                 label = self.labels[column, cell]
                 self.contexts[2 * column, cell] = coarse
+                fine = column * BINS + MISSING if math.isnan(fine) else fine
                 self.contexts[2 * column + 1, cell] = fine if math.isnan(label) else label
             combined[cell] = self.adapt(cell, forecasts[cell], weights[cell])
 
     def adapt(self, cell: int, forecasts: Floats, weights: Floats) -> float:
         ours, (low, high) = self.shared[cell], extremes(forecasts)
-        self.shift[cell] = 0.0
+        self.shift[cell] = self.difficulty[0, cell] = 0.0
         self.size[cell] = self.size_at(ours) if low < high and differs(low, high) else 0.0
-        for layer in range(len(self.contexts) if self.size[cell] else 0):
+        for layer in range(len(self.contexts)):
             if math.isnan(self.contexts[layer, cell]):
                 continue
             row, overall = self.rows(layer, cell)
             for each in row, overall:
                 self.specialists.settle(each, int(self.places.count))
-            self.unleant[layer, cell] = ours
-            self.unshifted[layer, cell] = ours = self.lean(layer, cell, ours, forecasts, weights)
-            share, weight = self.specialists.advice(row + SHIFT, overall + SHIFT, 0, -1.0, FREAK)
-            if weight:
-                shift = self.size[cell] * share * weight / (1 + weight)
-                shift = self.limits.allowed(shift, ours, low, high)
-                ours, self.shift[cell] = ours + shift, self.shift[cell] + shift
+            if layer % 2:
+                self.difficulty[0, cell] += self.specialists.difficulty(row, overall)
+            if self.size[cell]:
+                self.unleant[layer, cell] = ours
+                self.unshifted[layer, cell] = leant = self.lean(
+                    layer, cell, ours, forecasts, weights
+                )
+                # Leaning away from an expert enlarges any correction, which may pass a limit.
+                ours = clamped(leant, smaller(ours, low), larger(ours, high))
+                shift = self.size[cell] * self.specialists.shift(row, overall)
+                ours += self.limits.allowed(shift, ours, low, high) if shift else 0.0
+                self.shift[cell] += ours - leant
         return ours
 
     def rows(self, layer: int, cell: int) -> tuple[int, int]:
@@ -116,7 +126,7 @@ class InContext(Stage):
             self.shares[i] = 0.0
             if is_present(forecasts[i]):
                 held, place = clamped(weights[i], 0.0, 0.5), int(self.places.of[i])
-                share, weight = self.specialists.advice(row, overall, place, held / (held - 1), 1.0)
+                share, weight = self.specialists.lean(row, overall, place, held / (held - 1))
                 self.shares[i], mass = share * weight, mass + weight
         if mass == 1:
             return ours
@@ -128,7 +138,7 @@ class InContext(Stage):
         for i in range(len(weights)):
             weights[i] = kept * weights[i] + self.shares[i]
         self.dilute(cell, kept)
-        return clamped(leant, self.limits.floor, self.limits.ceiling)
+        return leant
 
     def learn(self, forecasts: Floats, present: Floats, combined: Floats, outcomes: Floats) -> None:
         self.inner.learn(forecasts, present, self.shared, outcomes)
@@ -137,10 +147,7 @@ class InContext(Stage):
             if is_present(combined[cell]) and is_present(outcomes[cell]):
                 for column in range(self.columns):
                     self.bins.learn(column, self.numbers[column, cell])
-                if self.size[cell]:
-                    self.observe(
-                        cell, forecasts[cell], combined[cell], outcomes[cell], cells, novelty
-                    )
+                self.observe(cell, forecasts[cell], combined[cell], outcomes[cell], cells, novelty)
         self.limits.learn(self.shared, outcomes)
 
     def observe(
@@ -148,12 +155,17 @@ class InContext(Stage):
     ) -> None:
         errors, specialists = self.errors, self.specialists
         best, noise = ours + errors.residual(self.loss.level(cell), ours, y), errors.noise(ours)
+        miss = smaller(abs(errors.error(ours, y)) / noise, MOST_MISSED) if noise else 0.0
         # The cells of a round share some of their luck, so n of them count as √n.
         noise /= math.sqrt(novelty * errors.importance.of_cell(cell) / math.sqrt(cells))
         for layer in range(len(self.contexts) if noise > 0 else 0):
             if math.isnan(self.contexts[layer, cell]):
                 continue
             row, overall = self.rows(layer, cell)
+            for each in row, overall:
+                specialists.count(each, 1 / cells, novelty, miss)
+            if not self.size[cell]:
+                continue
             before, after = self.unleant[layer, cell], self.unshifted[layer, cell]
             for i in range(len(forecasts)):
                 if differs(forecasts[i], before):
@@ -161,8 +173,6 @@ class InContext(Stage):
                     specialists.observe(row, overall, place, move, best - before, noise)
             size = self.size[cell]
             specialists.observe(row + SHIFT, overall + SHIFT, 0, size, best - after, noise)
-            for each in row, overall:
-                specialists.count(each, 1 / cells, novelty)
 
     def dilute(self, cell: int, share: float) -> None:
         self.shift[cell] *= share

@@ -83,14 +83,15 @@ class Band(NoBand):
         known = seen > 0 or self.pool_signs.outcomes * self.coverage.allowed[0] >= 1
         for cell in range(len(issued)):
             if known and not math.isnan(issued[cell]):
-                self.place(cell, self.sizes.centre[cell], self.sizes.size[cell])
+                self.place(cell, issued[cell])
             else:
                 for k in range(len(self.ends)):
                     self.ends[k, cell] = math.nan
 
-    def place(self, cell: int, centre: float, size: float) -> None:
+    def place(self, cell: int, forecast: float) -> None:
+        centre, size = self.sizes.centre[cell], self.sizes.size[cell]
         signs_say = self.signs.negative if self.signs.outcomes else self.pool_signs.negative
-        never_negative = signs_say == 0 and centre + size >= 0
+        never_negative = signs_say == 0 and forecast + size >= 0
         floor, half = larger(self.floor, 0.0) if never_negative else self.floor, len(self.ends) // 2
         low, high = LARGEST, -LARGEST
         for k in range(half):  # From the inside out, so that each interval holds those within it.

@@ -5,7 +5,7 @@ import math
 from hedgerow.compiler.jit import inlined
 from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import clamped, exp, faded, larger, largest_size, log, smaller
-from hedgerow.compiler.parts import Part, PerCell, Scalar, Scratch, Vector, pooled
+from hedgerow.compiler.parts import Given, Part, PerCell, Scalar, Scratch, Vector, pooled
 from hedgerow.compiler.views import view
 from hedgerow.losses.base import differs
 from hedgerow.rules.learning.constants import FREAK
@@ -44,7 +44,7 @@ class ErrorSize(Part):
     #: In sizes: the most that an error counts for in the regression, and in the running means.
     most_fitted: float = 2.0
     most_counted: float = 4.5
-    #: In usual errors: the most that an expert's distance counts for, if the others' are small.
+    #: An expert is wild beyond this many times the usual error and the median distance together.
     wild: float = 10.0
     #: The squared t of a bias that is put down to luck.
     luck: float = 30.0
@@ -77,6 +77,7 @@ class ErrorSize(Part):
     by_item = PerCell()
     by_spread = PerCell()
     by_forecast = PerCell()
+    difficulty = Given(name="difficulty")
     work = Scratch()
 
     def issue(self, forecasts: Floats, issued: Floats) -> None:
@@ -90,16 +91,17 @@ class ErrorSize(Part):
                 self.predict(cell, issued[cell])
 
     def disagreement(self, forecasts: Floats, ours: float) -> float:
-        """The experts' mean distance from our forecast, in which a wild one counts for little."""
+        """The experts' mean distance from our forecast, leaving out any that is wild."""
         distances = view(self.work, 0, (gather_present(forecasts, self.work),))
         for i in lanes(len(distances)):
             distances[i] = abs(distances[i] - ours) if differs(distances[i], ours) else 0.0
-        most, total = self.wild * self.usual_error, 0.0
+        most, total, count = self.wild * self.usual_error, 0.0, 0.0
         if largest_size(distances) > most:
             most += self.wild * select(distances, (len(distances) - 1) // 2)
         for i in lanes(len(distances)):
-            total += smaller(distances[i], most)
-        return total / larger(len(distances), 1.0)
+            tame = distances[i] <= most
+            total, count = total + (distances[i] if tame else 0.0), count + tame
+        return total / larger(count, 1.0)
 
     def predict(self, cell: int, ours: float) -> None:
         place, spread = int(self.place[cell]), self.spread[cell]
@@ -113,7 +115,8 @@ class ErrorSize(Part):
         self.by_recent[cell] = own / self.lag * softened(self.recent_error, usual, usual / 20)
         count, others = self.item_count[place], self.round_error[place]
         by_item = softened(self.item_error[place], others, others / 20) if others else 0.0
-        self.by_item[cell] = count / (count + self.youth) * by_item
+        by_context = self.difficulty[0, cell] if len(self.difficulty) else 0.0
+        self.by_item[cell] = count / (count + self.youth) * by_item + by_context
         self.by_spread[cell] = softened(spread, usual_spread, usual / 5)
         self.by_forecast[cell] = softened(abs(ours), usual_forecast, usual / 10)
         self.fitted[cell] = self.regression.fit(self.terms(cell))
