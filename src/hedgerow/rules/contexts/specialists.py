@@ -42,9 +42,10 @@ class Specialists(Part):
         return share, self.weight(row, place, smaller(share * (2 * best - share), contrast**2))
 
     def shift(self, row: int, overall: int) -> float:
-        """The share of the forecast's size to add. Over all contexts, these cancel."""
-        share = self.best(row + SHIFT, 0) - self.best(overall + SHIFT, 0)
-        weight = self.weight(row + SHIFT, 0, share**2)
+        """The share of the forecast's size to add."""
+        share = self.best(row + SHIFT, 0)
+        contrast = share - self.best(overall + SHIFT, 0)
+        weight = self.weight(row + SHIFT, 0, smaller(share**2, contrast**2))
         return share * weight / (1 + weight)
 
     def best(self, row: int, place: int) -> float:
@@ -76,7 +77,7 @@ class Specialists(Part):
         self, row: int, overall: int, place: int, move: float, target: float, noise: float
     ) -> None:
         unit = 1 / larger(noise, abs(move) / FREAK)
-        move, target = move * unit, target * unit
+        move, target = move * unit, clamped(target * unit, -FREAK, FREAK)
         for each in row, overall:
             self.table[each + NEW_G, place] += move * target
             self.table[each + NEW_M, place] += move * move

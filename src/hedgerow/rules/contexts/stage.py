@@ -62,6 +62,8 @@ class InContext(Stage):
     shift = PerCell()
     #: What a shift is a share of. It is 0 where the experts agree, as that wins over correcting.
     size = PerCell()
+    #: The typical miss before the outcome was seen. Spikes must not count for less than the quiet.
+    noise = PerCell()
     shares = Scratch()
 
     @derived
@@ -89,7 +91,15 @@ class InContext(Stage):
     def adapt(self, cell: int, forecasts: Floats, weights: Floats) -> float:
         ours, (low, high) = self.shared[cell], extremes(forecasts)
         self.shift[cell] = self.difficulty[0, cell] = 0.0
-        self.size[cell] = self.size_at(ours) if low < high and differs(low, high) else 0.0
+        if self.errors.of_probabilities:
+            self.noise[cell] = self.errors.noise(ours)
+            self.size[cell] = self.noise[cell] ** 2
+        else:
+            # A young series' typical miss may be tiny by luck.
+            miss = self.errors.miss
+            self.noise[cell] = miss.typical + larger(high - low, 0.0) / (miss.count + 1)
+            self.size[cell] = abs(ours) + miss.typical
+        self.size[cell] *= low < high and differs(low, high)
         for layer in range(len(self.contexts)):
             if math.isnan(self.contexts[layer, cell]):
                 continue
@@ -100,11 +110,9 @@ class InContext(Stage):
                 self.difficulty[0, cell] += self.specialists.difficulty(row, overall)
             if self.size[cell]:
                 self.unleant[layer, cell] = ours
-                self.unshifted[layer, cell] = leant = self.lean(
-                    layer, cell, ours, forecasts, weights
-                )
+                leant = self.lean(layer, cell, ours, forecasts, weights)
                 # Leaning away from an expert enlarges any correction, which may pass a limit.
-                ours = clamped(leant, smaller(ours, low), larger(ours, high))
+                self.unshifted[layer, cell] = ours = self.limits.within(leant, low)
                 shift = self.size[cell] * self.specialists.shift(row, overall)
                 ours += self.limits.allowed(shift, ours, low, high) if shift else 0.0
                 self.shift[cell] += ours - leant
@@ -113,11 +121,6 @@ class InContext(Stage):
     def rows(self, layer: int, cell: int) -> tuple[int, int]:
         """Where the records of the cell's context start, and those of all the layer's together."""
         return ROWS * int(self.contexts[layer, cell]), ROWS * (layer // 2 * BINS + layer % 2)
-
-    def size_at(self, forecast: float) -> float:
-        if self.errors.of_probabilities:
-            return self.errors.noise(forecast) ** 2
-        return abs(forecast) + self.errors.miss.typical
 
     def lean(self, layer: int, cell: int, ours: float, forecasts: Floats, weights: Floats) -> float:
         """The specialists' weighted mean. None takes more from an expert than it has."""
@@ -154,7 +157,7 @@ class InContext(Stage):
         self, cell: int, forecasts: Floats, ours: float, y: float, cells: float, novelty: float
     ) -> None:
         errors, specialists = self.errors, self.specialists
-        best, noise = ours + errors.residual(self.loss.level(cell), ours, y), errors.noise(ours)
+        best, noise = ours + errors.residual(self.loss.level(cell), ours, y), self.noise[cell]
         miss = smaller(abs(errors.error(ours, y)) / noise, MOST_MISSED) if noise else 0.0
         # The cells of a round share some of their luck, so n of them count as √n.
         noise /= math.sqrt(novelty * errors.importance.of_cell(cell) / math.sqrt(cells))

@@ -36,6 +36,11 @@ class Limits(Part):
         up = smaller(up, larger(high, self.highest) + self.headroom - forecast)
         return clamped(shift, smaller(down, 0.0), larger(up, 0.0))
 
+    def within(self, forecast: float, low: float) -> float:
+        """The nearest value within the bounds, and not negative unless something was."""
+        floor = larger(self.floor, 0.0) if smaller(low, self.lowest) >= 0 else self.floor
+        return clamped(forecast, floor, self.ceiling)
+
     def learn(self, ours: Floats, outcomes: Floats) -> None:
         """An outcome missed by over twice any before may be mistyped, and sets no limit."""
         low, high, worst = self.lowest, self.highest, faded(self.worst_miss, LONG)
