@@ -4,7 +4,9 @@ from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import hedgerow as hr
 from hedgerow.engine.backtest import backtest
@@ -93,6 +95,17 @@ def test_they_follow_the_item():
     found = pooled_ends(panel).reshape(500, 4, -1)[100:]
     widths = (found[..., 4] - found[..., 1]).mean(axis=0)
     np.testing.assert_allclose(widths, 2 * 1.2816 * sizes, rtol=0.2)
+
+
+def test_when_an_outcome_will_come_does_not_show_in_its_interval():
+    random = np.random.default_rng(0)
+    day, hour = np.divmod(np.arange(120), 3)
+    table = pl.DataFrame({"time": day, "item": hour, "a": 0.0, "known": day + 1})
+    table = table.with_columns(outcome=random.normal(size=120) * 5.0**hour)
+    last_first_hour = (pl.col("time") == 39) & (pl.col("item") == 0)
+    delayed = table.with_columns(known=pl.col("known") + 9 * last_first_hour)
+    found = (hr.combine_table(each, rule="mean", intervals=80).table for each in (table, delayed))
+    assert_frame_equal(*found)
 
 
 def test_a_new_series_borrows_from_its_pool_in_its_own_units():

@@ -48,6 +48,8 @@ class Panel:
     """Per item: what its loss is multiplied by."""
     context: Floats | None = None
     """Items x columns of context: a number, a `contexts.label`, or NaN."""
+    displaced: Integers | None = None
+    """Per item: its place in its round by its keys, less its place here, where `due` decides."""
     shadowed: Flags | None = None
     """Per entry of `roster`: whether the rule is not to see this expert in this round."""
 

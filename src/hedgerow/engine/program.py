@@ -95,9 +95,12 @@ class Program:
         notes: Floats,
         row_weight: Floats | None = None,
         context: Floats | None = None,
+        displaced: Integers | None = None,
     ) -> None:
-        """Write each item's row weight and context in its cells' notes, before they are issued."""
+        """Write what a `Panel` says of each item in its cells' notes, before they are issued."""
         self.weigh(notes, row_weight)
+        if self.extras.intervals and displaced is not None:
+            self._give(notes, "displaced", displaced)
         if self.extras.contexts:
             context = np.full((1, self.extras.contexts), np.nan) if context is None else context
             numbers, labels = contexts.numbered(memory, context.T)
@@ -109,7 +112,7 @@ class Program:
         if self.extras.weighted:
             self._give(notes, "row_weight", np.ones((1, 1)) if row_weight is None else row_weight)
 
-    def _give(self, notes: Floats, name: str, per_item: Floats) -> None:
+    def _give(self, notes: Floats, name: str, per_item: Floats | Integers) -> None:
         rows = notes[self.layout.rows(self.layout.given[name])]
         rows.reshape(len(rows), -1, self.loss.columns)[:] = per_item[..., None]
 

@@ -53,8 +53,9 @@ class Extras:
     @property
     def given(self) -> dict[str, int]:
         """The rows of each note that parts share by name."""
-        flags = {"row_weight": int(self.weighted), "difficulty": int(self.contexts > 0)}
-        return flags | dict.fromkeys(("context", "context_label"), self.contexts)
+        rows = {"row_weight": int(self.weighted), "displaced": int(bool(self.intervals))}
+        rows["difficulty"] = min(self.contexts, 1)
+        return rows | dict.fromkeys(("context", "context_label"), self.contexts)
 
     def around(self, rule: Rule, loss: Loss) -> Rule:
         """The rule as it runs. Contexts go inside its fence, calibration and certificate."""

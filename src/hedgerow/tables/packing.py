@@ -3,7 +3,7 @@
 import numpy as np
 
 from hedgerow.engine.panel import Panel
-from hedgerow.shapes import Integers, Narrow, narrowed, offsets
+from hedgerow.shapes import Flags, Integers, Narrow, narrowed, offsets
 from hedgerow.tables.cells.codes import Codes, Indexes, arrange, changes, grouped, run_numbers
 from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.rows.clean import Rows
@@ -37,7 +37,17 @@ def pack(rows: Rows, schedule: Scheduled) -> Panel:
         outcomes=rows.items["outcome"].to_numpy()[item],
         due=schedule.due,
         columns=rows.columns.count,
+        displaced=_displaced(item, opens_round),
     )
+
+
+def _displaced(item: Integers, opens_round: Flags) -> Integers | None:
+    """When an outcome will be known must not show in the order in which a rule sees items."""
+    if (opens_round[1:] | (item[1:] > item[:-1])).all():
+        return None
+    by_keys, places = np.lexsort((item, run_numbers(opens_round))), np.arange(len(item))
+    places[by_keys] = places.copy()
+    return places - np.arange(len(item))
 
 
 def _seated(rows: Rows, round_of: Indexes, rounds: int) -> tuple[Indexes, Narrow, Integers]:

@@ -77,6 +77,7 @@ class ErrorSize(Part):
     by_item = PerCell()
     by_spread = PerCell()
     by_forecast = PerCell()
+    displaced = Given(name="displaced")
     difficulty = Given(name="difficulty")
     work = Scratch()
 
@@ -84,7 +85,7 @@ class ErrorSize(Part):
         self.regression.solve()
         cells = len(issued)
         for cell in range(cells):
-            self.place[cell] = cell * PLACES // max(cells, PLACES)
+            self.place[cell] = (cell + int(self.displaced[0, cell])) * PLACES // max(cells, PLACES)
             self.updates_at_issue[cell], self.centre[cell] = self.updates, issued[cell]
             self.spread[cell], self.size[cell] = self.disagreement(forecasts[cell], issued[cell]), 0
             if self.pool.updates and not math.isnan(issued[cell]):
