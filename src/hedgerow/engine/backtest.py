@@ -128,7 +128,9 @@ def set_up(
     start = resume.checkpoint if resume else Checkpoint.empty(program)
     state, rosters = start.admitting(program, panel, order, threads)
     tape = program.tape(rosters, panel.heard, program.loss.targets(panel.outcomes).reshape(-1))
-    program.brief(state.memory, tape.notes, panel.row_weight, panel.context, panel.displaced)
+    program.brief(
+        state.memory, tape.notes, panel.row_weight, panel.context, displaced=panel.displaced
+    )
     if not resume:
         return order, state, tape, np.zeros(len(panel.series), dtype=bool)
     cells = np.repeat(resume.issued, np.diff(panel.item_start) * panel.columns)

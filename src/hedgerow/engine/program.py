@@ -95,6 +95,7 @@ class Program:
         notes: Floats,
         row_weight: Floats | None = None,
         context: Floats | None = None,
+        *,
         displaced: Integers | None = None,
     ) -> None:
         """Write what a `Panel` says of each item in its cells' notes, before they are issued."""
