@@ -118,7 +118,7 @@ class Layout:
         members, methods = [], []
         for name in dir(part):
             value = inspect.getattr_static(part, name)
-            if name.startswith("_"):
+            if name.startswith("_") or name in part._python_only:
                 continue
             if inspect.isfunction(value) and name not in fields:
                 methods.append((name, value))

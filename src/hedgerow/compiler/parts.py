@@ -15,7 +15,7 @@ holds the state that the class declares, and the parts that it is made of:
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, is_dataclass
 from inspect import get_annotations
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast, dataclass_transform
 
 from hedgerow.errors import InputError
 from hedgerow.shapes import Floats
@@ -26,6 +26,9 @@ Value = TypeVar("Value")
 @dataclass_transform(frozen_default=True)
 class Part:
     """A frozen dataclass whose numbers, arrays, functions and parts compiled methods can read."""
+
+    #: Settings that only Python reads. Leaving them out lets more parts share one build.
+    _python_only: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         # From Python 3.14 on, reading the annotations adds to the namespace.

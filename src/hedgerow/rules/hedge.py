@@ -34,6 +34,7 @@ class ExponentialWeights(WeightRule):
     # Not fields, so that each rule chooses which to offer as settings, and in what order.
     eta = cast(Any, "auto")
     prior = cast(Any, "uniform")
+    _python_only: ClassVar[tuple[str, ...]] = ("eta", "prior")
 
     witnesses: ClassVar[tuple[str, ...]] = (
         "gap",

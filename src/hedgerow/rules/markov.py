@@ -58,6 +58,7 @@ class Sharing(ExponentialWeights):
     """
 
     alpha = cast(Any, None)
+    _python_only = (*ExponentialWeights._python_only, "alpha")
 
     witnesses = (*ExponentialWeights.witnesses, "last_alpha")
 

@@ -46,7 +46,10 @@ class Potential(Cumulative):
         for i in lanes(len(present)):
             weights[i] = self.derivative(self.R[i]) if present[i] > 0 else 0.0
             if not 0 <= weights[i] < math.inf:
-                raise InputError("The potential's derivative must be finite and not negative.")
+                raise InputError(
+                    "The potential's derivative must be finite and not negative. If it has "
+                    "overflowed, as exp does beyond 709, divide the regret by the losses' size."
+                )
 
 
 class Polynomial(Cumulative):
