@@ -65,7 +65,8 @@ class Batch(NamedTuple):
     """The samples that `forecasts` summarise, if that is what they are."""
 
     def only(self, ids: pl.Series) -> "Batch":
-        return Batch(*(each.filter(among(ids)) for each in self))
+        wanted = among(ids)
+        return Batch(*(each.filter(wanted) if each.height else each for each in self))
 
     def plus(self, other: "Batch") -> "Batch":
         return Batch(*map(_joined, zip(self, other, strict=True)))

@@ -12,6 +12,8 @@ def stacked(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """One frame of all the rows. A column whose type changed between runs becomes text."""
     frames = list(frames)
     frames = [frame for frame in frames if frame.height] or frames[-1:]
+    if len(frames) == 1:
+        return frames[0].clone()
     types: dict[str, set[pl.DataType]] = {}
     for column in (column for frame in frames for column in frame if column.count()):
         types.setdefault(column.name, set()).add(column.dtype)

@@ -19,7 +19,6 @@ from hedgerow.rounds.batch import ADJUSTMENT, INTERVAL, WRITTEN, Batch, among, c
 from hedgerow.rounds.replay import replay
 from hedgerow.rounds.shadows import DONE, Change
 from hedgerow.shapes import Floats, Integers
-from hedgerow.store import npz
 from hedgerow.store.daily import panels
 from hedgerow.store.daily.alerts import RunAlerts
 from hedgerow.store.daily.catalogue import Catalogue
@@ -70,7 +69,7 @@ class DailyLog(EventLog):
     @property
     def fingerprint(self) -> str:
         promotions = self.settings.shadows.promotions
-        return f"3-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
+        return f"4-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
 
     @property
     def has_new_method(self) -> bool:
@@ -114,7 +113,7 @@ class DailyLog(EventLog):
         is_current = head.extent.run == self.segments.run and head.extent.until == math.inf
         for until in () if is_current else self._stops(head.extent):
             head = self._step(head, until)
-            self.keep(head.rounds, head.extent._asdict(), npz.pack(head.arrays))
+            self.keep(head.rounds, head.extent._asdict(), head.to_bytes())
         self._head = head
 
     def describe(self) -> list[str]:
@@ -191,8 +190,8 @@ class DailyLog(EventLog):
 
     def _load(self, saved: SavedCheckpoint) -> DailyCheckpoint:
         if not (self._loaded and self._loaded[0] == saved):
-            _, arrays = npz.unpack(self.load(saved))
-            self._loaded = saved, DailyCheckpoint(Extent(**saved.about), arrays)
+            extent, data = Extent(**saved.about), self.load(saved)
+            self._loaded = saved, DailyCheckpoint.from_bytes(extent, data)
         return self._loaded[1]
 
     def _position(self, checkpoint: DailyCheckpoint) -> Position:
