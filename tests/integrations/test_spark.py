@@ -329,6 +329,13 @@ def test_what_only_the_whole_table_shows_is_refused_as_it_is_locally(spark, chan
             hr.combine_table(frame, rule="mean")
 
 
+def test_a_context_of_later_dates_is_refused_as_it_is_locally(spark):
+    table = weeks().with_columns(due=pl.col("time").dt.offset_by("3w"), price=1.0)
+    for frame in (table, distributed(spark, table)):
+        with pytest.raises(hr.InputError, match="'due' holds dates that come after"):
+            hr.combine_table(frame, rule="mean", context="due", row_weight="price")
+
+
 def test_names_that_stand_side_by_side_are_different(spark):
     table = weeks().with_columns(
         pl.col("expert").replace("b", "A"), pl.col("series").replace("y", None), note=pl.lit("ok")

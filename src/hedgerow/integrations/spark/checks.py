@@ -32,7 +32,7 @@ def refuse_likely_mistakes(frame: DataFrame, roles: Roles, options: Options) -> 
             _refuse_lookalikes(frame, name, roles, options)
     for name in roles.series:
         _refuse_unnamed_series(frame, name, roles)
-    for name in () if roles.says_when else (*roles.unused, *roles.keep):
+    for name in () if roles.says_when else (*roles.unused, *roles.kept):
         if name != roles.time and isinstance(frame.schema[name].dataType, _MAY_BE_DATES):
             _refuse_later_dates(frame, name, roles, options)
 
@@ -69,7 +69,7 @@ def _refuse_unnamed_series(frame: DataFrame, name: str, roles: Roles) -> None:
 def _refuse_later_dates(frame: DataFrame, name: str, roles: Roles, options: Options) -> None:
     example = frame.select(column(name)).where(column(name).isNotNull()).limit(_EXAMPLES)
     if days_in(to_polars(example.toArrow()).to_series(), options.time_format) is not None:
-        only = replace(roles, unused=(name,), keep=())
+        only = replace(roles, unused=(name,), keep=(), context=(), row_weight=None)
         refuse_dates_left_aside(_distinct(frame, [str(roles.time), name]), only, options)
 
 

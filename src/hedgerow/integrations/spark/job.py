@@ -10,6 +10,7 @@ import polars as pl
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.engine.panel import Panel
 from hedgerow.errors import InputError
+from hedgerow.losses import Loss
 from hedgerow.results import Result
 from hedgerow.rules import Extras, Rule
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
@@ -41,6 +42,10 @@ class Job:
         return extras_of(self.roles, self.columns, self.options)
 
     @property
+    def loss(self) -> Loss:
+        return self.columns.loss(self.options.loss)
+
+    @property
     def pools(self) -> bool:
         """Whether the series of a pool must share a batch."""
         return self.rule.pools or self.extras.pools
@@ -49,7 +54,7 @@ class Job:
     def means(self) -> list[str]:
         """The columns of `scores` that are means, as a table with no rows shows them."""
         none, start, nothing = np.empty(0, np.int64), np.zeros(1, np.int64), np.empty(0)
-        count, loss = self.columns.count, self.columns.loss(self.options.loss)
+        count, loss = self.columns.count, self.loss
         panel = Panel([], none, none, none, start, start, none, nothing, nothing, none, count)
         ends = dict.fromkeys(ends_of(self.options), nothing)
         card = Scorecard(panel, loss, np.empty((0, count)), self.columns.levels, intervals=ends)

@@ -107,7 +107,7 @@ class SparkResult:
     @cached_property
     def adjustments(self) -> DataFrame:
         """The key columns, and whatever besides the weights moved each combined forecast."""
-        moves = self._job.extras.around(self._job.rule).adjustments
+        moves = self._job.extras.around(self._job.rule, self._job.loss).adjustments
         return self._run("adjustments", *self._cell_keys, *_numbers(moves))
 
     @cached_property
