@@ -104,7 +104,7 @@ def test_an_outcome_that_no_round_has_used_has_no_time():
 def test_a_combination_that_falls_behind_the_mean_is_told():
     # The rule follows the early leader long after it has become the worst.
     table = prices(120).with_columns(v0=col("price") + col("v0") / 100)
-    table = changed(table, 90, ["v0"], lambda x: x + 7, days=30)
+    table = changed(table, 90, ["v0"], lambda x: x + 10, days=30)
     frozen = hr.rules.Hedge(eta=1)
     behind = alerts_of(table.with_columns(col(VENDORS[1:]) + 4 * (-1) ** col("hour")), rule=frozen)
     assert day(90) < behind.filter(kind="behind")["time"].min() < day(115)
@@ -187,3 +187,16 @@ def test_sound_real_panels_seldom_have_an_alert(shared, case):
     table = pl.read_parquet(shared / f"arena/{case}.parquet")
     alerts = hr.combine_table(table, rule="mean").alerts
     assert alerts["time"].n_unique() <= table["time"].n_unique() / 50
+
+
+def test_a_withheld_forecast_is_an_alert_from_the_first_round_on():
+    table = changed(prices(2), 0, VENDORS[2:], lambda x: pl.when(col("hour") > 3).then(x))
+    assert alerts_of(table, min_experts=3).rows() == [
+        (day(0), None, "withheld", "Too few experts took part, so 4 of 24 items got no forecast.")
+    ]
+
+
+def test_a_shadow_raises_no_alert():
+    table = changed(FAULTS["too large"][0](prices(20), 15), 17, ["v4"], lambda _: None)
+    assert alerts_of(table).height == 2
+    assert alerts_of(table, shadow="v4").is_empty()

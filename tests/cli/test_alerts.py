@@ -45,12 +45,12 @@ def begin(cli, days=20):
 @pytest.mark.parametrize("source", ["real", "generated"])
 def test_a_year_of_prices_has_each_fault_found_on_its_first_morning(cli, request, source):
     is_real = source == "real"
-    table = real_prices(request.getfixturevalue("shared"), 365) if is_real else prices(170)
-    days = dict(zip(FAULTS, range(21, 365, 32 if is_real else 14), strict=False))
+    table = real_prices(request.getfixturevalue("shared"), 365) if is_real else prices(60)
+    days = dict(zip(FAULTS, range(21, 365, 32) if is_real else (14, 21, 40), strict=False))
     for fault, at in days.items():
         table = FAULTS[fault][0](table, at)
     fed, flags, noisy = 0, FIRST, set()
-    for fault, at in [*days.items(), ("the end", 364 if is_real else 169)]:
+    for fault, at in [*days.items(), ("the end", 364 if is_real else 59)]:
         write_file(table, fed, at)
         run = cli(*JOB, *flags, "--alerts", "all.parquet")
         fed, flags = at + 1, []

@@ -20,7 +20,9 @@ _MEMORY = 100
 #: Heights that differ by less are equal but for rounding.
 _ROUNDING = 1e-3
 
-LIMITS = np.array([(check.floor, check.margin, check.lasts) for check in CHECKS], np.float64)
+_LIMITS = np.array(
+    [(np.log2(c.floor) if c.floor else -np.inf, np.log2(c.margin), c.lasts) for c in CHECKS]
+)
 #: Exact arithmetic, so that a backtest and daily runs agree.
 helper = inlined_with(fastmath=False)
 
@@ -31,18 +33,18 @@ def excess(bar: Any, measure: float, check: int) -> float:
 
     `lasted` counts the odd values running. It stays 0 during the warm-up.
     """
-    floor, margin, lasts = LIMITS[check, 0], LIMITS[check, 1], LIMITS[check, 2]
-    above, is_warm = 0.0, bar["age"] == WARM_UP
-    if measure > floor and (is_warm or (floor > 0 and bar["age"] > 0)):
-        above = np.log2(measure) - bar["height"]
-    if above > _ROUNDING and is_warm and bar["lasted"] < lasts:
+    floor, margin, lasts = _LIMITS[check, 0], _LIMITS[check, 1], _LIMITS[check, 2]
+    height = np.log2(measure) if measure > 0 else -np.inf
+    above = height - bar["height"] if height - bar["height"] > _ROUNDING else 0.0
+    is_warm = bar["age"] == WARM_UP
+    if above and is_warm and bar["lasted"] < lasts:
         bar["lasted"] += 1
-        return above
-    bar["lasted"] = 0
-    needed = max(margin * measure, floor)
-    if needed > 0:
-        height = np.log2(needed)
-        if bar["age"] > 0 and bar["height"] > height:
-            height = bar["height"] + (height - bar["height"]) / _MEMORY
-        bar["height"], bar["age"] = height, min(bar["age"] + 1, WARM_UP)
-    return above if above > _ROUNDING and not is_warm else 0.0
+        return float(above)
+    # A floor gives even a young bar a meaning, and so shows what is ordinary in the table.
+    is_early_sign = not is_warm and bar["age"] > 0 and floor > -np.inf
+    bar["lasted"], needed = 0, max(height + margin, floor)
+    if needed > -np.inf:
+        if bar["age"] > 0 and bar["height"] > needed:
+            needed = bar["height"] + (needed - bar["height"]) / _MEMORY
+        bar["height"], bar["age"] = needed, min(bar["age"] + 1, WARM_UP)
+    return float(above) if is_early_sign else 0.0

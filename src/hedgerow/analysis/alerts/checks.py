@@ -33,12 +33,12 @@ CHECKS = (
     Check("flat", 0.2, 2, 30, "The new outcomes are nothing but 0"),
     Check("wild", 0, 5, 30, "The new outcomes are {seen} away from forecasts of about {usual}"),
     Check("shifted", 0, 3, 30, "The outcomes have moved away from the forecasts, by {seen}"),
-    Check("behind", 0.25, 1, 30, "The combination has lately done much worse than the plain mean"),
+    Check("behind", 1 / 3, 1, 30, "The combination has lately done much worse than the plain mean"),
     # That of the whole table.
     Check("short", 0.9, 2, 3, "Only {seen} of the usual {usual} series were forecast"),
     # What needs no past.
     Check(
-        "withheld", 0, 0, 0, "Too few experts took part, so {seen} of {usual} items got no forecast"
+        "withheld", 0, 1, 0, "Too few experts took part, so {seen} of {usual} items got no forecast"
     ),
 )
 NEW, ABSENT, ZERO, FLAT, LARGE, SMALL, STALE, FAR, PARTIAL = range(9)

@@ -22,18 +22,19 @@ class Alert(NamedTuple):
 
 def grouped(findings: Records, names: Sequence[Hashable], series: pl.DataFrame) -> list[Alert]:
     """`names` are those of the experts, and `series` has each series' keys, if it has any."""
-    groups: dict[tuple[int, int, int], list[Records]] = {}
-    explained: set[tuple[int, int, int]] = set()
-    for finding in np.sort(findings, order=["time", "check", "expert"]):
-        time, check, code, expert = finding[["time", "check", "series", "expert"]].item()
-        if (time, code, expert if expert >= 0 else -check) in explained:
-            continue
-        explained.add((time, code, expert))
-        if check == checks.ABSENT:
-            explained.add((time, code, -checks.FEW_EXPERTS))
-        kind = checks.KINDS.index(checks.CHECKS[check].kind) if expert >= 0 else check
-        groups.setdefault((time, kind, expert), []).append(finding)
-    return [_alert(np.array(group), names, series) for group in groups.values()]
+    findings = findings[np.lexsort([findings[name] for name in ("expert", "check", "time")])]
+    groups: dict[tuple[int, Hashable, str], list[int]] = {}
+    # In a series, an expert has one alert, and those who are absent explain that few took part.
+    explained: set[tuple[int, int, Hashable]] = set()
+    keys = findings[["time", "check", "series", "expert"]].tolist()
+    for at, (time, check, code, expert) in enumerate(keys):
+        subject = expert if expert >= 0 else checks.CHECKS[check]
+        if (time, code, subject) not in explained:
+            explained.add((time, code, subject))
+            if check == checks.ABSENT:
+                explained.add((time, code, checks.CHECKS[checks.FEW_EXPERTS]))
+            groups.setdefault((time, subject, checks.CHECKS[check].kind), []).append(at)
+    return [_alert(findings[places], names, series) for places in groups.values()]
 
 
 def _alert(group: Records, names: Sequence[Hashable], series: pl.DataFrame) -> Alert:

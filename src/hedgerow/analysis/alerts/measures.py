@@ -9,19 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.analysis.alerts import checks, past
-from hedgerow.analysis.alerts.bars import LIMITS, WARM_UP, excess, helper
+from hedgerow.analysis.alerts.bars import WARM_UP, excess, helper
 from hedgerow.analysis.alerts.past import Records
 from hedgerow.compiler.jit import kernel
 from hedgerow.shapes import LARGEST, Flags, Floats, Integers
 
+_CHECKS = len(checks.CHECKS)
 #: An expert is missed until its bar has taken its absence as usual.
 _MISSED = checks.CHECKS[checks.ABSENT].lasts + 1
 #: The combination is held against the mean over about this many deliveries of outcomes.
 _LATELY = 20
 #: Forecasts this close, relative to their size, agree but for rounding.
 _AGREE = 1e-9
-#: A digest turns by this many of its 64 bits for each value, so that their order counts.
-_TURN, _BACK = np.uint64(7), np.uint64(57)
+#: A digest folds its upper half down and multiplies, so that every bit and its place count.
+_HALF, _ODD = np.uint64(32), np.uint64(0x9E3779B97F4A7C15)
 
 
 class Rounds(NamedTuple):
@@ -67,14 +68,15 @@ def oddities(
     """
     found = [(0, 0, 0, 0.0, 0, 0.0, 0.0)][:0]
     # Per check: the measure, or NaN until it is taken, and the two numbers for its sentence.
-    taken = np.full((len(LIMITS), 3), np.nan)
+    taken = np.full((_CHECKS, 3), np.nan)
 
     def judge(bars: Records, first: int, round_: int, member: int) -> None:
         for check in range(first, first + len(bars)):
             if not np.isnan(taken[check, 0]):
                 bar, seen, usual = bars[check - first], taken[check, 1], taken[check, 2]
                 above, taken[check, 0] = excess(bar, taken[check, 0], check), np.nan
-                if above:
+                # A shadow changes no forecast, and suspending an expert is how to silence it.
+                if above and not (member >= 0 and members[member]["shadowed"]):
                     found.append((round_, member, check, above, int(bar["lasted"]), seen, usual))
 
     for round_ in fresh:
@@ -84,7 +86,8 @@ def oddities(
         turn = series["rounds"]
         for seat in range(rounds.roster_start[round_], rounds.roster_start[round_ + 1]):
             place = rounds.member[seat]
-            is_new = members[place]["last"] == 0
+            members[place]["shadowed"] = rounds.shadowed[seat]
+            is_new = members[place]["last"] == 0 and not rounds.shadowed[seat]
             if _take_forecasts(taken, rounds, round_, seat, members[place], turn):
                 experts += 1
                 if is_new and turn > 1:
@@ -134,10 +137,8 @@ def _take_forecasts(
     """Measure what one expert said in a round. False if it said nothing."""
     first, columns = rounds.item_start[round_], rounds.median.shape[1]
     items, start = rounds.item_start[round_ + 1] - first, rounds.roster_start[round_]
-    width, origin = (
-        rounds.roster_start[round_ + 1] - start,
-        rounds.block_start[round_] + seat - start,
-    )
+    width = rounds.roster_start[round_ + 1] - start
+    origin = rounds.block_start[round_] + seat - start
     cells, digest, size, distance, others, is_flat = 0, np.uint64(0), 0.0, 0.0, 0.0, items > 1
     for item in range(items):
         for column in range(columns):
@@ -146,7 +147,7 @@ def _take_forecasts(
             is_flat &= value == rounds.forecasts[origin + column * width]
             if abs(value) < LARGEST:
                 cells += 1
-                digest = (digest << _TURN | digest >> _BACK) ^ rounds.bits[at]
+                digest = (digest ^ digest >> _HALF ^ rounds.bits[at]) * _ODD
                 size += abs(value)
                 distance += abs(value - median)
                 others += abs(median)
@@ -164,7 +165,7 @@ def _take_forecasts(
     if width > 2 and distance > _AGREE * others:  # Of two who disagree, either may be right.
         _take(taken, checks.FAR, distance, distance, others)
     member["run"] = member["run"] + 1 if member["last"] == turn - 1 else 1
-    member["last"], member["digest"], member["shadowed"] = turn, digest, rounds.shadowed[seat]
+    member["last"], member["digest"] = turn, digest
     return True
 
 

@@ -13,7 +13,7 @@ from hedgerow.shapes import Integers
 Records = NDArray[Any]
 
 #: Raise it when the statistics change in layout or meaning. Stored ones are then not used.
-REVISION = 1
+REVISION = 2
 #: Sums over some outcomes: of 1, their size, the median forecast's size, its error with and
 #: without the sign, the combination's loss and the mean's.
 COUNT, SIZE, FORECAST, BIAS, ERROR, LOSS, BASELINE = range(TERMS := 7)
@@ -53,9 +53,9 @@ class Past(NamedTuple):
     members: Records = np.zeros(0, MEMBER)
     """One for each series and each expert who has been in it, sorted by key."""
     scores: Records = np.zeros((0, 4))
-    """Time, check and score of what has lately begun, and then whether it was told."""
-    told: Integers = np.zeros((0, 3), np.int64)
-    """Check, series and expert of what was told when it began, and so is told while it lasts."""
+    """Time, check and score of what has lately begun, and whether it was told."""
+    told: Integers = np.zeros((0, 4), np.int64)
+    """Check, series, expert and latest time of what has been told, and so is while it lasts."""
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
@@ -69,16 +69,19 @@ class Past(NamedTuple):
 
     def admitting(self, series: int, keys: Integers) -> Self:
         """A copy with room for this many series, and for the members with these keys."""
-        known = self.members["key"]
-        keys = np.unique(keys[np.append(known, -1)[np.searchsorted(known, keys)] != keys])
-        new = np.zeros(len(keys), MEMBER)
-        new["key"] = keys
-        more = np.zeros(max(series - len(self.series), 0), SERIES)
-        return self._replace(
-            table=self.table.copy(),
-            series=np.concatenate([self.series, more]),
-            members=np.insert(self.members, np.searchsorted(known, keys), new),
-        )
+        known = np.append(self.members["key"], np.iinfo(np.int64).max)
+        keys = np.unique(keys[known[np.searchsorted(known, keys)] != keys])
+        places, more = np.searchsorted(known, keys), max(series - len(self.series), 0)
+        members = _with_blanks(self.members, places)
+        members["key"][places + np.arange(len(keys))] = keys
+        every = _with_blanks(self.series, np.full(more, len(self.series)))
+        return self._replace(table=self.table.copy(), series=every, members=members)
+
+
+def _with_blanks(records: Records, places: Integers) -> Records:
+    """As bytes, since NumPy would copy the records field by field."""
+    whole = np.dtype((np.void, records.itemsize))
+    return np.insert(records.view(whole), places, np.zeros((), whole)).view(records.dtype)
 
 
 def member_key(series: Any, expert: Any) -> Any:

@@ -90,8 +90,6 @@ def _screened(found: Records, past: Past) -> tuple[Records, Past]:
     # These speak for each expert or series that is missing.
     many = whole | (found["check"] == checks.FEW_EXPERTS)
     found["evidence"][many] *= (found["usual"] - found["seen"])[many]
-    # A challenger changes no forecast, and suspending an expert is how to silence it.
-    found = found[~np.append(past.members["shadowed"], False)[found["member"]]]
     found = found[np.argsort(found["time"], kind="stable")]
     certain, ahead = found["check"] == checks.WITHHELD, found["round"] < 0
     kept = certain.copy()

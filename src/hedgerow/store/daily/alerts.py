@@ -1,6 +1,6 @@
 """The alerts of daily runs, whose statistics pass from one checkpoint to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,14 +46,18 @@ class RunAlerts:
         self._findings = np.concatenate([earlier, findings[wanted]])
         return past.to_fields()
 
-    def noticed(self, layout: TableLayout, catalogue: Catalogue) -> Noticed:
+    def noticed(
+        self, layout: TableLayout, catalogue: Catalogue, shadows: Sequence[Hashable] = ()
+    ) -> Noticed:
+        """Nothing is said of the `shadows`, or of those who are retired."""
         findings, series = self._findings.copy(), written(catalogue.series, layout.roles.series)
         issued = findings["round"] >= 0
         findings["round"][issued] = places(
             pl.Series(findings["round"][issued]), layout.items["row"]
         )
         alerts = grouped(findings, catalogue.names, series)
-        alerts = [alert for alert in alerts if alert.expert not in catalogue.retired]
+        silenced = {*catalogue.retired, *shadows}
+        alerts = [alert for alert in alerts if alert.expert not in silenced]
         if self._is_repeat:
             message = "Nothing new was fed, so no round was issued."
             alerts.append(Alert(layout.items["time"].arg_max(), None, None, REPEATED, message))
