@@ -277,13 +277,16 @@ def test_threads_may_share_it():
 def test_memory_does_not_grow_with_rounds():
     forecasts, outcomes = world(rounds=3000)
     combiner = hr.Combiner()
-    play(combiner, forecasts, outcomes)
+    play(combiner, forecasts[:50], outcomes)
     tracemalloc.start()
-    play(combiner, forecasts, outcomes)
-    gc.collect()
-    held, _ = tracemalloc.get_traced_memory()
+    held = []
+    for _ in range(2):  # The first pass fills the window of calls that is kept for alerts.
+        play(combiner, forecasts, outcomes)
+        gc.collect()
+        held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held < 10_000
+    assert held[1] - held[0] < 10_000
+    assert held[1] < 2_000_000
 
 
 def test_a_stream_is_held_to_the_limit_on_pairs_of_experts():

@@ -28,7 +28,10 @@ from hedgerow.stream.values import labelled
 from hedgerow.stream.waiting import Waiting, WaitingRound
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from hedgerow.results import Result
+    from hedgerow.stream.alerts import StreamAlerts
 
 Names = Hashable | Sequence[Hashable]
 _NUMBER = float, int
@@ -57,6 +60,8 @@ class Combiner:
         >>> combiner.weights
         {'arima': 1.0, 'gbm': 0.0}
     """
+
+    _alerts: "StreamAlerts | None"
 
     def __init__(
         self,
@@ -326,6 +331,15 @@ class Combiner:
         with self._turn() as stream:
             return stream.notes
 
+    @property
+    def alerts(self) -> "pl.DataFrame":
+        """What was unlike its own past so far. Nothing is worked out until this is read."""
+        from hedgerow.stream.alerts import StreamAlerts
+
+        with self._turn() as stream:
+            self._alerts = self._alerts or StreamAlerts()
+            return self._alerts.read(stream, self._log.calls if self._log else None)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the state for `load`, waiting forecasts too. It is written whole or not at all."""
         if self._log and self._log.path and Path(path).resolve() == self._log.path.resolve():
@@ -345,7 +359,11 @@ class Combiner:
 
     def __getstate__(self) -> Snapshot:
         with self._lock:
-            return (self._log or self._stream).snapshot()._replace(max_waiting=self.max_waiting)
+            saved = (self._log or self._stream).snapshot()
+            if (progress := saved.progress) and not self._log:
+                arrays = {**progress.arrays, **self._stream.recent.to_fields(self._stream)}
+                saved = saved._replace(progress=progress._replace(arrays=arrays))
+            return saved._replace(max_waiting=self.max_waiting)
 
     def __setstate__(self, saved: Snapshot) -> None:
         log = StreamLog(saved.record, saved.rule, saved.kind.loss) if saved.record else None
@@ -375,6 +393,7 @@ class Combiner:
     ) -> None:
         self.rule, self.max_waiting, self.expire_after = stream.rule, max_waiting, expire_after
         self._stream, self._log, self._lock = stream, log, threading.Lock()
+        self._alerts = None
 
     def _turn(self) -> AbstractContextManager[Stream]:
         return self._log.turn(self.expire_after) if self._log else self._locked()

@@ -17,6 +17,7 @@ from hedgerow.stream import snapshot
 from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.learner import Learner, SeriesStandings
 from hedgerow.stream.method import Method, context_values
+from hedgerow.stream.recent import RecentCalls
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.values import Banded, Block, Kind
 from hedgerow.stream.waiting import Queues, WaitingRound
@@ -38,6 +39,7 @@ class Stream:
         if saved.progress:
             program = program_for(saved.rule, saved.kind.loss, saved.method.extras)
             self._learner, self.waiting = snapshot.resume(program, saved.progress)
+        self.recent = RecentCalls(saved.progress.arrays if saved.progress else {})
         self.adopt(saved.method)
 
     def adopt(self, method: Method) -> None:
@@ -129,7 +131,11 @@ class Stream:
             contents = buffer.bytes.tobytes()
             if event.replaces is not None:
                 self.waiting.remove(self.waiting.newest(series))
-            self.waiting.add(WaitingRound(series, event.key, buffer, contents, event.items))
+            round_ = WaitingRound(series, event.key, buffer, contents, event.items)
+            self.waiting.add(round_)
+            self.recent.fit(len(learner.series), len(contents))
+            self.recent.calls.append((round_, (), (*shadows,), event.replaces is not None))
+            self.recent.rounds += event.replaces is None
         return kind
 
     def issue_numbers(self, forecasts: ByName, key: Hashable, series: Hashable) -> float | None:
@@ -150,7 +156,9 @@ class Stream:
         except (struct.error, OverflowError):
             return None
         learner.run(buffer.issuing)
-        self.waiting.add(WaitingRound(series, key, buffer, buffer.bytes.tobytes()))
+        self.waiting.add(round_ := WaitingRound(series, key, buffer, buffer.bytes.tobytes()))
+        self.recent.calls.append((round_,))
+        self.recent.rounds += 1
         if self._has_band:
             return Banded.of(buffer.first_issued[0], _intervals(learner, buffer), 0)
         return buffer.first_issued[0]
@@ -163,6 +171,7 @@ class Stream:
         buffer.first_outcome[0] = outcome
         self._quick.run(buffer.learning)
         self.waiting.remove(round_)
+        self.recent.calls.append((round_, (outcome,)))
         return True
 
     def forecasts_of(self, round_: WaitingRound) -> Block:
@@ -222,6 +231,7 @@ class Stream:
         if idle := len(given) - np.count_nonzero(~np.isnan(targets[:, 0])):
             self._counts[f"outcomes teach nothing under {loss.name} loss"] += int(idle)
         round_.delivered |= frozenset(given)
+        self.recent.calls.append((round_, outcomes))
         if len(round_.delivered) == len(items):
             self.waiting.remove(round_)
 
