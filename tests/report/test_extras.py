@@ -67,6 +67,21 @@ def test_explain_says_who_is_trusted_in_the_context(result):
         assert ("For the earlier forecast, sky was" in said) == (day != result.table["time"].max())
 
 
+@pytest.mark.parametrize(
+    ("context", "values"),
+    [
+        (["wet", None, "dry"] * 20, ["missing", "dry", "wet"]),
+        ([10, 9, np.nan] * 20, ["missing", "9", "10"]),
+        (np.arange(60) + 100.0, [f"{low} to {low + 11}" for low in range(100, 160, 12)]),
+    ],
+)
+def test_an_array_runs_band_and_contexts(context, values):
+    run = hr.combine(noise(60, 2), noise(60), intervals=80, context=context, row_weight=range(60))
+    assert run.plot.contexts().data["value"].unique(maintain_order=True).to_list() == values
+    np.testing.assert_allclose(run.plot.forecast().data["outer_high"], run.intervals["hi-80"])
+    assert "Where context 0 is " in str(run.explain())
+
+
 def test_a_shadow_expert_is_marked_and_changes_nothing_that_is_shown(result, text):
     row = result.scores.filter(name="trial").row(0, named=True)
     assert "trial (shadow) 0% " in text

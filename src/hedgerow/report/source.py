@@ -72,6 +72,9 @@ class FinishedArrays(Protocol):
     predictions: Floats
     notes: tuple[str, ...]
 
+    @property
+    def context(self) -> np.ndarray | None: ...
+
 
 Finished = FinishedTable | FinishedArrays
 
@@ -334,9 +337,16 @@ def _of_run(run: FinishedArrays) -> Source:
         keys=times.to_frame(),
         order=rows,
         classes=tuple(map(str, range(loss.columns))) if isinstance(loss, Classes) else None,
+        contexts=pl.DataFrame() if run.context is None else _contexts(run.context[rows]),
         notes=(*run.notes, *_gaps(run, rows)),
         timing=f"Each outcome was used with a delay of {run.delay}. Rounds count from 0.",
     )
+
+
+def _contexts(given: np.ndarray) -> pl.DataFrame:
+    """As text, since a column may mix it with numbers."""
+    columns = {f"context {k}": [*map(str, column)] for k, column in enumerate(given.T)}
+    return pl.DataFrame(columns).select(pl.all().replace(["None", "nan"], None))
 
 
 def _gaps(run: FinishedArrays, rows: Integers) -> list[str]:
