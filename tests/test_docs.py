@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from hedgerow.cli.app import app
 from tests import manual
 
 ROOT = Path(__file__).parents[1]
@@ -74,6 +75,17 @@ def test_refreshing_fills_in_outputs_and_keeps_excerpts():
 def test_links_lead_somewhere(page):
     links = LINK.findall(page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
+def test_the_manual_names_every_command_and_flag(command):
+    text = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
+    assert f"`hedgerow {command}" in (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
+    named = {*re.findall(r"(?<!\w)--?[a-z-]+", text)}
+    named |= {f"--{option.replace('_', '-')}" for option in re.findall(r"`(\w+)`", text)}
+    arguments = app[command].assemble_argument_collection()
+    flags = [argument.names for argument in arguments if argument.show]
+    assert [names for names in flags if names[0].startswith("-") and not named & {*names}] == []
 
 
 @pytest.mark.parametrize("name", WITH_DOCTESTS)
