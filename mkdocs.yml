@@ -24,12 +24,15 @@ nav:
       - hubs.md
       - models.md
       - challengers.md
+      - morning.md
       - streams.md
   - Topics:
       - tables.md
       - files.md
       - arrays.md
       - distributions.md
+      - intervals.md
+      - context.md
       - evaluate.md
       - totals.md
       - report.md
@@ -54,6 +57,7 @@ nav:
       - file-reference.md
       - hub-reference.md
       - compare-reference.md
+      - alerts.md
       - state-reference.md
       - format.md
   - Theory and measurements:
