@@ -16,11 +16,15 @@ from hedgerow.stream import archive
 FOLDER = Path(__file__).parents[1] / "tests" / "store" / "fixtures"
 #: Day, two experts' forecasts, and the outcome. The last day is left waiting.
 DAYS = [(1, 10.0, 20.0, 12.0), (2, 11.0, 19.0, 13.0), (3, 12.0, 21.0, 11.0), (4, 10.0, 18.0, None)]
+#: Neither these nor the reissues change what is combined.
+EXTRAS = {"shadow": "new", "intervals": 80}
 
 
 def stream(combiner):
     for day, low, high, outcome in DAYS:
-        combiner.predict({"low": low, "high": high}, key=day, series="shop")
+        said = {"low": low, "high": high} | dict.fromkeys(combiner.shadows, 99)
+        combiner.predict(said | {"high": None}, key=day, series="shop")
+        combiner.predict(said, key=day, series="shop", reissue=True)
         if outcome is not None:
             combiner.update(outcome, key=day)
     return combiner
@@ -28,10 +32,13 @@ def stream(combiner):
 
 def daily_runs(path):
     table = pl.DataFrame(DAYS, ["time", "low", "high", "outcome"], orient="row")
-    table = table.with_columns(series=pl.lit("shop"))
+    table = table.with_columns(series=pl.lit("shop"), new=99)
     for day in (3, 4):
         outcome = pl.when(pl.col("time") < day).then("outcome")
-        hr.combine_table(table.head(day).with_columns(outcome), state=path)
+        today = table.head(day).with_columns(outcome)
+        early = today.with_columns(pl.when(pl.col("time") < day).then("high"))
+        hr.combine_table(early, state=path, **EXTRAS)
+        hr.combine_table(today, state=path, reissue=True)
 
 
 def quantiles(path):
@@ -47,9 +54,11 @@ def quantiles(path):
 MAKERS = {
     f"quantiles-{archive.VERSION}.combiner": quantiles,
     f"table-{VERSION}.db": daily_runs,
-    f"service-{VERSION}.db": lambda path: stream(hr.Combiner.open(path)).close(),
+    f"service-{VERSION}.db": lambda path: stream(hr.Combiner.open(path, **EXTRAS)).close(),
     f"auto-{archive.VERSION}.combiner": lambda path: stream(hr.Combiner()).save(path),
-    f"mlpol-{archive.VERSION}.combiner": lambda path: stream(hr.Combiner("mlpol")).save(path),
+    f"mlpol-{archive.VERSION}.combiner": lambda path: stream(
+        hr.Combiner("mlpol", shadow="new")
+    ).save(path),
 }
 
 for name, make in MAKERS.items():

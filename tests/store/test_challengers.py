@@ -45,7 +45,7 @@ def test_a_shadow_changes_nothing_until_it_is_promoted_with_its_record(state):
 
 
 def test_the_intervals_after_a_promotion_are_as_if_it_had_taken_part_all_along(state):
-    fed = FORECASTS.filter(item=0), OUTCOMES.filter(item=0)
+    fed = FORECASTS, OUTCOMES
     feed_all(state, *fed, range(5), shadow="m8", intervals=80)
     change(state, "promote", "m8")
     expected = backtest(*fed, intervals=80).table.filter(time=5)
@@ -93,6 +93,16 @@ def test_a_vendor_is_suspended_and_the_morning_reissued(cli):
     assert shown.out.endswith("1,6.0,\n")
     assert "shadow: 'wild'" in shown.err
     assert "Restored 'wild'" in cli("state", "s.db", "--restore", "wild").err
+
+
+def test_predict_leaves_out_shadows_and_the_retired_and_refuses_learnt_rounds(state):
+    table = pl.DataFrame({"time": [1, 2], "a": 1, "b": 3, "old": 7, "new": 9, "outcome": 2})
+    hr.combine_table(table, state=state, shadow="new", rule="mean")
+    contents.retire(state, "old")
+    run = hr.combine_table(pl.DataFrame({"time": 3, "a": 1, "outcome": None}), state=state)
+    assert run.predict(table.head(1).drop("time", "outcome"))["combined"].item() == 2
+    with pytest.raises(hr.InputError, match="is not new"):
+        run.predict(table.head(1))
 
 
 def rounds(count):

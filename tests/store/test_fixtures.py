@@ -15,6 +15,7 @@ from tests.store import contents
 #: What the files were fed, and then day 4's outcome and day 5's forecasts.
 FORECASTS = [[10, 20], [11, 19], [12, 21], [10, 18], [9, 17]]
 OUTCOMES = [12, 13, 11, 10, None]
+EACH_FORMAT = pytest.mark.parametrize("number", [1, 2])
 
 
 @pytest.fixture
@@ -32,9 +33,12 @@ def expected(rule):
     return pytest.approx(hr.combine(FORECASTS, OUTCOMES, rule).predictions[-1], rel=1e-9)
 
 
-def test_a_tables_state(copy):
+@EACH_FORMAT
+def test_a_tables_state(number, copy):
     today = pl.DataFrame({"time": [4, 5], "low": [10, 9], "high": [18, 17], "outcome": [10, None]})
-    result = hr.combine_table(today.with_columns(series=pl.lit("shop")), state=copy("table-1.db"))
+    result = hr.combine_table(
+        today.with_columns(series=pl.lit("shop")), state=copy(f"table-{number}.db")
+    )
     assert result.pending["combined"].item() == expected("auto")
     assert result.history.table["outcome"].to_list() == OUTCOMES
     assert result.history.table["combined"][0] == 15
@@ -65,14 +69,16 @@ def test_a_repeated_hour_that_was_keyed_a_minute_later(copy):
     assert contents.read(state).table.equals(before.table)
 
 
-def test_a_services_state(copy):
-    with hr.Combiner.open(copy("service-1.db")) as combiner:
+@EACH_FORMAT
+def test_a_services_state(number, copy):
+    with hr.Combiner.open(copy(f"service-{number}.db")) as combiner:
         assert combiner.predict({"low": 10, "high": 20}, key=1, series="shop") == 15
         assert day_five(combiner) == expected("auto")
 
 
-def test_a_saved_combiner(copy):
-    assert day_five(hr.Combiner.load(copy("mlpol-1.combiner"))) == expected("mlpol")
+@EACH_FORMAT
+def test_a_saved_combiner(number, copy):
+    assert day_five(hr.Combiner.load(copy(f"mlpol-{number}.combiner"))) == expected("mlpol")
 
 
 @pytest.mark.filterwarnings("error")
@@ -86,13 +92,24 @@ def test_a_saved_combiner_of_a_rule_that_has_changed_keeps_what_it_learnt(copy):
 
 
 @pytest.mark.filterwarnings("error")
-def test_saved_quantiles_keep_what_was_learnt_and_their_waiting_forecast(copy):
-    combiner = hr.Combiner.load(copy("quantiles-1.combiner"))
+@EACH_FORMAT
+def test_saved_quantiles_keep_what_was_learnt_and_their_waiting_forecast(number, copy):
+    combiner = hr.Combiner.load(copy(f"quantiles-{number}.combiner"))
     assert combiner.weights["low"] > 0.6
     issued = combiner.waiting[0].combined
     assert 7 <= issued[0] < issued[1] < issued[2] < 18
     combiner.update(10, key=4)
     assert 8 < combiner.predict({"low": [6, 9, 12], "high": [14, 17, 20]}, series="shop")[1] < 13
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_second_format_keeps_what_was_learnt_and_its_shadows(copy):
+    assert hr.Combiner.load(copy("auto-2.combiner")).weights["low"] > 0.6
+    assert hr.Combiner.load(copy("mlpol-2.combiner")).shadows == ["new"]
+    for name in "table-2.db", "service-2.db":
+        history = contents.read(copy(name)).history
+        assert history.scores.filter(kind="shadow")["name", "forecasts"].rows() == [("new", 3)]
+        assert history.table["combined-hi-80"][-1] > history.table["combined"][-1]
 
 
 def version(path):

@@ -447,8 +447,9 @@ class Combiner:
     def _issue(
         self, event: Issue, context: Any, row_weight: Any, dry_run: bool, reissue: bool
     ) -> list[Any]:
-        event.context = read_context(context, event.items)
-        event.row_weight = read_weights(row_weight, event.items)
+        if context is not None or row_weight is not None:
+            event.context = read_context(context, event.items)
+            event.row_weight = read_weights(row_weight, event.items)
         with self._turn() as stream:
             waiting = stream.waiting.get(event.series, event.key)
             if reissue and (replaced := to_reissue(event, stream)):

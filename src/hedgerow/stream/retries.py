@@ -34,7 +34,9 @@ def check_repeat(event: Issue, stream: Stream, past: LoggedRound | WaitingRound)
             n: x for each in past.backtests for n, x in _by_expert(each, stream).items()
         }
     added = (now.keys() - known.keys()) & {*shadows.challengers}
-    is_whole = now.keys() >= first.keys() or (now and now.keys() <= {*shadows.challengers})
+    is_whole = now.keys() >= first.keys() - {*shadows.now} or (
+        now and now.keys() <= {*shadows.challengers}
+    )
     if not (
         items == event.items
         and is_whole

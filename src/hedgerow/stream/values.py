@@ -165,6 +165,8 @@ class Kind:
         return list(rows)
 
     def _forecast(self, name: Hashable, value: Any) -> list[float]:
+        if type(value) is float and not self.labels:
+            return [value]
         who = f"The forecast of {name!r}"
         if not is_several(value):
             number = as_number(value, who)

@@ -47,7 +47,7 @@ class RunAlerts:
         return past.to_fields()
 
     def noticed(
-        self, layout: TableLayout, catalogue: Catalogue, shadows: Sequence[Hashable] = ()
+        self, layout: TableLayout, catalogue: Catalogue, shadows: Sequence[Hashable]
     ) -> Noticed:
         """Nothing is said of the `shadows`, or of those who are retired."""
         findings, series = self._findings.copy(), written(catalogue.series, layout.roles.series)

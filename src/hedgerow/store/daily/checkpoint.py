@@ -19,6 +19,8 @@ from hedgerow.store import npz
 from hedgerow.store.frames import from_bytes, to_bytes
 from hedgerow.timing.periods import Evidence
 
+_PER_SERIES = "turns", "last", "judged"
+
 
 class Position(NamedTuple):
     """How far each series has come."""
@@ -27,24 +29,28 @@ class Position(NamedTuple):
     """Its rounds so far."""
     last: Floats = np.empty(0)
     """The time of the latest."""
+    judged: Floats = np.empty(0)
+    """The time of the latest that has an outcome."""
     evidence: Evidence = Evidence()
 
     def padded(self, count: int) -> "Position":
         new = count - len(self.turns)
-        turns, last = np.pad(self.turns, (0, new)), np.append(self.last, np.full(new, -np.inf))
-        return Position(turns, last, self.evidence)
+        last, judged = (np.append(each, np.full(new, -np.inf)) for each in (self.last, self.judged))
+        return Position(np.pad(self.turns, (0, new)), last, judged, self.evidence)
 
     def after(self, items: pl.DataFrame, evidence: Evidence) -> "Position":
-        turns, last, series = self.turns.copy(), self.last.copy(), items["series"].to_numpy()
+        turns, last, judged = self.turns.copy(), self.last.copy(), self.judged.copy()
+        series, time = items["series"].to_numpy(), items["time"].to_numpy()
         np.maximum.at(turns, series, items["turn"].to_numpy() + 1)
-        np.maximum.at(last, series, items["time"].to_numpy())
-        return Position(turns, last, evidence)
+        np.maximum.at(last, series, time)
+        np.maximum.at(judged, series, np.where(items["outcome"].is_null(), -np.inf, time))
+        return Position(turns, last, judged, evidence)
 
     def without(self, latest: pl.DataFrame) -> "Position":
         """Just before these items, which are their series' latest rounds."""
         turns, last, series = self.turns.copy(), self.last.copy(), latest["series"].to_numpy()
         turns[series], last[series] = turns[series] - 1, np.nextafter(last[series], -np.inf)
-        return Position(turns, last, self.evidence)
+        return self._replace(turns=turns, last=last)
 
     def lies_before(self, items: pl.DataFrame) -> Flags:
         return np.asarray(items["turn"].to_numpy() >= self.turns[items["series"].to_numpy()])
@@ -75,7 +81,7 @@ class DailyCheckpoint:
     @classmethod
     def of(cls, extent: Extent, position: Position, engine: Checkpoint, unlearnt: Batch) -> Self:
         arrays = fields.to_fields(engine)
-        arrays |= {"position/turns": position.turns, "position/last": position.last}
+        arrays |= {f"position/{name}": getattr(position, name) for name in _PER_SERIES}
         targets = position.evidence._asdict()
         arrays["evidence/timed"] = targets.pop("timed")
         # As frames they are compressed.
@@ -112,7 +118,8 @@ class DailyCheckpoint:
             return Position()
         targets = {each.name: each.to_numpy() for each in self._frame("evidence/targets")}
         evidence = Evidence(**targets, timed=self.arrays["evidence/timed"])
-        return Position(self.arrays["position/turns"], self.arrays["position/last"], evidence)
+        turns, last, judged = (self.arrays[f"position/{name}"] for name in _PER_SERIES)
+        return Position(turns, last, judged, evidence)
 
     @cached_property
     def unlearnt(self) -> Batch:

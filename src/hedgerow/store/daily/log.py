@@ -15,7 +15,16 @@ from hedgerow.engine.backtest import Resumption, Trace, backtest
 from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.engine.program import Program, program_for
 from hedgerow.results import Result
-from hedgerow.rounds.batch import ADJUSTMENT, INTERVAL, WRITTEN, Batch, among, cells, places
+from hedgerow.rounds.batch import (
+    ADJUSTMENT,
+    INTERVAL,
+    WRITTEN,
+    Batch,
+    among,
+    cells,
+    places,
+    written,
+)
 from hedgerow.rounds.replay import replay
 from hedgerow.rounds.shadows import DONE, Change
 from hedgerow.shapes import Floats, Integers
@@ -28,6 +37,7 @@ from hedgerow.store.frames import stacked
 from hedgerow.store.history import IssuedResult, LoggedResult, suited
 from hedgerow.store.log import SPACING, EventLog, SavedCheckpoint, agree
 from hedgerow.store.segments import Segments
+from hedgerow.tables.extension import Past
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.schedule import Scheduled
 from hedgerow.timing.periods import Evidence
@@ -69,7 +79,7 @@ class DailyLog(EventLog):
     @property
     def fingerprint(self) -> str:
         promotions = self.settings.shadows.promotions
-        return f"4-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
+        return f"5-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
 
     @property
     def has_new_method(self) -> bool:
@@ -162,6 +172,14 @@ class DailyLog(EventLog):
             unknown = np.full(len(standings.weight), np.nan)
             standings = replace(standings, regret=unknown, certificate=unknown)
         return self.catalogue.named(standings, self.settings.shadows.now)
+
+    def past(self) -> Past:
+        """For combining rows that are not logged."""
+        catalogue, roles, judged = self.catalogue, self.settings.roles, self.position().judged
+        final = self._run(self._head, self._head.unlearnt).trace.final
+        keys = written(catalogue.series, [*dict.fromkeys([*roles.series, *roles.pool])])
+        times = self.settings.times(pl.Series(judged).replace(-np.inf, None))
+        return Past(final, catalogue.names, keys, catalogue.pools, times)
 
     def retire(self, name: str) -> str:
         self.catalogue.retire(name, self.segments.run + 1)

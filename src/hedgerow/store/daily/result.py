@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
 from typing import Any
@@ -10,6 +12,7 @@ from hedgerow.results import Result
 from hedgerow.store.daily.log import DailyLog
 from hedgerow.store.history import AsIssued, IssuedResult
 from hedgerow.tables.alerts import Noticed
+from hedgerow.tables.options import several
 from hedgerow.tables.prepared import Prepared
 
 
@@ -26,7 +29,9 @@ class RunResult(IssuedResult):
         self._is_old = is_old
         #: Gives the log, also once the run is over.
         self.open_log: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
-        self._noticed = partial(log.alerts.noticed, prepared.layout, log.catalogue)
+        self._noticed = partial(
+            log.alerts.noticed, prepared.layout, log.catalogue, log.settings.shadows.now
+        )
 
     @cached_property
     def noticed(self) -> Noticed:
@@ -71,7 +76,16 @@ class RunResult(IssuedResult):
         self.history.report(path, title)
 
     def predict(self, frame: Any) -> Any:
-        return self.history.predict(frame)
+        twin, layout, options = copy(self), self.prepared.layout, self.prepared.options
+        with self.open_log() as log:
+            twin._past, twin._threads, experts = log.past(), log.threads, log.catalogue
+        # The new rows may have experts whom this run lacked.
+        roles = (
+            layout.roles if layout.roles.long else replace(layout.roles, experts=(*experts.names,))
+        )
+        options = replace(options, shadow=[*several(options.shadow), *experts.retired])
+        twin.prepared = replace(self.prepared, layout=replace(layout, roles=roles), options=options)
+        return Result.predict(twin, frame)
 
     def _repr_html_(self) -> None:
         """Showing a run in a notebook should not read the whole file."""
