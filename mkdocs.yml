@@ -3,6 +3,9 @@ theme: readthedocs
 validation:
   omitted_files: warn
   anchors: warn
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences  # Shows the name of an example's file above it.
 plugins:
   - search
   - mkdocstrings:
