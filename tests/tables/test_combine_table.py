@@ -221,3 +221,8 @@ def test_a_worker_forked_after_polars_ran_is_told_to_spawn(monkeypatch):
     fork = multiprocessing.get_context("fork")
     with fork.Pool(1) as pool, pytest.raises(InputError, match="spawn"):
         pool.apply_async(hr.combine_table, ["sales.csv"]).get(60)
+
+
+def test_predict_before_any_outcome_is_known():
+    frame = pl.DataFrame({"time": [1, 2], "a": [1.0, 2.0], "b": [3.0, 6.0], "outcome": None})
+    assert combine(frame[:1]).predict(frame[1:])["combined"].to_list() == [4]

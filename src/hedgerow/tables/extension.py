@@ -167,4 +167,4 @@ def _refuse_earlier_rounds(rows: Rows, item: Integers, judged: pl.Series) -> Non
 
 def _at(values: pl.Series, places: Integers) -> pl.Series:
     """Null for a place that it does not have."""
-    return values[pl.Series(places).set(pl.Series((places < 0) | (places >= len(values))), None)]
+    return values.gather(np.where(places < 0, len(values), places), null_on_oob=True)
