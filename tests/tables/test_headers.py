@@ -96,11 +96,30 @@ def test_darts_parameters_are_no_experts():
     assert combine(frame).table["combined"].equals(combine(BASE).table["combined"])
 
 
-@pytest.mark.parametrize(("low", "high"), [("lower", "upper"), ("low", "high"), ("Min", "Max")])
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [("lower", "upper"), ("low", "high"), ("Min", "Max"), ("lcl", "ucl"), ("unten", "oben")],
+)
 def test_bounds_of_no_stated_level_are_no_experts(low, high):
     bounds = {f"a_{low}": pl.col("a") - 1, f"a_{high}": pl.col("a") + 1}
     with pytest.raises(InputError, match=f"'a_{low}', 'a_{high}' seem to be quantiles"):
         combine(BASE.with_columns(**bounds))
+
+
+def test_lopsided_bounds_show_by_enclosing_the_outcomes():
+    frame = BASE.with_columns(**{"下限 a": pl.col("a") - 20, "a (plafond)": pl.col("a") + 50})
+    with pytest.raises(InputError, match=r"'下限 a', 'a \(plafond\)' seem to be quantiles"):
+        combine(frame)
+    assert combine(frame, experts=["a", "下限 a", "a (plafond)"]).standings.height == 3
+
+
+@pytest.mark.parametrize("names", [("ets_low_alpha", "ets_high_alpha"), ("ets_slow", "ets_fast")])
+def test_a_models_variants_stay_experts_though_a_trend_keeps_them_in_order(names):
+    alphas = {names[0]: 0.1, "ets": 0.4, names[1]: 0.8}
+    smoothed = {n: pl.col("outcome").ewm_mean(alpha=alpha).shift() for n, alpha in alphas.items()}
+    frame = pl.DataFrame({"outcome": np.arange(40.0) ** 1.5}).with_columns(**smoothed)[2:]
+    assert (np.diff(frame[[*alphas]].to_numpy()) > 0).all()
+    assert set(combine(frame).standings["expert"]) == {*alphas}
 
 
 def test_a_loss_at_one_level_takes_that_levels_columns():

@@ -29,6 +29,9 @@ _LOWER, _UPPER = (
     ("upper", "upr", "ub", "high", "hi", "max"),
 )
 _BOUND = re.compile(rf"(.*[\W_]|)({'|'.join(_LOWER + _UPPER)})([\W_\d].*|)", re.IGNORECASE)
+#: Before another word, these tell a model's setting, as in ets_low_alpha and rf_max_depth.
+_SETTING = re.compile(r".+[\W_](low|high|min|max)[\W_]+[^\W\d_]+", re.IGNORECASE)
+BOUNDS_REMEDY = "put the interval's coverage in their headers, as in ets-lo-80 and ets-hi-80"
 #: Alone, these name forecasts in their own right.
 _SCENARIOS = "low", "high"
 #: With fewer, they may be one model at several settings, such as ses_0.1 and ses_0.9.
@@ -70,7 +73,7 @@ def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> N
         return
     stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
     for at, (name, meaning) in enumerate(roles.forecasts.items()):
-        if plain(name) in _SCENARIOS:
+        if plain(name) in _SCENARIOS or _SETTING.fullmatch(name):
             continue
         if meaning.expert == name and (parts := _BOUND.fullmatch(name)):
             stems["bounds", parts[1] + parts[3]][0.25 if parts[2].lower() in _LOWER else 0.75] = at
@@ -85,15 +88,19 @@ def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> N
     for (kind, rest), names in ordered.items():
         remedy = f"describe their headers with {spell('columns')}, such as {{expert}}_{{level}}"
         if kind == "bounds":
-            remedy = "put the interval's coverage in their headers, as in ets-lo-80 and ets-hi-80"
+            remedy = BOUNDS_REMEDY
         elif plain(rest) in ("", "q", "p"):
             remedy = f"name the column that says whose with {spell('expert')}"
         elif len(ordered) == 1 and len(names) < _ENOUGH_LEVELS:
             continue
-        raise InputError(
-            f"The columns {listing(names)} seem to be quantiles, and not experts. If so, {remedy}. "
-            f"Or list the real experts with {spell('experts')}."
-        )
+        raise seem_quantiles(names, remedy)
+
+
+def seem_quantiles(names: list[str], remedy: str) -> InputError:
+    return InputError(
+        f"The columns {listing(names)} seem to be quantiles, and not experts. If so, {remedy}. "
+        f"Or list the real experts with {spell('experts')}."
+    )
 
 
 def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
