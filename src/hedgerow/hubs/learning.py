@@ -1,22 +1,95 @@
-"""The rule's run over one question, and its results in the hub's terms."""
+"""The rule's run over one question: a long table goes in, and the hub's cells come out."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from hedgerow.hubs.question_table import QuestionTable
+from hedgerow.errors import InputError
+from hedgerow.hubs import calendar
+from hedgerow.hubs.config import Question, as_date
+from hedgerow.hubs.outcomes import Matcher, TaskOutcomes
+from hedgerow.hubs.season import Season
 from hedgerow.hubs.submission import within_limits
 from hedgerow.results import Result
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats
+from hedgerow.tables.options import Options
+from hedgerow.tables.prepared import Prepared, pack_rows
+from hedgerow.tables.roles.resolve import resolve
+from hedgerow.tables.rows.clean import clean
+from hedgerow.tables.samples.draws import SUMMARY_LEVELS
+
+#: For each output type: the role of output_type_id, and the loss.
+_FORMS = {
+    "quantile": ("level", "pinball"),
+    "sample": ("level", "pinball"),
+    "pmf": ("category", "log"),
+    "cdf": ("threshold", "brier"),
+    "mean": (None, "square"),
+    "median": (None, "absolute"),
+}
+#: Quantiles keep their meaning on another scale. Means and probabilities do not.
+_SCALABLE = ("quantile", "median", "sample")
+#: Outcomes are of another quantity if more than this share lie outside the range of the forecasts.
+_MOST_OUTSIDE = 0.1
+#: Scenario hubs ask for the levels 0 and 1, which are learnt as the nearest that a rule takes.
+_LEAST_LEVEL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class QuestionRun(QuestionTable):
+class QuestionRun:
+    season: Season
+    question: Question
     rule: Rule
     threads: int | None
+
+    @cached_property
+    def share(self) -> str | None:
+        """The task id over which this target's forecasts sum to 1."""
+        is_amount = self.question.output_type not in ("pmf", "cdf")
+        return self.season.share(self.question.target) if is_amount else None
+
+    @cached_property
+    def form(self) -> str:
+        """The output type that it is learnt as. A few counts cannot judge a share's spread."""
+        kind = self.question.output_type
+        return "mean" if self.share and kind == "sample" else kind
+
+    @property
+    def on_log_scale(self) -> bool:
+        return self.season.choices.log_scale and self.form in _SCALABLE and not self.share
+
+    def scaled(self, values: Floats) -> Floats:
+        """Values on the scale of learning and scoring."""
+        if self.on_log_scale and (values <= -1).any():
+            raise InputError(
+                f"--scale log takes log(1 + x), and {self.question} has the value "
+                f"{np.nanmin(values):g}. Leave the flag out."
+            )
+        return np.log1p(values) if self.on_log_scale else values
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The forecasts that are combined."""
+        requests = self.season.hub.requests_of(self.question)
+        return self.season.eligible.filter(pl.col("request").is_in(requests))
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """The cells that some expert forecast, each with the number of its `task`."""
+        cells = self.season.forecasts.cells[self.rows["cell"].unique().sort()]
+        return cells.with_columns(task=pl.struct(self.season.hub.task_ids).rank("dense") - 1)
+
+    @cached_property
+    def tasks(self) -> pl.DataFrame:
+        hub = self.season.hub
+        tasks = self.cells.unique("task", keep="first").sort("task")
+        tasks = tasks.select("task", "request", *hub.task_ids)
+        return calendar.with_dates(hub, self.question.time_unit, tasks)
 
     @cached_property
     def result(self) -> Result:
@@ -98,3 +171,100 @@ class QuestionRun(QuestionTable):
     def _whole(self) -> list[str]:
         """The task ids of forecasts that go together: a task's, or those of a share's classes."""
         return [name for name in self.season.hub.task_ids if name != self.share]
+
+    @cached_property
+    def _labels(self) -> dict[str, float | str]:
+        """The levels, classes or thresholds. Thresholds such as weeks go by their place."""
+        hub = self.season.hub
+        if self.form not in ("quantile", "pmf", "cdf"):
+            return {}
+        listed = (hub.requests[at].output_type_ids for at in hub.requests_of(self.question))
+        ids = pl.Series([each for names in listed for each in names]).unique(maintain_order=True)
+        if self.form == "pmf":
+            return {each: each for each in ids if each in self.cells["output_type_id"]}
+        numbers = ids.cast(pl.Float64, strict=False)
+        if self.form == "quantile":
+            numbers = numbers.clip(_LEAST_LEVEL, 1 - _LEAST_LEVEL)
+        return dict(
+            zip(ids, map(float, range(len(ids))) if numbers.has_nulls() else numbers, strict=True)
+        )
+
+    @property
+    def _label(self) -> pl.Expr:
+        return pl.col("output_type_id").replace_strict(self._labels)
+
+    @cached_property
+    def _roles(self) -> tuple[list[str], list[str]]:
+        """The series, and the items. The classes of a share are items, and so share weights."""
+        hub = self.season.hub
+        series = list(dict.fromkeys(n for n in (*hub.series, "horizon") if n != self.share))
+        items = [self.share] if self.share else []
+        if self.tasks.select(hub.round_id, *series, *items).is_duplicated().any():
+            items = [name for name in hub.task_ids if name not in (hub.round_id, *series)]
+        return series, items
+
+    @cached_property
+    def _keys(self) -> pl.DataFrame:
+        series, items = self._roles
+        labels = pl.col(*series, *items).cast(pl.Categorical)
+        return self.tasks.select(as_date(self.season.hub.round_id), labels)
+
+    def _prepared(self) -> Prepared:
+        (series, items), (role, loss) = self._roles, _FORMS[self.form]
+        known, versions = self._outcomes()
+        cell: dict[str, Any] = {role: "output_type_id"} if role else {}
+        options = Options(
+            time=self.season.hub.round_id,
+            series=series,
+            item=items,
+            expert="model_id",
+            forecast="value",
+            outcome="outcome",
+            known="known",
+            as_of="as_of" if "as_of" in versions else None,
+            loss=loss,
+            missing=[],
+            **cell,
+        )
+        frame = self._long_table(self._keys)
+        outcomes = self._keys.with_columns(known)[versions["task"]].hstack(versions.drop("task"))
+        # A hub has checked its own names, and may leave a task id empty, unlike `prepare`.
+        roles = resolve(frame, options, outcomes)
+        return pack_rows(clean(frame, roles, options, outcomes), options)
+
+    def _long_table(self, keys: pl.DataFrame) -> pl.DataFrame:
+        place = self.cells["cell"].search_sorted(self.rows["cell"])
+        rows = self.rows.select("model_id", "value", task=self.cells["task"][place])
+        if self._labels:
+            labels = self.cells.select(self._label).cast({pl.String: pl.Categorical})
+            rows = rows.hstack(labels[place])
+        if self.form == "sample":
+            summaries = self.season.forecasts.summaries
+            quantiles = summaries["quantiles"][self.rows["summary"]].to_numpy()
+            rows = rows[np.arange(rows.height).repeat(len(SUMMARY_LEVELS))].with_columns(
+                value=quantiles.ravel(), output_type_id=np.tile(SUMMARY_LEVELS, rows.height)
+            )
+        rows = rows.with_columns(value=self.scaled(rows["value"].to_numpy()))
+        return keys[rows["task"]].hstack(rows.drop("task"))
+
+    def _outcomes(self) -> TaskOutcomes:
+        season, hub = self.season, self.season.hub
+        matcher = Matcher(hub, self.question, self.tasks, self._labels, self.share, season.notify)
+        known, versions = matcher.find(season.sources)
+        if not season.choices.backtest:
+            day = date.fromisoformat(season.day)
+            seen = (column <= day for column in versions.select(pl.col("^as_of$")))
+            versions = versions.filter(known[versions["task"]] <= day, *seen)
+        if self.form in ("pmf", "cdf"):
+            return TaskOutcomes(known, versions)
+        limits = hub.of_request("minimum"), hub.of_request("maximum")
+        judged = versions.with_columns(self.tasks["request"][versions["task"]])
+        outside = judged.filter(~pl.col("outcome").is_between(*limits))
+        if outside.height > _MOST_OUTSIDE * versions.height:
+            season.notify(
+                f"{self.question}: outcomes such as {outside['outcome'][0]:g} lie outside the "
+                "range in tasks.json, so they measure something else, and nothing is learnt."
+            )
+            versions = versions.clear()
+        outcome = pl.Series(self.scaled(versions["outcome"].to_numpy()), nan_to_null=True)
+        return TaskOutcomes(known, versions.with_columns(outcome=outcome))
