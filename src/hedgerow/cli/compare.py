@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from hedgerow import progress
 from hedgerow.cli import reporting, terminal
-from hedgerow.cli.flags import METHOD, Destination, File, TableFlags, split_names
+from hedgerow.cli.flags import METHOD, Destination, File, TableFlags, Threads, split_names
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -20,9 +20,7 @@ def compare(
     table: TableFlags = TableFlags(),
     rules: Annotated[list[str] | None, Parameter(group=METHOD, metavar="NAME,NAME")] = None,
     switches: Annotated[int, Parameter(group=METHOD, metavar="N")] = 5,
-    threads: Annotated[
-        int | None, Parameter(group=METHOD, metavar="N", validator=validators.Number(gte=1))
-    ] = None,
+    threads: Threads = None,
     output: Annotated[Destination, Parameter(alias="-o")] = None,
     report: Destination = None,
 ) -> None:
@@ -36,19 +34,17 @@ def compare(
         output: Write the ranking, in the extension's format. - is CSV on standard output.
         report: Write a page on the ranking and the default's run, as one .html file.
     """
-    from hedgerow.cli.inputs import load
+    from hedgerow.cli.inputs import load, prepare_input
     from hedgerow.cli.summary import show_notes
     from hedgerow.files.writing import Outputs
     from hedgerow.tables.compare.contenders import contenders
     from hedgerow.tables.compare.ranking import rank
-    from hedgerow.tables.prepared import prepare
 
     sources = [*files, *(table.outcomes or ())]
     with Outputs(tables=[output], others=[reporting.checked(report)], inputs=sources) as outputs:
         with terminal.showing_progress():
             inputs = load(files, table)
-            with inputs.explaining_mistakes():
-                prepared = prepare(inputs.frame, inputs.options, inputs.outcomes)
+            prepared = prepare_input(inputs)
         field = list(contenders(prepared, split_names(rules), switches, threads))
         for role, names in prepared.roles.describe().items():
             terminal.say(f"{role}: {names}")

@@ -24,6 +24,9 @@ READING = Group.create_ordered("Reading files")
 File = Annotated[Path, Parameter(group=INPUT)]
 Column = Annotated[str | None, Parameter(group=ROLES, metavar="COL")]
 Columns = Annotated[list[str] | None, Parameter(group=ROLES, metavar="COL,COL")]
+Threads = Annotated[
+    int | None, Parameter(group=METHOD, metavar="N", validator=validators.Number(gte=1))
+]
 Destination = Annotated[
     Path | None, Parameter(group=OUTPUT, metavar="OUT", allow_leading_hyphen=True)
 ]
@@ -138,9 +141,7 @@ class RuleFlags:
     """The rule, by default auto. `hedgerow rules` lists them."""
     param: Annotated[list[str] | None, Parameter(group=METHOD, metavar="NAME=VALUE")] = None
     """A setting of the rule, such as alpha=0.05. Repeat the flag for more."""
-    threads: Annotated[
-        int | None, Parameter(group=METHOD, metavar="N", validator=validators.Number(gte=1))
-    ] = None
+    threads: Threads = None
     """How many threads to use. By default, one for each core."""
 
     def resolve(self) -> "Rule":

@@ -1,44 +1,22 @@
 """From files and flags to the frames and options that the table interface takes."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from hedgerow.cli.flags import TableFlags, split_names
 from hedgerow.errors import InputError
 from hedgerow.files import loading
 from hedgerow.tables.options import Options
+from hedgerow.tables.prepared import Prepared, prepare
+from hedgerow.tables.reshape import TableInput
 
 _LISTS = ("series", "item", "pool", "context", "experts", "shadow", "ignore", "keep", "intervals")
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What a command was given, read and ready for `prepare` or `combine_table`."""
-
-    frame: pl.DataFrame
-    outcomes: pl.DataFrame | None
-    options: Options
-    #: What the readers skipped or chose.
-    notes: tuple[str, ...]
-
-    @contextmanager
-    def explaining_mistakes(self) -> Iterator[None]:
-        """A column may be missing because of the sheet, or the header, that was chosen."""
-        try:
-            yield
-        except InputError as error:
-            for note in self.notes:
-                error.add_note(f"Note: {note}")
-            raise
-
-
-def load(files: Sequence[Path], flags: TableFlags) -> Inputs:
+def load(files: Sequence[Path], flags: TableFlags) -> TableInput:
     """Read the forecasts and the outcomes."""
     if not files:
         raise InputError("Name a file of forecasts, or - for standard input. Try: hedgerow demo")
@@ -52,7 +30,16 @@ def load(files: Sequence[Path], flags: TableFlags) -> Inputs:
         outcomes_sheets=flags.outcomes_sheet or (),
         encoding=flags.encoding,
     )
-    return Inputs(frame, outcomes, replace(options, **_lists(flags, frame.columns)), notes)
+    return TableInput(frame, outcomes, replace(options, **_lists(flags, frame.columns)), notes)
+
+
+def prepare_input(given: TableInput, *, pooled: bool = True) -> Prepared:
+    try:
+        return prepare(given.frame, given.options, given.outcomes, pooled=pooled)
+    except InputError as error:
+        for note in given.notes:  # A column may be missing because of the sheet that was chosen.
+            error.add_note(f"Note: {note}")
+        raise
 
 
 def _lists(flags: TableFlags, headers: Sequence[str] = ()) -> dict[str, Any]:

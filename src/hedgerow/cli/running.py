@@ -7,10 +7,9 @@ from pathlib import Path
 
 from hedgerow.cli import summary
 from hedgerow.cli.flags import RuleFlags, TableFlags
-from hedgerow.cli.inputs import load
+from hedgerow.cli.inputs import load, prepare_input
 from hedgerow.results import Result
 from hedgerow.sample_results import result_of
-from hedgerow.tables.prepared import prepare
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,5 @@ class CombineRun:
 def running(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> Iterator[CombineRun]:
     rule = method.resolve()
     inputs = load(files, flags)
-    with inputs.explaining_mistakes():
-        prepared = prepare(inputs.frame, inputs.options, inputs.outcomes, pooled=rule.pools)
+    prepared = prepare_input(inputs, pooled=rule.pools)
     yield CombineRun(result_of(prepared, rule, method.threads), inputs.notes)
