@@ -178,14 +178,13 @@ class SampleResult(Result):
         draws = items.join(numbered(self._taken), "item", "left").sort("item", "sample")
         item = draws["item"].to_numpy()
         kept = [name for name in roles.kept if name not in (*roles.keys, roles.cell, roles.outcome)]
-        outcome = [layout.items["outcome"][item].alias(roles.outcome)] if roles.outcome else []
         return beside(
             *layout.select(roles.keys, item),
             draws["sample"].alias(str(roles.sample)),
             *layout.select(kept, item),
             draws["value"].alias("combined"),
             *layout.bounds(self.intervals, item),
-            *outcome,
+            *layout.outcome(item),
         )
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.cli.demo import DEMO_FILE
-from hedgerow.files.reading import read_table
+from hedgerow.files.reading import read_file
 from hedgerow.rules import RULES
 
 FLAGS = ("--time", "week", "--series", "store", "--outcome", "sales", "--rule", "mlpol")
@@ -80,7 +80,7 @@ def test_outputs_follow_their_extensions(cli, sales, tmp_path):
     outputs = ("-o", "out.xlsx", "--weights", "w.parquet", "--scores", "s.jsonl")
     run = cli("combine", "sales.csv", *FLAGS, *outputs)
     assert (run.status, run.out) == (0, "")
-    assert read_table([tmp_path / "out.xlsx"])["combined"].to_list() == pytest.approx(
+    assert read_file(tmp_path / "out.xlsx").frame["combined"].to_list() == pytest.approx(
         expected(sales)
     )
     assert pl.read_parquet("w.parquet")["weight"].sum() == pytest.approx(40)

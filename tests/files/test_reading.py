@@ -8,7 +8,8 @@ import xlsxwriter
 
 from hedgerow.errors import InputError
 from hedgerow.files import limits
-from hedgerow.files.reading import read_table, shared_decimal_mark
+from hedgerow.files.reading import read_file, stack
+from hedgerow.tables.cells.numbers import shared_decimal_mark
 from hedgerow.tables.cells.times import parse_times
 
 HEADER = "day,store,naïve,gbm,sales\n"
@@ -66,7 +67,7 @@ def read(tmp_path):
         paths = [tmp_path / f"table [{at}].csv" for at in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(paths, **options)
+        return stack([read_file(path, **options) for path in paths]).frame
 
     return read
 
@@ -197,14 +198,14 @@ def test_a_workbook_gives_its_cells_exactly(tmp_path):
         sheet.write_row("B4", [date(2024, 4, 3), "01", 1 / 3, 1.25e-12])
         sheet.write_row("B6", [date(2024, 4, 4), 1, 1.234])
         sheet.write_formula("E6", "=NA()", None, "#N/A")
-    assert read_table([tmp_path / "book.xlsx"]).to_dict(as_series=False) == {
+    assert read_file(tmp_path / "book.xlsx").frame.to_dict(as_series=False) == {
         "day": ["2024-04-03", "2024-04-04"],
         "store": ["01", "1"],
         "gbm": [1 / 3, 1.234],
         "tiny": [1.25e-12, None],
     }
     with pytest.raises(InputError, match="About, Data"):
-        read_table([tmp_path / "book.xlsx"], sheet="Nope")
+        read_file(tmp_path / "book.xlsx", sheet="Nope")
 
 
 def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(tmp_path):
@@ -213,7 +214,7 @@ def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(tmp_path):
         sheet.write("A1", 1)
         sheet.write("XFD1048576", 1)
     with pytest.raises(InputError, match="limit"):
-        read_table([tmp_path / "book.xlsx"])
+        read_file(tmp_path / "book.xlsx")
 
 
 def test_input_past_a_limit_is_refused(read, monkeypatch):
@@ -257,7 +258,7 @@ def test_a_row_may_leave_out_last_cells_that_its_values_could_not_fill(read):
 @pytest.mark.parametrize("extension", ["xls", "xlsb", "ods"])
 def test_other_workbooks(extension):
     """xlwt, pyxlsbwriter and odfpy wrote these, with a title and a blank row above the table."""
-    table = read_table([Path(__file__).with_name("workbooks") / f"sales.{extension}"])
+    table = read_file(Path(__file__).with_name("workbooks") / f"sales.{extension}").frame
     assert table.with_columns(parse_times(table["at"])).to_dict(as_series=False) == {
         "day": ["2024-04-03", "2024-04-04"],
         "at": [datetime(2024, 4, 3, 9, 30), datetime(2024, 4, 4)],
@@ -280,7 +281,7 @@ def test_a_sheets_times_are_read_as_it_shows_them(tmp_path, days, shown):
         sheet.write_row(0, 0, ["when", "a"])
         sheet.write_column(1, 0, days, workbook.add_format({"num_format": "hh:mm"}))
         sheet.write_column(1, 1, days)
-    assert read_table([tmp_path / "t.xlsx"])["when"].to_list() == shown
+    assert read_file(tmp_path / "t.xlsx").frame["when"].to_list() == shown
 
 
 def test_a_workbook_that_lost_its_middle_is_a_mistake(tmp_path):
@@ -288,13 +289,13 @@ def test_a_workbook_that_lost_its_middle_is_a_mistake(tmp_path):
     TABLE.write_excel(path)
     path.write_bytes(path.read_bytes()[:500] + path.read_bytes()[900:])
     with pytest.raises(InputError, match="Cannot read"):
-        read_table([path])
+        read_file(path)
 
 
 def test_a_header_that_polars_takes_for_a_pattern_is_a_mistake(tmp_path):
     (tmp_path / "t.csv").write_text("a,^b$\n1,2\n")
     with pytest.raises(InputError, match="Rename it"):
-        read_table([tmp_path / "t.csv"])
+        read_file(tmp_path / "t.csv")
 
 
 def test_one_of_several_like_sheets_is_not_taken_for_the_whole(tmp_path):
@@ -303,5 +304,5 @@ def test_one_of_several_like_sheets_is_not_taken_for_the_whole(tmp_path):
         TABLE.write_excel(workbook, "2024")
         pl.DataFrame({"model": ["gbm"], "by": ["Ann"]}).write_excel(workbook, "Who")
     with pytest.raises(InputError, match=r"'2023', '2024' have like columns.*--sheet"):
-        read_table([path])
-    assert read_table([path], sheet="2024").columns == TABLE.columns
+        read_file(path)
+    assert read_file(path, sheet="2024").frame.columns == TABLE.columns

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from hedgerow.errors import InputError, MissingExtraError
-from hedgerow.files.reading import read_table
+from hedgerow.files.reading import read_file
 from hedgerow.files.writing import WRITERS, Outputs
 
 NAMES = ["=1+1", "@SUM(A1)", "-2+3", "+cmd", "{=1+1}", "<b>", "01", "-1", "-1.5e-3", "http://a.b"]
@@ -21,7 +21,7 @@ def write(path, table=TABLE, inputs=()):
 @pytest.mark.parametrize("extension", WRITERS)
 def test_every_format_reads_back_what_was_written(tmp_path, extension):
     write(path := tmp_path / f"out{extension.upper()}")
-    assert read_table([path]).cast({"weight": pl.Float64}).equals(TABLE)
+    assert read_file(path).frame.cast({"weight": pl.Float64}).equals(TABLE)
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -95,7 +95,7 @@ def test_a_workbook_keeps_apart_the_keys_that_its_numbers_and_dates_could_not(tm
     hours = pl.Series([datetime(2024, 10, 27, hour, tzinfo=UTC) for hour in (0, 1)])
     keys = {"time": hours.dt.convert_time_zone("Europe/Berlin"), "id": [2**60, 2**60 + 1]}
     write(path := tmp_path / "out.xlsx", pl.DataFrame(keys))
-    assert read_table([path]).rows() == [
+    assert read_file(path).frame.rows() == [
         ("2024-10-27 02:00:00+02:00", str(2**60)),
         ("2024-10-27 02:00:00+01:00", str(2**60 + 1)),
     ]
@@ -104,7 +104,7 @@ def test_a_workbook_keeps_apart_the_keys_that_its_numbers_and_dates_could_not(tm
 def test_a_workbook_keeps_times_of_day_and_early_dates(tmp_path):
     table = pl.DataFrame({"day": [date(1850, 6, 1), date(2024, 1, 2)], "at": time(9, 30), "a": 1})
     write(path := tmp_path / "out.xlsx", table)
-    assert read_table([path]).rows() == [
+    assert read_file(path).frame.rows() == [
         ("1850-06-01", "09:30:00", "1"),
         ("2024-01-02", "09:30:00", "1"),
     ]

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 from datetime import date
-from types import ModuleType
 from typing import IO, Any
 
 import polars as pl
@@ -14,7 +13,7 @@ from hedgerow.files import grid, limits
 from hedgerow.files.header import HEAD_ROWS, find_header
 from hedgerow.tables.cells.numbers import as_text, reads_as_number
 from hedgerow.tables.roles.headers import plain
-from hedgerow.tables.wording import listing, quoted
+from hedgerow.tables.wording import first_line, listing, quoted
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
 _MAX_CHARACTERS = 32_767
@@ -38,7 +37,7 @@ def read_excel(data: bytes, sheet: str | None, notify: grid.Notify) -> grid.Tabl
     except InputError:
         raise
     except (fastexcel.FastExcelError, ValueError, RuntimeError) as error:
-        raise InputError(f"It is not a readable workbook: {str(error).splitlines()[0]}") from None
+        raise InputError(f"It is not a readable workbook: {first_line(error)}") from None
     head = cells.head(HEAD_ROWS).rows()
     header = find_header(head)
     table, _ = grid.to_table(head, header, cells[header.last + 1 :], notify)
@@ -54,7 +53,7 @@ def write_excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
         )
     frame = pl.DataFrame([*map(_storable, frame)])
     options = {"constant_memory": True, "nan_inf_to_errors": True}
-    with require_writer().Workbook(file, options) as workbook:
+    with require("xlsxwriter", "excel").Workbook(file, options) as workbook:
         sheet = workbook.add_worksheet()
         sheet.add_write_handler(str, type(sheet).write_string)
         formats = {kind: workbook.add_format({"num_format": how}) for kind, how in _FORMATS.items()}
@@ -64,10 +63,6 @@ def write_excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
         sheet.write_row(0, 0, frame.columns, workbook.add_format({"bold": True}))
         for at, row in enumerate(frame.iter_rows(), start=1):
             sheet.write_row(at, 0, row)
-
-
-def require_writer() -> ModuleType:
-    return require("xlsxwriter", "excel")
 
 
 def _storable(column: pl.Series) -> pl.Series:

@@ -15,7 +15,8 @@ from hedgerow.files.grid import Table
 from hedgerow.files.pairing import in_step
 from hedgerow.files.paths import expand
 from hedgerow.files.ragged import EndsInOutcome
-from hedgerow.files.reading import STANDARD_STREAM, read_file, shared_decimal_mark, stack
+from hedgerow.files.reading import STANDARD_STREAM, read_file, stack
+from hedgerow.tables.cells.numbers import shared_decimal_mark
 from hedgerow.tables.options import Names, Options, several
 from hedgerow.tables.reshape import TableInput
 from hedgerow.tables.roles.headers import Headers, plain

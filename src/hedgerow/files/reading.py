@@ -20,12 +20,8 @@ from hedgerow.files.delimited import read_delimited
 from hedgerow.files.excel import read_excel
 from hedgerow.files.grid import Notify, Table
 from hedgerow.files.ragged import EndsInOutcome
-from hedgerow.tables.cells.numbers import (
-    decimal_mark,
-    refuse_possible_thousands,
-    refuse_unsettled_points,
-)
 from hedgerow.tables.roles.headers import merged_names
+from hedgerow.tables.wording import first_line
 
 STANDARD_STREAM = Path("-")
 _CHUNK_BYTES = 32 * 2**20
@@ -33,22 +29,11 @@ _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error)
 _BAD_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
 
 
-def read_table(
-    paths: Sequence[Path],
-    *,
+def read_file(
+    path: Path,
     sheet: str | None = None,
     encoding: str | None = None,
     notify: Notify = lambda note: None,
-) -> pl.DataFrame:
-    """The rows of all these files."""
-    return stack([read_file(path, sheet, encoding, notify) for path in paths]).frame
-
-
-def read_file(
-    path: Path,
-    sheet: str | None,
-    encoding: str | None,
-    notify: Notify,
     ends_in_outcome: EndsInOutcome = lambda names: False,
 ) -> Table:
     """The path `-` is standard input. Text files give text columns, with null for a blank cell.
@@ -66,7 +51,7 @@ def read_file(
     except OSError as error:
         reason = f": {error.strerror or error}."
     except (*_DAMAGE, *_BAD_ARCHIVE) as error:
-        reason = f". It seems damaged: {_first_line(error)}"
+        reason = f". It seems damaged: {first_line(error)}"
     raise InputError(f"Cannot read {name}{reason}")
 
 
@@ -92,23 +77,7 @@ def _concatenated(frames: list[pl.DataFrame]) -> pl.DataFrame:
     try:
         return pl.concat(frames, how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"The files' columns do not agree: {_first_line(error)}") from None
-
-
-def shared_decimal_mark(frames: Sequence[pl.DataFrame], *, semicolons: bool = False) -> str | None:
-    """The decimal mark of the frames' text, so that 1.234,5 in one column settles 1.234 in all.
-
-    Semicolons part the cells where people write decimal commas, so there 1.234 is not presumed.
-    """
-    text = [column for frame in frames for column in frame if column.dtype == pl.String]
-    marked = text and pl.concat(text).str.contains(r",\d|\.\d{3}\.\d{3}$").any()
-    mark = decimal_mark(text) if marked else None
-    if mark is None:
-        for column in text:
-            refuse_possible_thousands(column)
-        if semicolons and text:
-            refuse_unsettled_points(text)
-    return mark
+        raise InputError(f"The files' columns do not agree: {first_line(error)}") from None
 
 
 def _parse(
@@ -132,10 +101,6 @@ def _parse(
         reader = pl.read_json if start[1] else pl.read_ndjson
         return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))
     return read_delimited(data, encoding, ends_in_outcome, notify)
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).partition("\n")[0][:200]
 
 
 def _load(path: Path) -> bytes:

@@ -12,11 +12,12 @@ from typing import Any, Self
 import polars as pl
 
 from hedgerow.atomic import AtomicFiles
-from hedgerow.errors import InputError
+from hedgerow.errors import InputError, require
 from hedgerow.files.delimited import write_delimited
-from hedgerow.files.excel import require_writer, write_excel
+from hedgerow.files.excel import write_excel
 from hedgerow.files.paths import expand
 from hedgerow.files.reading import STANDARD_STREAM
+from hedgerow.tables.wording import first_line
 
 WRITERS: dict[str, Callable[[pl.DataFrame, Any], object]] = {
     ".csv": write_delimited,
@@ -82,7 +83,7 @@ class Outputs:
             with self.draft(path).open("wb") as file:
                 WRITERS[path.suffix.lower()](frame, file)
         except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
+            raise InputError(f"Cannot write {path}: {first_line(error)}") from None
 
     def receipt(self) -> str:
         """A sentence on what was written, or nothing."""
@@ -100,7 +101,7 @@ class Outputs:
         if path in self._tables and path.suffix.lower() not in WRITERS:
             raise InputError(f"Cannot tell a format from {path}. End it in {', '.join(WRITERS)}.")
         if path in self._tables and WRITERS[path.suffix.lower()] is write_excel:
-            require_writer()
+            require("xlsxwriter", "excel")
         if not folder.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {folder}.")
         if not all(os.access(place, os.W_OK) for place in (folder, path) if place.exists()):

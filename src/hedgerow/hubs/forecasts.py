@@ -22,6 +22,7 @@ from hedgerow.hubs.model_files import ModelFile, in_parallel, read_model_file
 from hedgerow.hubs.schema import NA, OUTPUT_IDS
 from hedgerow.hubs.skipped import Skipped
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS, Samples
+from hedgerow.tables.wording import first_line
 
 _FILES_AT_ONCE = 64
 _SUMMARY = {
@@ -94,7 +95,7 @@ def _read(hub: Hub, output_types: Collection[str], file: ModelFile) -> list[pl.D
             return [frame]
         return [frame.filter(~is_draw), _summarised(hub, frame.filter(is_draw))]
     except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        return str(error).splitlines()[0][:80]
+        return first_line(error)[:80]
 
 
 def _by_task(hub: Hub, draws: pl.DataFrame, other: pl.Expr) -> pl.DataFrame:

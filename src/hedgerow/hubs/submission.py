@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.reading import read_table
+from hedgerow.files.reading import read_file
 from hedgerow.hubs.config import Hub
 from hedgerow.hubs.schema import NA
 
@@ -38,7 +38,7 @@ def check_replaceable(path: Path, rows: pl.DataFrame) -> None:
     """An earlier submission may give way only if the new rows have all its output types."""
     kinds: set[str] = set()
     with suppress(InputError, pl.exceptions.ColumnNotFoundError):
-        kinds = set(read_table([path])["output_type"].drop_nulls())
+        kinds = set(read_file(path).frame["output_type"].drop_nulls())
     if others := sorted(kinds - set(rows["output_type"])):
         raise InputError(
             f"{path} holds {' and '.join(others)} rows, which a new submission would lose. Move "

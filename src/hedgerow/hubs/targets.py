@@ -13,7 +13,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.files.reading import read_table
+from hedgerow.files.reading import read_file
 from hedgerow.hubs.config import Hub
 from hedgerow.hubs.rounds import FILE_FORMATS
 from hedgerow.hubs.skipped import Skipped
@@ -90,7 +90,7 @@ class _Reader:
         return [_stacked(parts, places[0].name * is_standard) for parts in groups.values()]
 
     def _file(self, path: Path, root: Path, is_standard: bool) -> TargetData:
-        table = _with_partitions(read_table([path], notify=self.notify), path, root)
+        table = _with_partitions(read_file(path, notify=self.notify).frame, path, root)
         self.headers.update(table.columns)
         is_trusted = is_standard or path.stem in _STANDARD
         columns = TargetColumns(self.hub, table, path, is_trusted, self.mapping)

@@ -19,7 +19,7 @@ from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.forecasts import ForecastList
-from hedgerow.tables.wording import quoted
+from hedgerow.tables.wording import refuse_cells
 
 #: As a context, "none" is something known: no promotion, or no rain.
 _UNKNOWN = frozenset(ABSENT) - {"none"}
@@ -78,11 +78,8 @@ def _are_shadows(names: Sequence[Hashable], options: Options) -> Flags:
 def row_weights(column: pl.Series, options: Options) -> Floats:
     """A missing weight is 0, since no other number is right in every unit."""
     weights = read_numbers(column, options).to_numpy()
-    for row in np.flatnonzero(weights < 0)[:1].tolist():
-        raise InputError(
-            f"Column {column.name!r}, row {row + 1}, reads {quoted(column[row])}, but "
-            f"{spell('row_weight')} cannot be negative. Write 0 for a row that should not count."
-        )
+    remedy = "Write 0 for a row that should not count."
+    refuse_cells(column, weights < 0, f"but {spell('row_weight')} cannot be negative. {remedy}")
     return np.where(np.isnan(weights), 0.0, weights)
 
 

@@ -13,7 +13,7 @@ from narwhals import dependencies as kinds
 
 from hedgerow.errors import InputError, require
 from hedgerow.tables.roles.headers import merged_names
-from hedgerow.tables.wording import listing
+from hedgerow.tables.wording import first_line, listing
 
 
 class Restore(Protocol):
@@ -42,7 +42,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
         return table.to_polars()
     except (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError) as error:
         raise InputError(
-            f"A column is not of numbers, text or times: {str(error).splitlines()[0]}. Convert it."
+            f"A column is not of numbers, text or times: {first_line(error)}. Convert it."
         ) from None
 
 

@@ -46,17 +46,15 @@ class TableLayout:
         combined = self.spread(predictions)
         item, column = self.in_order(self.given[:, :1] if self.side_by_side else self.given)
         if self.side_by_side:
-            keys, results = (
-                self.select(self.roles.shown_keys, item),
-                self._by_header(combined[item]),
-            )
+            keys = self.select(self.roles.shown_keys, item)
+            results = self._by_header(combined[item])
         else:
             keys, results = self.keys(item, column), [_numbers("combined", combined[item, column])]
         shown = {*keys.columns, self.roles.outcome}
         kept = self.select([name for name in self.roles.kept if name not in shown], item)
         headers = {column.name for column in results}
         bounds = [column for column in self.bounds(ends, item) if column.name not in headers]
-        return beside(*keys, *kept, *results, *bounds, *self._outcome(item))
+        return beside(*keys, *kept, *results, *bounds, *self.outcome(item))
 
     def bounds(self, ends: Mapping[str, Floats], item: Integers) -> list[pl.Series]:
         """The columns of the intervals, from values for the panel's items."""
@@ -95,7 +93,7 @@ class TableLayout:
         columns = (_numbers(name, combined[:, at]) for name, at in self.columns.headers.items())
         return [column for column in columns if column.count()]
 
-    def _outcome(self, item: Integers) -> list[pl.Series]:
+    def outcome(self, item: Integers) -> list[pl.Series]:
         if self.roles.outcome is None:
             return []
         outcome = self.items["outcome"][item]

@@ -135,9 +135,8 @@ def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) ->
 
 
 def pack_rows(
-    rows: Rows, options: Options | None = None, restore: Restore = unchanged, *, pooled: bool = True
+    rows: Rows, options: Options, restore: Restore = unchanged, *, pooled: bool = True
 ) -> Prepared:
-    options = options or Options(loss=rows.loss)
     rows = replace(rows, forecasts=without_lone_shadows(rows.forecasts, rows.names, options))
     if not len(rows.forecasts.value):
         raise no_experts()
@@ -147,14 +146,7 @@ def pack_rows(
     panel = with_extras(pack(rows, scheduled), layout.written, layout.item, rows.roles, options)
     notes = (*rows.notes, *_notes(rows, panel))
     return Prepared(
-        panel,
-        scheduled.revisions,
-        rows.loss,
-        layout,
-        options,
-        notes,
-        restore,
-        rows.samples,
+        panel, scheduled.revisions, rows.loss, layout, options, notes, restore, rows.samples
     )
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from hedgerow.errors import InputError
+from hedgerow.shapes import Flags
+
 _FIRST_LISTED, _LAST_LISTED = 8, 4
 
 
@@ -29,6 +32,28 @@ def counted(count: object, noun: str) -> str:
 def place(frame: pl.DataFrame, columns: Sequence[str], row: int) -> str:
     """A row by its keys, such as: store 'A', week 3."""
     return ", ".join(f"{name} {quoted(frame[name][int(row)])}" for name in columns)
+
+
+def misread(column: pl.Series, row: int, why: str) -> InputError:
+    return InputError(f"Column {column.name!r}, row {row + 1}, reads {quoted(column[row])}, {why}")
+
+
+def refuse_cells(column: pl.Series, wrong: pl.Series | Flags, why: str) -> None:
+    """Name the first of these cells, if there is one."""
+    if wrong.any():
+        raise misread(column, pl.Series(wrong).arg_true()[0], why)
+
+
+def left_empty(name: str | None, row: int, holds: str, remedy: str = "Fill it in") -> InputError:
+    return InputError(
+        f"Column {name!r} is empty in row {row + 1}, which holds {holds}. {remedy}, or remove the "
+        "row."
+    )
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's message, which may go on to quote a whole query or file."""
+    return str(error).partition("\n")[0][:200]
 
 
 def ceiling_percent(share: float) -> str:

@@ -7,9 +7,11 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.numerals import lacks_its_year, read_numerals, with_year_last
+from hedgerow.tables.wording import first_line
 
 INSTANT = pl.Datetime("us")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"(?:{'|'.join(MONTHS)})"
 _MONTH_ENDING = "(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)"
 _FIRST_MONTHS = {"q1": "jan", "q2": "apr", "q3": "jul", "q4": "oct", "h1": "jan", "h2": "jul"}
 
@@ -175,7 +177,7 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
     try:
         times = cells.str.to_datetime(time_format, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"--time-format {time_format!r}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"--time-format {time_format!r}: {first_line(error)}") from None
     if times.null_count() == len(times):
         # One format serves every time column of a table, and the others may need none.
         with suppress(UnreadableCell):

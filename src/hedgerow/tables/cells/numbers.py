@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.tables.wording import misread, refuse_cells
 
 #: What programs and people write for "no value", in lower case.
 ABSENT = (
@@ -107,7 +108,26 @@ def decimal_mark(columns: Sequence[pl.Series]) -> str | None:
     raise _ambiguity(columns, _DOUBTFUL_COMMA if commas.any() else _DOUBTFUL_POINT)
 
 
-def refuse_possible_thousands(text: pl.Series) -> None:
+def shared_decimal_mark(frames: Sequence[pl.DataFrame], *, semicolons: bool = False) -> str | None:
+    """The decimal mark of the frames' text, so that 1.234,5 in one column settles 1.234 in all.
+
+    Semicolons part the cells where people write decimal commas, so there 1.234 is not presumed.
+    """
+    text = [column for frame in frames for column in frame if column.dtype == pl.String]
+    mark = decimal_mark(text) if _may_show_a_mark(text) else None
+    if mark is None:
+        for column in text:
+            _refuse_possible_thousands(column)
+        if semicolons and text:
+            _refuse_unsettled_points(text)
+    return mark
+
+
+def _may_show_a_mark(columns: Sequence[pl.Series]) -> bool:
+    return bool(columns) and pl.concat(columns).str.contains(r",\d|\.\d{3}\.\d{3}$").any()
+
+
+def _refuse_possible_thousands(text: pl.Series) -> None:
     """Refuse a column like 987, 1.012, 1.230, whose points may well be grouping whole numbers."""
     whole = r"^-?\d{1,3}$"
     either = f"{whole}|{_DOUBTFUL_POINT}"
@@ -119,7 +139,7 @@ def refuse_possible_thousands(text: pl.Series) -> None:
         raise _ambiguity([text], _DOUBTFUL_POINT)
 
 
-def refuse_unsettled_points(columns: Sequence[pl.Series]) -> None:
+def _refuse_unsettled_points(columns: Sequence[pl.Series]) -> None:
     """Refuse cells like 1.234 unless another, such as 0.5, shows that points start decimals."""
     cells = _tidy(pl.concat([column.rename("") for column in columns]))
     doubtful = cells.str.contains(_DOUBTFUL_POINT)
@@ -154,27 +174,22 @@ def _parse_text(text: pl.Series, decimal: str | None, absent: list[str]) -> pl.S
     if decimal == ",":
         _refuse_points_of_both_kinds(text, cells)
     numbers = _to_numbers(cells, decimal or decimal_mark([text]) or ".")
+    remedy = "Correct it, or if it means that there is no value, declare it with --missing."
     unread = numbers.is_null() & ~cells.is_in(absent)
-    if unread.any():
-        raise InputError(
-            f"{_first_cell(text, unread)}, which is not a number. Correct it, or if it means "
-            "that there is no value, declare it with --missing."
-        )
-    percent = cells.str.ends_with("%") & numbers.is_not_null()
-    if percent.any() and (bare := ~percent & numbers.is_finite() & (numbers != 0)).any():
-        raise InputError(
-            f"{_first_cell(text, bare)}, among percentages. Give every cell a % sign, or none."
-        )
+    refuse_cells(text, unread, f"which is not a number. {remedy}")
+    if (percent := cells.str.ends_with("%") & numbers.is_not_null()).any():
+        bare = ~percent & numbers.is_finite() & (numbers != 0)
+        refuse_cells(text, bare, "among percentages. Give every cell a % sign, or none.")
     return numbers
 
 
 def _refuse_points_of_both_kinds(text: pl.Series, cells: pl.Series) -> None:
-    doubtful = cells.str.contains(_DOUBTFUL_POINT)
-    if doubtful.any() and (sure := cells.str.contains(_DECIMAL_POINT) & ~doubtful).any():
-        raise InputError(
-            f"{_first_cell(text, sure)}, but the decimal mark is a comma, which makes thousands "
-            f"of {text.filter(doubtful)[0]}. Correct the cell, or say --decimal ."
+    if (doubtful := cells.str.contains(_DOUBTFUL_POINT)).any():
+        why = (
+            f"but the decimal mark is a comma, which makes thousands of {text.filter(doubtful)[0]}"
         )
+        sure = cells.str.contains(_DECIMAL_POINT) & ~doubtful
+        refuse_cells(text, sure, f"{why}. Correct the cell, or say --decimal .")
 
 
 def _tidy(text: pl.Series) -> pl.Series:
@@ -198,22 +213,16 @@ def _to_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     return cells.to_frame().select(plain.cast(pl.Float64, strict=False)).to_series()
 
 
-def _first_cell(text: pl.Series, where: pl.Series) -> str:
-    row = where.arg_true()[0]
-    return f"Column {text.name!r}, row {row + 1}, reads {text[row][:60]!r}"
-
-
 def _ambiguity(columns: Sequence[pl.Series], pattern: str) -> InputError:
     column = next(column for column in columns if _tidy(column).str.contains(pattern).any())
-    return InputError(
-        f"{_first_cell(column, _tidy(column).str.contains(pattern))}, which could be thousands or "
-        "a fraction. Say which mark starts the decimals: --decimal . or --decimal ,"
-    )
+    row = _tidy(column).str.contains(pattern).arg_true()[0]
+    remedy = "Say which mark starts the decimals: --decimal . or --decimal ,"
+    return misread(column, row, f"which could be thousands or a fraction. {remedy}")
 
 
 def shown_decimal_mark(columns: Sequence[pl.Series]) -> str | None:
     """The mark by which a cell such as 1,234 would be read beside these, if they settle it."""
-    if any(column.str.contains(r",\d|\.\d{3}\.\d{3}$").any() for column in columns):
+    if _may_show_a_mark(columns):
         with suppress(InputError):
             return decimal_mark([*columns, pl.Series(["1,234"])])
     return None

@@ -19,9 +19,7 @@ from hedgerow.tables.cells.notations import (
     period_ends,
 )
 from hedgerow.tables.cells.numbers import ABSENT, as_text, filled
-from hedgerow.tables.cells.numerals import (
-    are_mostly_days,
-)
+from hedgerow.tables.cells.numerals import are_mostly_days
 from hedgerow.tables.options import Options
 from hedgerow.timing.spans import COLUMNS
 

@@ -1,5 +1,8 @@
 """Values that cannot be forecasts or outcomes."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 import numpy as np
 import polars as pl
 
@@ -7,12 +10,15 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Floats
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.rows.experts import ForecastCells
+from hedgerow.tables.rows.experts import ForecastCells, read_numbers
 from hedgerow.tables.rows.items import Items
+from hedgerow.tables.wording import left_empty
 
 #: What statistical offices write for "no value".
 _CUSTOMARY_CODES = (-999.0, -9999.0, -99999.0, -999.9, -9999.9)
 _MOST_CODES = 3
+#: The cells that tell a column's size.
+_SAMPLE = 1000
 
 
 def check_keys(said: ForecastCells, items: Items) -> None:
@@ -28,10 +34,7 @@ def check_keys(said: ForecastCells, items: Items) -> None:
 
 def _refuse_empty(column: str | None, said: ForecastCells, empty: np.ndarray) -> None:
     if empty.any():
-        raise InputError(
-            f"Column {column!r} is empty in row {said.row[empty.argmax()] + 1}, which holds a "
-            "forecast. Fill it in, or remove the row."
-        )
+        raise left_empty(column, said.row[empty.argmax()], "a forecast")
 
 
 def check_forecasts(said: ForecastCells, outcomes: Floats, loss: Loss, options: Options) -> None:
@@ -94,10 +97,33 @@ def _refuse_outcome(outcomes: pl.Series, wrong: pl.Series, why: str) -> None:
         )
 
 
-def check_dated(items: Items, outcomes: pl.Series) -> None:
-    """A row with an outcome and no time, unlike a blank row, is a mistake."""
-    if items.undated is not None and (lost := items.undated & outcomes.is_not_null()).any():
+def refuse_mixed_percentages(
+    forecasts: Sequence[pl.Series], outcome: pl.Series | None, options: Options
+) -> None:
+    """12% is read as 0.12, so it may stand beside 0.13, but not 13.
+
+    `outcome` is None where the forecasts are probabilities of its values.
+    """
+    columns = [*forecasts] if outcome is None else [*forecasts, outcome]
+    marked = [column.dtype == pl.String and column.str.ends_with("%").any() for column in columns]
+    if not any(marked):
+        return
+    sizes = np.array([_size(column, options) for column in columns])
+    are_chances, usual = outcome is None or not sizes[-1], sizes[marked].max()
+    too_large = (sizes > max(10 * usual, are_chances)) & (usual > 0)
+    if too_large.any():
         raise InputError(
-            f"Column {items.roles.time!r} is empty in row {lost.arg_true()[0] + 1}, which holds "
-            "an outcome. Fill it in, or remove the row."
+            f"Column {columns[marked.index(True)].name!r} holds percentages, which are read as "
+            f"shares of 1, but {columns[too_large.argmax()].name!r} holds far larger numbers. Give "
+            "every column a % sign, or none."
         )
+
+
+def _size(column: pl.Series, options: Options) -> float:
+    """The typical size of a column's numbers, or 0 if they only say yes or no."""
+    with suppress(InputError):  # A cell that is no number is reported where its row is known.
+        numbers = read_numbers(column.drop_nulls().head(_SAMPLE), options)
+        sizes = numbers.drop_nulls().abs().to_numpy()
+        if not np.isin(sizes, (0, 1)).all():
+            return float(np.median(sizes[sizes > 0]))
+    return 0

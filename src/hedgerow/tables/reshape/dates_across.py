@@ -15,20 +15,10 @@ from hedgerow.tables.checks.limits import check_cells
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import Headers, is_year, plain, refuse_patterns
+from hedgerow.tables.roles.resolve import BY_NAME
 from hedgerow.tables.wording import listing
 
-_KEYS = (
-    "series",
-    "item",
-    "pool",
-    "level",
-    "category",
-    "threshold",
-    "sample",
-    "target_time",
-    "known",
-    "as_of",
-)
+_KEYS = {*BY_NAME} - {"time", "expert", "forecast", "outcome"}
 #: What a workbook and pandas put after a day in a header.
 _MIDNIGHT = " 00:00:00"
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Indexes, encode, group
+from hedgerow.tables.cells.notations import MONTHS
 from hedgerow.tables.cells.numbers import ABSENT, as_text
 from hedgerow.tables.cells.numerals import as_written_dates
 from hedgerow.tables.cells.times import holds_dates, parse_times
@@ -36,7 +37,6 @@ _FORMS += [
     for date in (("date",), _DATE)
     for clock in (("hour",), ("hour", "minute"), ("clock",))
 ]
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 def with_times_joined(given: TableInput) -> TableInput:
@@ -115,7 +115,7 @@ def _unit(column: pl.Series, options: Options) -> str:
     if holds_dates(column, options.time_format) or re.fullmatch(r"\d{8}", cell):
         return "date"
     shapes = {"clock": r"\d\d?:\d\d.*", "year": r"(18|19|20|21)\d\d", "quarter": r"q\d"}
-    shapes |= {"week": r"w\d\d?", "month": f"({'|'.join(_MONTHS)}).*|m\\d\\d?"}
+    shapes |= {"week": r"w\d\d?", "month": f"({'|'.join(MONTHS)}).*|m\\d\\d?"}
     by_cell = (unit for unit, shape in shapes.items() if re.fullmatch(shape, cell))
     words = plain(column.name).split("_")
     by_name = (
@@ -131,7 +131,7 @@ def _counts(cells: pl.Series, unit: str, rows: Indexes) -> pl.Series:
     text = as_text(cells).str.strip_chars().str.to_lowercase()
     numbers = text.str.extract(r"^\pL*\s*(\d+)(\.0)?$").cast(pl.Int64, strict=False)
     if unit == "month":
-        named = text.str.head(3).replace_strict(_MONTHS, range(1, 13), default=None)
+        named = text.str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
         numbers = numbers.fill_null(named)
     least, most = {"year": 1000, "hour": 0, "minute": 0}.get(unit, 1), _UNITS[unit][1]
     wrong = ~numbers.is_between(least, most).fill_null(False) & ~text.is_in(ABSENT)

@@ -24,8 +24,8 @@ _MANY_COLUMNS = ("series", "item", "pool")
 _ABOUT_OUTCOMES = ("outcome", "known", "as_of")
 _KEYS = ("series", "time", "item", "target_time")
 #: A column that carries the name of one of these has that role.
-_BY_NAME = (*_ONE_COLUMN, *_MANY_COLUMNS, *_ABOUT_OUTCOMES)
-_ALL = (*_BY_NAME, "context", "row_weight")
+BY_NAME = (*_ONE_COLUMN, *_MANY_COLUMNS, *_ABOUT_OUTCOMES)
+_ALL = (*BY_NAME, "context", "row_weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ class Roles:
     @property
     def keys(self) -> tuple[str, ...]:
         """The columns that tell items apart."""
-        return _distinct(*self.series, self.time, *self.item, self.target_time)
+        return several([*self.series, self.time, *self.item, self.target_time])
 
     def parts(self, key: str | None) -> tuple[str, ...]:
         """The columns that a time such as year,quarter was made of."""
@@ -106,7 +106,7 @@ class Roles:
     @property
     def shown_keys(self) -> tuple[str, ...]:
         """The keys as the table wrote them."""
-        return _distinct(*(name for key in self.keys for name in self.parts(key) or (key,)))
+        return several(name for key in self.keys for name in self.parts(key) or (key,))
 
     @property
     def cell(self) -> str | None:
@@ -116,24 +116,24 @@ class Roles:
     @property
     def attributes(self) -> tuple[str, ...]:
         """The columns that tell the rule something about an item. They may be keys as well."""
-        return _distinct(*self.context, self.row_weight)
+        return several([*self.context, self.row_weight])
 
     @property
     def kept(self) -> tuple[str, ...]:
         """The columns that results show beside the keys."""
-        return _distinct(*self.keep, *self.attributes)
+        return several([*self.keep, *self.attributes])
 
     @property
     def passed_through(self) -> tuple[str, ...]:
         """The columns that results give back as they were read."""
         kept = (name for name in self.kept if name != self.outcome)
-        return tuple(n for n in _distinct(*self.keys, self.cell, *kept) if n != self.sample)
+        return several(name for name in (*self.keys, self.cell, *kept) if name != self.sample)
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column with a role."""
         named = [name for role in _ALL for name in several(getattr(self, role))]
-        return _distinct(*named, self.delay_column, *self.keep, *self.experts)
+        return several([*named, self.delay_column, *self.keep, *self.experts])
 
     def describe(self) -> dict[str, str]:
         """Each role in use, with its columns."""
@@ -155,9 +155,8 @@ def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None
     if is_nixtla := nixtla.recognises(headers, options):
         options = nixtla.with_roles(headers, options)
     roles = replace(_as_given(headers, beside, options), nixtla=is_nixtla)
-    spoken_for = _left_out(headers, beside, options) | set(
-        map(headers.find, several(options.experts))
-    )
+    spoken_for = {each.find(name) for each in (headers, beside) for name in several(options.ignore)}
+    spoken_for.update(map(headers.find, several(options.experts)))
     if options.columns is not None:
         spoken_for.add(headers.find("forecast"))
     roles = _with_named_columns(roles, headers, beside, spoken_for)
@@ -179,7 +178,7 @@ def _without_row_labels(roles: Roles, frame: pl.DataFrame, options: Options) -> 
 def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
     found: dict[str, Any] = {}
     for role in (*_MANY_COLUMNS, "context", "keep"):
-        found[role] = _distinct(*(headers.get(n, role) for n in several(getattr(options, role))))
+        found[role] = several(headers.get(name, role) for name in several(getattr(options, role)))
     for role in (*_ONE_COLUMN, *_ABOUT_OUTCOMES, "row_weight"):
         names = several(getattr(options, role))
         if len(names) > 1:
@@ -188,7 +187,7 @@ def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
             found[role] = _home(role, name, headers, beside).get(name, role)
     for parts in (found.get(role, "").split(",") for role in ("time", "target_time")):
         if len(parts) > 1 and {*parts} <= {*headers.names}:
-            found["keep"] = _distinct(*found["keep"], *parts)
+            found["keep"] = several([*found["keep"], *parts])
     if options.round is not None:
         found["round"] = parse_span(options.round, "round")
     if isinstance(options.delay, str) and (column := headers.find(options.delay)):
@@ -205,17 +204,13 @@ def _home(role: str, name: str, headers: Headers, beside: Headers) -> Headers:
     return headers if role == "known" and headers.find(name) else beside
 
 
-def _left_out(headers: Headers, beside: Headers, options: Options) -> set[str | None]:
-    return {table.find(name) for table in (headers, beside) for name in several(options.ignore)}
-
-
 def _with_named_columns(
     roles: Roles, headers: Headers, beside: Headers, spoken_for: set[str | None]
 ) -> Roles:
     taken = spoken_for | set(roles.columns) - set(roles.kept) | {None}
     # A key column may also name the pools, or say when outcomes are known.
     taken_for_keys = taken - {*roles.pool, roles.known, roles.delay_column} | {*roles.keys, None}
-    for role in (*_BY_NAME, "delay_column"):
+    for role in (*BY_NAME, "delay_column"):
         name = role.removesuffix("_column")
         column = _home(role, name, headers, beside).find(name)
         if column in roles.attributes and role in _CELLS:
@@ -359,7 +354,3 @@ def _check_clashes(roles: Roles) -> None:
     refuse_patterns(roles.columns)
     if "combined" in (*roles.keys, *roles.kept, roles.cell, roles.outcome):
         raise InputError("The result goes in a column called 'combined'. Rename the table's own.")
-
-
-def _distinct(*names: str | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for name in names if name is not None))

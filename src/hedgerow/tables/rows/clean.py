@@ -24,12 +24,12 @@ from hedgerow.tables.rows.forecasts import (
     as_distributions,
     check_quantiles,
     in_order,
+    summarised,
 )
 from hedgerow.tables.rows.items import Items, find_items, first_filled
 from hedgerow.tables.rows.outcomes import ItemOutcomes, OutcomeFormat, find_outcomes
 from hedgerow.tables.rows.points import with_points_as_medians
 from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
-from hedgerow.tables.samples.summary import summarised
 from hedgerow.tables.wording import counted, listing
 from hedgerow.timing.delay import Delay
 

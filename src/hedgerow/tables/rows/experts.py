@@ -19,7 +19,7 @@ from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, header_places
 from hedgerow.tables.rows.items import blanked
-from hedgerow.tables.wording import counted, listing, quoted
+from hedgerow.tables.wording import counted, listing, refuse_cells
 
 
 class ForecastCells(NamedTuple):
@@ -62,10 +62,7 @@ def read_forecasts(
     else:
         codes, names = encode_with_values(pl.Series(models_of(roles), dtype=pl.String))
         expert = codes.values[None, :]
-    if (
-        roles.level is not None
-        and (points := point_rows(frame, roles, (column < 0) & ~skipped)).any()
-    ):
+    if roles.level and (points := point_rows(frame, roles, (column < 0) & ~skipped)).any():
         notes.append(f"Left out {counted(points.sum(), 'row')} with no level, as point forecasts.")
         skipped |= points
     values = np.empty((frame.height, len(meanings)))
@@ -107,8 +104,6 @@ def left_out_rows(frame: pl.DataFrame, roles: Roles, options: Options) -> Flags:
 
 def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options) -> list[bool]:
     """Per expert of a long table: whether `experts` and `ignore` let it in."""
-    if options.experts is None and options.ignore is None:
-        return [True] * len(names)
     choices, columns = Headers(names), Headers(frame.columns)
     chosen = {choices.get(name, "experts") for name in several(options.experts)} or set(names)
     chosen.update(filter(None, map(choices.find, several(options.shadow))))
@@ -157,10 +152,6 @@ def _read_column(written: pl.Series, outcomes: Floats, roles: Roles, options: Op
 
 
 def _from_odds(written: pl.Series, odds: Floats) -> Floats:
-    if (low := odds < 1).any():
-        row = int(low.argmax())
-        raise InputError(
-            f"Column {written.name!r}, row {row + 1}, reads {quoted(written[row])}, but decimal "
-            f"odds are at least 1. If that means no odds, declare it with {spell('missing')}."
-        )
+    remedy = f"If that means no odds, declare it with {spell('missing')}."
+    refuse_cells(written, odds < 1, f"but decimal odds are at least 1. {remedy}")
     return 1 / odds

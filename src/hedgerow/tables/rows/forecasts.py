@@ -14,6 +14,7 @@ from hedgerow.tables.options import spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.experts import ForecastCells
 from hedgerow.tables.rows.items import APART, Items
+from hedgerow.tables.samples.draws import SUMMARY_LEVELS, Samples
 from hedgerow.tables.wording import counted, listing, place
 
 #: Class probabilities that sum to something in this range are rescaled, and others refused.
@@ -136,3 +137,15 @@ def _note_totals(total: Floats, whole: Flags, notes: list[str]) -> None:
             f"Normalised {counted(len(off), 'forecast')} whose probabilities summed to between "
             f"{off.min():.6g} and {off.max():.6g}."
         )
+
+
+def summarised(draws: ForecastList, names: tuple[str, ...]) -> tuple[ForecastList, pl.DataFrame]:
+    """The quantiles of each forecast, and a row for each with its lists of `path` and `value`."""
+    rows = draws.to_frame().rename({"column": "path"})
+    samples = rows.group_by("item", "expert", maintain_order=True).agg("path", "value")
+    size = len(SUMMARY_LEVELS)
+    item, expert = (samples[name].to_numpy().repeat(size) for name in ("item", "expert"))
+    column = np.tile(np.arange(size, dtype=np.int32), samples.height)
+    quantiles = Samples.of(samples["value"]).quantiles().ravel()
+    samples = samples.with_columns(expert=pl.Series(names, dtype=pl.String)[samples["expert"]])
+    return ForecastList(item, expert, column, quantiles), samples

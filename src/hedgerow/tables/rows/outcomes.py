@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,21 @@ from hedgerow.tables.cells.codes import Codes, Groups, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
 from hedgerow.tables.cells.numbers import ABSENT, as_text
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
-from hedgerow.tables.checks.percentages import refuse_mixed_percentages
-from hedgerow.tables.checks.values import check_dated, check_outcomes
+from hedgerow.tables.checks.values import check_outcomes, refuse_mixed_percentages
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.items import APART, Items, agreed, blanked
-from hedgerow.tables.wording import counted, listing, place, quoted
+from hedgerow.tables.wording import (
+    counted,
+    left_empty,
+    listing,
+    place,
+    quoted,
+    refuse_cells,
+)
 from hedgerow.timing.spans import COLUMNS
 
 
@@ -72,7 +79,9 @@ def find_outcomes(
         dated = table.with_columns(items.frame.select(roles.keys))
         return _joined(items, dated, tuple((key, key) for key in roles.keys), reading, notes)
     values = _values(table, reading, items)
-    check_dated(items, values["outcome"])
+    if items.undated is not None:  # Unlike a blank row, one with an outcome needs its time.
+        for row in (items.undated & values["outcome"].is_not_null()).arg_true():
+            raise left_empty(roles.time, row, "an outcome")
     values["outcome"] = _unrounded(values["outcome"], items.groups)
     return ItemOutcomes(
         pl.DataFrame({role: items.agreed(column) for role, column in values.items()})
@@ -158,13 +167,10 @@ def read_outcomes(written: pl.Series, reading: OutcomeFormat) -> pl.Series:
     assert reading.columns.labels is not None
     places = pl.Series(written.name, look_up(written.to_frame(), reading.columns.labels.to_frame()))
     absent = [*ABSENT, *(code.lower() for code in reading.options.missing_codes)]
-    if (unknown := (places < 0) & ~as_text(written).str.to_lowercase().is_in(absent)).any():
-        row = unknown.arg_true()[0]
-        raise InputError(
-            f"Column {written.name!r}, row {row + 1}, reads {quoted(written[row])}, which is not "
-            f"one of the classes: {listing(reading.columns.classes)}. Correct it, or if it means "
-            f"no outcome, declare it with {spell('missing')}."
-        )
+    unknown = (places < 0) & ~as_text(written).str.to_lowercase().is_in(absent)
+    why = f"which is not one of the classes: {listing(reading.columns.classes)}"
+    remedy = f"Correct it, or if it means no outcome, declare it with {spell('missing')}."
+    refuse_cells(written, unknown, f"{why}. {remedy}")
     return places.cast(pl.Float64).set(places < 0, None)
 
 
@@ -187,16 +193,9 @@ def _unrounded(outcomes: pl.Series, groups: Groups) -> pl.Series:
 
 def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: OutcomeFormat) -> pl.DataFrame:
     """A table's keys with their times parsed. `pairs` maps the roles' names to the table's."""
-    times, time_format = (
-        (reading.roles.time, reading.roles.target_time),
-        reading.options.time_format,
-    )
-    return pl.DataFrame(
-        [
-            parse_times(table[name], time_format=time_format) if key in times else table[name]
-            for key, name in pairs.items()
-        ]
-    )
+    times = reading.roles.time, reading.roles.target_time
+    read = partial(parse_times, time_format=reading.options.time_format)
+    return pl.DataFrame([read(table[n]) if key in times else table[n] for key, n in pairs.items()])
 
 
 def _joined(
@@ -241,7 +240,8 @@ def _published(
         remedy += f" If one revises the other, name their dates with {spell('as_of')}."
     else:
         values |= read_span(table[roles.as_of], "as_of", reading.options)
-        _check_published(values["as_of"], values["outcome"])
+        for row in (values["as_of"].is_null() & values["outcome"].is_not_null()).arg_true():
+            raise left_empty(roles.as_of, row, "an outcome", "Say when it was published")
         codes.append(encode(values["as_of"]))
         keys = keys.with_columns(table[roles.as_of])
     groups, spare = group(*codes), pl.Series(~wanted)
@@ -252,14 +252,6 @@ def _published(
     }
     published = pl.DataFrame({"key": key[groups.first], **settled}).filter(wanted[groups.first])
     return published if roles.as_of is None else published.drop_nulls("as_of")
-
-
-def _check_published(as_of: pl.Series, outcomes: pl.Series) -> None:
-    if (undated := as_of.is_null() & outcomes.is_not_null()).any():
-        raise InputError(
-            f"Column {as_of.name!r} is empty in row {undated.arg_true()[0] + 1}, which holds an "
-            "outcome. Say when it was published, or remove the row."
-        )
 
 
 def _check_joinable(ours: pl.DataFrame, theirs: pl.DataFrame, roles: Roles) -> None:

@@ -12,7 +12,7 @@ from hedgerow.tables.cells.numerals import as_written_dates, numeral_form
 from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times, sample
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.wording import quoted
+from hedgerow.tables.wording import misread
 from hedgerow.timing.delay import BY_CALENDAR
 
 _DATES = "dates"
@@ -25,7 +25,7 @@ def with_dates(
 
     They must if `dates` or an option says so, and beside dates or numbers of another form.
     """
-    ours = _time_columns(frame, _forecast_keys(roles), roles)
+    ours = _time_columns(frame, {key: key for key in roles.keys}, roles)
     theirs = [] if outcomes is None else _time_columns(outcomes, dict(roles.joined), roles)
     columns = [*ours, *theirs]
     forms = {_form(column, options) for column in columns if len(columns) > 1} - {None}
@@ -39,8 +39,8 @@ def with_dates(
 
 
 def placed_forecasts(frame: pl.DataFrame, roles: Roles, options: Options) -> pl.DataFrame:
-    others = (*several(roles.expert), *several(roles.cell))
-    return _placed(frame, _forecast_keys(roles), others, roles, options)
+    others = several([roles.expert, roles.cell])
+    return _placed(frame, {key: key for key in roles.keys}, others, roles, options)
 
 
 def aligned_outcomes(
@@ -51,10 +51,6 @@ def aligned_outcomes(
     if dates:
         table = table.with_columns(_dated(_time_columns(table, keys, roles), options))
     return _placed(table, keys, (), roles, options)
-
-
-def _forecast_keys(roles: Roles) -> dict[str, str]:
-    return {key: key for key in roles.keys}
 
 
 def _time_columns(table: pl.DataFrame, keys: dict[str, str], roles: Roles) -> list[pl.Series]:
@@ -114,7 +110,8 @@ def _instants(local: pl.Series, others: list[pl.Series], zone: str) -> pl.Series
     first, last, end, time = (pl.col(name) for name in ("first", "last", "as_an_end", "local"))
     rows = rows.with_columns(instant=pl.coalesce(first, end), doubtful=end < last).with_row_index()
     skipped = first.is_null() & time.is_not_null() & (end.is_null() | end.is_in(first.implode()))
-    _refuse_any(rows.filter(skipped), local, f"which the clocks in {zone} skip. Check the zone.")
+    for row in rows.filter(skipped)["index"]:
+        raise misread(local, row, f"which the clocks in {zone} skip. Check the zone.")
 
     same_day = [*(key.name for key in keys), "day"]
     near = rows.filter(pl.col("day").is_in(pl.col("day").filter("doubtful").implode()))
@@ -128,19 +125,10 @@ def _instants(local: pl.Series, others: list[pl.Series], zone: str) -> pl.Series
     led_up_to = (time > pl.lit(rows.filter(~pl.col("doubtful"))["local"]).min()).fill_null(False)
     alone = (first < last) & ~led_up_to & (time != time.dt.truncate("1d"))
     unsettled = pl.when("paired").then(~pl.any_horizontal("forwards", "backwards")).otherwise(alone)
-    _refuse_any(
-        near.filter(unsettled),
-        local,
-        f"which comes twice in {zone}, and the rows' order does not show which is meant. Give both "
-        "rows, in order, or give the times their UTC offsets.",
-    )
+    for row in near.filter(unsettled)["index"]:
+        why = f"which comes twice in {zone}, and the rows' order does not show which is meant"
+        remedy = "Give both rows, in order, or give the times their UTC offsets."
+        raise misread(local, row, f"{why}. {remedy}")
     pairs = near.filter("paired")
     chosen = pairs.select(pl.when(pl.col("again") == pl.col("forwards")).then(last).otherwise(end))
     return rows["instant"].scatter(pairs["index"], chosen.to_series()).alias(local.name)
-
-
-def _refuse_any(faulty: pl.DataFrame, local: pl.Series, reason: str) -> None:
-    for row in faulty["index"].head(1):
-        raise InputError(
-            f"Column {local.name!r}, row {row + 1}, reads {quoted(local[row])}, {reason}"
-        )
