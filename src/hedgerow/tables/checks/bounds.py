@@ -1,7 +1,6 @@
 """The ends of an expert's interval, under any words, where they would be taken for experts."""
 
 import re
-from collections import defaultdict
 from itertools import permutations
 
 import numpy as np
@@ -27,12 +26,13 @@ def refuse_bounds(frame: pl.DataFrame, rows: Rows, options: Options) -> None:
     """Two columns that are named after a third, and always lie on either side of it."""
     if rows.roles.long or options.experts is not None or options.columns is not None:
         return
-    relatives = defaultdict(list)
+    relatives: dict[str, list[str]] = {name: [] for name in rows.roles.experts}
     for name in rows.roles.experts:
-        for stem in {parts[1] for pattern in _AFFIXED if (parts := pattern.fullmatch(name))}:
+        stems = {parts[1] for pattern in _AFFIXED if (parts := pattern.fullmatch(name))}
+        for stem in stems & relatives.keys():
             relatives[stem].append(name)
     for stem, names in relatives.items():
-        if stem not in rows.roles.experts or not 2 <= len(names) <= _MOST_RELATIVES:
+        if not 2 <= len(names) <= _MOST_RELATIVES:
             continue
         cells = frame[rows.items["row"], [stem, *names]]
         values = {column.name: read_numbers(column, options).to_numpy() for column in cells}
