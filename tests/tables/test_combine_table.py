@@ -226,3 +226,9 @@ def test_a_worker_forked_after_polars_ran_is_told_to_spawn(monkeypatch):
 def test_predict_before_any_outcome_is_known():
     frame = pl.DataFrame({"time": [1, 2], "a": [1.0, 2.0], "b": [3.0, 6.0], "outcome": None})
     assert combine(frame[:1]).predict(frame[1:])["combined"].to_list() == [4]
+
+
+def test_predict_knows_an_earlier_round_whose_date_is_a_number():
+    frame = wide(5).with_columns(pl.col("time") + 20240101)
+    with pytest.raises(InputError, match="20240101 is not new"):
+        combine(frame, delay="2d").predict(frame[:1])

@@ -44,7 +44,8 @@ def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
     left_over = [name for name in (*about_outcomes, past.roles.delay_column) if name is not None]
     options = replace(options, ignore=[*several(options.ignore), *left_over])
     roles = with_experts(roles, Headers(frame.columns), options)
-    return clean(frame, roles, replace(options, ignore=None), columns=past.layout.columns)
+    columns, dates = past.layout.columns, past.layout.items.schema["time"] == pl.Datetime
+    return clean(frame, roles, replace(options, ignore=None), columns=columns, dates=dates)
 
 
 def _only_wanted(frame: pl.DataFrame, past: Prepared) -> pl.DataFrame:
