@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -38,6 +38,17 @@ def test_as_many_outcomes_that_end_a_day_earlier_go_by_their_dates():
     frame = wide(4).drop("outcome").with_columns(time=pl.Series(days[1:]))
     outcomes = pl.DataFrame({"date": days[:-1], "sold": [0, 1, 2, 3]})
     assert combine(frame, outcomes=outcomes).table["sold"].to_list() == [1, 2, 3, None]
+
+
+@pytest.mark.parametrize("unit", ["days", "hours"])
+def test_as_many_outcomes_are_not_matched_by_position_across_a_gap(unit):
+    times = pl.Series([datetime(2024, 1, 1) + timedelta(**{unit: step}) for step in range(5)])
+    frame = wide(4).drop("outcome").with_columns(time=times[[0, 1, 2, 4]])
+    outcomes = pl.DataFrame({"date": times[:4], "sold": [0, 1, 2, 3]})
+    assert combine(frame, outcomes=outcomes, delay=1).table["sold"].to_list() == [0, 1, 2, None]
+    frame, outcomes = frame.with_columns(time=times[:4]), outcomes.with_columns(date=frame["time"])
+    with pytest.raises(InputError, match=r"in row 4\. To match by time"):
+        combine(frame, outcomes=outcomes, outcome="sold", delay=1)
 
 
 def test_a_second_table_overrides_the_tables_own_outcomes_and_says_so():
@@ -157,3 +168,12 @@ def test_outcomes_are_not_matched_by_position_against_their_own_dates():
     assert in_step.table["combined"].equals(combine(frame).table["combined"])
     with pytest.raises(InputError, match="call both columns 'time'"):
         combine(forecasts, outcomes=outcomes.reverse(), outcome="y")
+
+
+def test_outcomes_timed_within_their_forecasts_day_go_by_position():
+    hours = pl.Series([datetime(2024, 1, day, hour) for day in (1, 2) for hour in (0, 12)])
+    frame = wide(4).drop("outcome").with_columns(time=hours.dt.date(), item=hours.dt.hour())
+    for rows in (2, 4):
+        outcomes = pl.DataFrame({"at": hours, "sold": range(4)})[:rows]
+        table = combine(frame[:rows], outcomes=outcomes, outcome="sold").table
+        assert table["sold"].to_list() == [*range(rows)]

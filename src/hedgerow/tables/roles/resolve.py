@@ -1,13 +1,15 @@
 """Which column plays which role."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.tables.cells.matching import comparable
 from hedgerow.tables.cells.numbers import as_text
-from hedgerow.tables.cells.times import days_in, holds_dates
+from hedgerow.tables.cells.times import days_in, holds_dates, parse_times
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles import nixtla
 from hedgerow.tables.roles.forecasts import chosen, meanings_of, scored
@@ -269,14 +271,19 @@ def _join_by_dates(
         return outcomes.n_unique(keys) < outcomes.n_unique([*keys, dates.name])
     if len(dates) != frame.height:
         return True
-    # Rows that line up are matched by position, unless the dates are the targets, or lag behind.
+    # Rows that line up are matched by position, unless the dates are the targets, or any of
+    # them would put an outcome before its forecast.
     times = frame[str(roles.time)]
     if roles.target_time is not None:
         return not as_text(dates).equals(as_text(times))
     ours, theirs = days_in(times), days_in(dates)
     if ours is None or theirs is None:
         return False
-    return (theirs < ours).all() and theirs.is_in(ours.implode()).any()
+    with suppress(InputError):
+        if (moments := parse_times(dates, wall_clock=True)).dt.time().n_unique() > 1:
+            ours, theirs = comparable(parse_times(times, wall_clock=True), moments)
+    shared = theirs.is_in(ours.implode())
+    return (theirs < ours).any() and shared.any() and not shared.all()
 
 
 def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:

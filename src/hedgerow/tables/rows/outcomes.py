@@ -125,18 +125,18 @@ def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
         return
     dated = [c for c in table if c.name not in (roles.known, roles.as_of) and holds_dates(c)]
     for theirs in dated[:1]:
-        opposed = pl.Series([False])
+        astray, read = pl.Series([False]), partial(parse_times, time_format=options.time_format)
         with suppress(InputError):
-            here, there = (
-                parse_times(column, time_format=options.time_format).to_physical().diff().sign()
-                for column in (items.frame[ours], theirs)
-            )
-            opposed = here * there < 0
-        if opposed.any():
+            here, there = (read(column).to_physical() for column in (items.frame[ours], theirs))
+            # Dates that agree in some rows, and are a round later in others, may have skipped one.
+            step = here.unique().sort().diff().bottom_k(1)
+            ahead = (there - here >= step) & (there == here).any()
+            astray = ahead | (here.diff().sign() * there.diff().sign() < 0)
+        if astray.any():
             raise InputError(
                 f"The outcomes would be matched by position, but their {theirs.name!r} runs "
-                f"against the forecasts' {ours!r} in row {opposed.arg_true()[0] + 1}. To match by "
-                f"time, call both columns {ours!r}."
+                f"against the forecasts' {ours!r} in row {astray.arg_true()[0] + 1}. To match by "
+                f"time, call both columns {ours!r}. To match by position, remove {theirs.name!r}."
             )
 
 
