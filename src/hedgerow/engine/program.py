@@ -1,7 +1,7 @@
 """A rule and a loss, compiled into the loop."""
 
 from collections.abc import Callable
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -150,8 +150,12 @@ class Program:
 
     def intervals(self, notes: Floats) -> dict[str, Floats]:
         """Each item's ends from the lowest to the highest, by names such as "lo-80"."""
-        ends = notes[self.layout.rows(self.layout.find("band.ends"))]
-        return dict(zip(self.extras.ends, ends, strict=True))
+        return {name: notes[row] for name, row in self._rows_of_ends.items()}
+
+    @cached_property
+    def _rows_of_ends(self) -> dict[str, int]:
+        first = self.layout.rows(self.layout.find("band.ends")).start
+        return {name: first + k for k, name in enumerate(self.extras.ends)}
 
 
 def step_cost(
