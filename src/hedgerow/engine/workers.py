@@ -9,7 +9,6 @@ import numpy as np
 from hedgerow import progress
 from hedgerow.engine.memory import Memory
 from hedgerow.engine.program import Program, Tape
-from hedgerow.engine.program import step_cost as step_cost
 from hedgerow.shapes import Integers
 
 #: In values touched: under a tenth of a second for the slowest rule.
