@@ -214,3 +214,13 @@ def test_nixtlas_series_may_be_overridden():
     frame = frame.with_columns(ds=pl.col("cutoff") + 1)
     assert combine(frame, series=[]).standings.height == 2
     assert combine(frame).standings.height == 4
+
+
+@pytest.mark.parametrize("choice", [{"experts": ["b", "c"]}, {"ignore": "a"}])
+def test_predict_leaves_out_the_same_experts_where_levels_are_in_headers(choice):
+    frame = LONG.pivot("level", values="forecast")
+    is_last = pl.col("time") == pl.col("time").max()
+    new, result = frame.filter(is_last), combine(frame.filter(~is_last), "mean", **choice)
+    expected = combine(frame.filter(~is_last).remove(expert="a"), "mean")
+    for rows in (new, new.filter(expert="b")):
+        assert_frame_equal(result.predict(rows), expected.predict(rows.remove(expert="a")))

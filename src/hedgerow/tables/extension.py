@@ -23,6 +23,7 @@ from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles, with_experts
 from hedgerow.tables.rows.clean import Rows, clean
+from hedgerow.tables.rows.experts import among_present
 from hedgerow.tables.schedule import Scheduled, schedule
 from hedgerow.tables.wording import place
 from hedgerow.timing.delay import NEXT_ROUND
@@ -34,33 +35,12 @@ def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
     headers = Headers(frame.columns)
     spellings = {headers.find(name): name for name in past.roles.columns}
     frame = frame.rename({new: old for new, old in spellings.items() if new is not None})
-    options = past.options
-    if options.experts is not None and not past.roles.long and not past.roles.nixtla:
-        options = replace(options, experts=[n for n in past.roles.experts if n in frame])
-    if past.roles.long:
-        frame, options = _only_wanted(frame, past), replace(options, experts=None, ignore=None)
-    roles = _roles(frame, past.roles)
-    about_outcomes = (past.roles.outcome, past.roles.known, past.roles.as_of)
-    left_over = [name for name in (*about_outcomes, past.roles.delay_column) if name is not None]
-    options = replace(options, ignore=[*several(options.ignore), *left_over])
-    roles = with_experts(roles, Headers(frame.columns), options)
+    roles, options = _roles(frame, past.roles), among_present(past.options, frame, past.roles)
+    about_outcomes = past.roles.outcome, past.roles.known, past.roles.as_of, past.roles.delay_column
+    left_out = several([*several(options.ignore), *about_outcomes])
+    roles = with_experts(roles, Headers(frame.columns), replace(options, ignore=left_out))
     columns, dates = past.layout.columns, past.layout.items.schema["time"] == pl.Datetime
-    return clean(frame, roles, replace(options, ignore=None), columns=columns, dates=dates)
-
-
-def _only_wanted(frame: pl.DataFrame, past: Prepared) -> pl.DataFrame:
-    """Blank the forecasts of the experts that were left out, who need not be among these rows."""
-    roles, options = past.roles, past.options
-    if not {roles.expert, roles.forecast} <= set(frame.columns):
-        return frame
-    name = pl.col(str(roles.expert)).cast(pl.String)
-    names = Headers(frame.select(name).to_series().drop_nulls().unique())
-    ignored, chosen = (
-        name.is_in([found for found in map(names.find, several(given)) if found is not None])
-        for given in (options.ignore, (*several(options.experts), *several(options.shadow)))
-    )
-    wanted = ~ignored if options.experts is None else ~ignored & chosen
-    return frame.with_columns(pl.when(wanted.fill_null(True)).then(str(roles.forecast)))
+    return clean(frame, roles, options, columns=columns, dates=dates)
 
 
 def _roles(frame: pl.DataFrame, past: Roles) -> Roles:

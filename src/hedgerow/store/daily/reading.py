@@ -20,11 +20,10 @@ from hedgerow.tables.extras import row_weights
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.reshape.cutoffs import last_before
-from hedgerow.tables.roles.forecasts import meanings_of
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
-from hedgerow.tables.rows.experts import models_of, read_numbers
+from hedgerow.tables.rows.experts import among_present, models_of, read_numbers
 from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, maybe_the_outcome
 from hedgerow.tables.rows.times import aligned_outcomes
 from hedgerow.tables.wording import listing
@@ -193,7 +192,7 @@ def _respelt(table: pl.DataFrame, settings: Settings, experts: list[str]) -> pl.
 
 def _clean(table: pl.DataFrame, aligned: pl.DataFrame | None, settings: Settings) -> Rows:
     options = _present(settings.admitting_shadows, table if aligned is None else aligned, table)
-    options = _wanting(options, table, settings.roles)
+    options = among_present(options, table, settings.roles)
     roles = resolve(table, options, aligned)
     for role in ROLES:
         ours, theirs = role_of(settings.roles, role), role_of(roles, role)
@@ -216,24 +215,6 @@ def _present(options: Options, outcomes: pl.DataFrame, table: pl.DataFrame) -> O
     return replace(
         options, **{role: None for role in absent if vars(options)[role] not in [*table.columns]}
     )
-
-
-def _wanting(options: Options, table: pl.DataFrame, roles: Roles) -> Options:
-    """Experts who are chosen or ignored need not be in every run."""
-    if options.experts is None and options.ignore is None:
-        return options
-    names = as_text(table[str(roles.expert)]).drop_nulls().unique().to_list() if roles.long else []
-    if not roles.long:
-        meanings = meanings_of(table.columns, options, long=False, nixtla=roles.nixtla)
-        names = [str(meaning.expert) for meaning in meanings.values()]
-    headers = Headers(dict.fromkeys([*names, *table.columns]))
-    chosen, ignored = (
-        [name for name in several(given) if headers.find(name)]
-        for given in (options.experts, options.ignore)
-    )
-    if options.experts is None:
-        return replace(options, ignore=ignored)
-    return replace(options, experts=chosen, ignore=ignored if chosen else [*ignored, *names])
 
 
 def _keyed(table: pl.DataFrame, settings: Settings) -> OutcomeTable:

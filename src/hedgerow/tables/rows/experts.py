@@ -1,5 +1,6 @@
 """Reading who said what, from a long table's rows or a wide table's columns."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from hedgerow.tables.checks.false_experts import (
     refuse_words,
 )
 from hedgerow.tables.options import Options, several, spell
+from hedgerow.tables.roles.forecasts import meanings_of
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, header_places
@@ -110,6 +112,25 @@ def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options
     ignored = [name for name in several(options.ignore) if columns.find(name) is None]
     chosen -= {choices.get(name, "ignore") for name in ignored}
     return [name in chosen for name in names]
+
+
+def among_present(options: Options, table: pl.DataFrame, roles: Roles) -> Options:
+    """The options for a later table, which need not hold every expert who was chosen or ignored."""
+    if options.experts is None and options.ignore is None:
+        return options
+    if roles.long:
+        names = as_text(table[str(roles.expert)]).drop_nulls().unique().to_list()
+    else:
+        meanings = meanings_of(table.columns, options, long=False, nixtla=roles.nixtla)
+        names = [str(meaning.expert) for meaning in meanings.values()]
+    headers = Headers(dict.fromkeys([*names, *table.columns]))
+    chosen, ignored = (
+        [name for name in several(given) if headers.find(name)]
+        for given in (options.experts, options.ignore)
+    )
+    if options.experts is None:
+        return replace(options, ignore=ignored)
+    return replace(options, experts=chosen, ignore=ignored if chosen else [*ignored, *names])
 
 
 def models_of(roles: Roles) -> list[str]:
