@@ -294,8 +294,8 @@ def test_a_bad_row_fails_the_action_with_the_local_message(spark):
 
 def test_the_guide(spark):
     guide = (Path(__file__).parents[2] / "docs" / "spark.md").read_text()
-    namespace = {}
-    exec(re.search(r"```py\n(.*?)```", guide, re.DOTALL)[1], namespace)
+    example, namespace = re.search(r"```py\n(.*?)```", guide, re.DOTALL)[1], {"session": spark}
+    exec(example.replace("SparkSession.builder.getOrCreate()", "session"), namespace)
     assert namespace["result"].pending.count() == 100
 
 
