@@ -232,3 +232,8 @@ def test_predict_knows_an_earlier_round_whose_date_is_a_number():
     frame = wide(5).with_columns(pl.col("time") + 20240101)
     with pytest.raises(InputError, match="20240101 is not new"):
         combine(frame, delay="2d").predict(frame[:1])
+
+
+def test_predict_passes_over_a_saved_index_as_the_first_table_did():
+    frame = pl.DataFrame({"Unnamed: 0": [0, 1], "a": [1, 2], "b": [3, 6], "outcome": [2, None]})
+    assert combine(frame[:1], "mean").predict(frame[1:])["combined"].to_list() == [4]

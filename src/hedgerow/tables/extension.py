@@ -38,7 +38,7 @@ def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
     roles, options = _roles(frame, past.roles), among_present(past.options, frame, past.roles)
     about_outcomes = past.roles.outcome, past.roles.known, past.roles.as_of, past.roles.delay_column
     left_out = several([*several(options.ignore), *about_outcomes])
-    roles = with_experts(roles, Headers(frame.columns), replace(options, ignore=left_out))
+    roles = with_experts(roles, frame, replace(options, ignore=left_out))
     columns, dates = past.layout.columns, past.layout.items.schema["time"] == pl.Datetime
     return clean(frame, roles, options, columns=columns, dates=dates)
 

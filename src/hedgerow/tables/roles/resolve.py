@@ -164,17 +164,9 @@ def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None
     roles = _with_named_columns(roles, headers, beside, spoken_for)
     if outcomes is not None:
         roles = _with_outcomes(roles, frame, outcomes, spoken_for)
-    roles = _without_row_labels(with_experts(roles, headers, options), frame, options)
+    roles = with_experts(roles, frame, options)
     _check_fit(roles, headers, options, beside)
     return roles
-
-
-def _without_row_labels(roles: Roles, frame: pl.DataFrame, options: Options) -> Roles:
-    """pandas and R save the numbers of the rows, which skip some if the frame was filtered."""
-    indexes = filter(is_index, roles.experts) if options.experts is None else ()
-    labels = [name for name in indexes if as_text(frame[name]).str.contains(r"^\d+$").all()]
-    experts = tuple(name for name in roles.experts if name not in labels)
-    return replace(roles, experts=experts, unused=(*roles.unused, *labels))
 
 
 def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
@@ -286,8 +278,9 @@ def _join_by_dates(
     return (theirs < ours).any() and shared.any() and not shared.all()
 
 
-def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:
+def with_experts(roles: Roles, frame: pl.DataFrame, options: Options) -> Roles:
     """Share out the columns that have no role: they hold the forecasts, or go unused."""
+    headers = Headers(frame.columns)
     taken, left_out = set(roles.columns), set(map(headers.find, several(options.ignore)))
     spare = [name for name in headers.names if name not in taken]
     meanings: dict[str, Meaning] = {}
@@ -298,6 +291,10 @@ def with_experts(roles: Roles, headers: Headers, options: Options) -> Roles:
         left_out |= {*spare} & {*meanings} - {*wanted}
         meanings = {name: meaning for name, meaning in wanted.items() if name not in left_out}
         meanings = scored(meanings, options, points=roles.cell is not None)
+    # pandas and R save the numbers of the rows, which skip some if the frame was filtered.
+    for name in filter(is_index, [*meanings]) if options.experts is None else ():
+        if as_text(frame[name]).str.contains(r"^\d+$").all():
+            del meanings[name]
     return replace(
         roles,
         experts=tuple(meanings),
