@@ -22,6 +22,13 @@ def scorer():
     return import_module("intervals")
 
 
+def suits(case):
+    """Whether it has point forecasts, and some outcome is known before the scoring starts."""
+    panel = case.prepared.panel
+    times = np.unique(panel.clock)
+    return case.loss in ("square", "absolute") and panel.due.min() <= times[len(times) // 5]
+
+
 def judged(case, rival=None):
     """The ratio to the best conformal method, and the coverage of each interval."""
     ends = np.column_stack([*case.run(Auto(), Extras(intervals=WIDTHS)).intervals.values()])
@@ -40,7 +47,7 @@ def intervals_table(arena, others):
     rows = [[name, ratio, *percentages(shares)] for name, (ratio, *shares) in found.items()]
     groups = {"the arena": [*found.values()]}
     for name, cases in others.items():
-        groups[name] = [judged(case) for case in cases if case.loss in ("square", "absolute")]
+        groups[name] = [judged(case) for case in cases if suits(case)]
     for name, results in groups.items():
         ratios, *shares = zip(*results, strict=True)
         score = f"{geometric_mean(ratios):.3f} ({max(ratios):.3f})"

@@ -56,7 +56,7 @@ class TestFormulas:
         np.testing.assert_allclose(run.weights.sum(axis=1), 1)
         np.testing.assert_allclose(run.weights[:, [2, 3, 5, 6]], run.weights[:, [1, 1, 4, 4]])
 
-    @pytest.mark.parametrize("outcome", [0, -30])
+    @pytest.mark.parametrize("outcome", [1e-4, -30])
     def test_a_correction_stays_above_0_unless_something_was_negative(self, outcome):
         forecasts = np.array([[10, 20, 30]] * 20 + [[0.001, 0.002, 0.1]])
         run = hr.combine(forecasts, np.full(21, outcome))

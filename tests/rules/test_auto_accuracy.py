@@ -41,6 +41,16 @@ def test_forecasts_of_sparse_sales_add_up_to_what_is_sold(seed):
     assert losses(result)["combined"] < 1.02 * losses(result)["usual"]
 
 
+@pytest.mark.parametrize("rate", [0.05, 0.01])
+def test_the_days_without_a_sale_do_not_talk_unbiased_experts_down(rate):
+    totals = np.zeros(2)
+    for random in map(np.random.default_rng, range(10)):
+        sold = (random.random(1000) < rate) * random.integers(1, 6, 1000)
+        forecasts = 3 * rate * random.lognormal(-0.125, 0.5, (1000, 4))
+        totals += hr.combine(forecasts, sold).predictions.sum(), forecasts.mean(axis=1).sum()
+    assert totals[0] == pytest.approx(totals[1], rel=0.1)
+
+
 @seeds
 def test_each_series_own_bias_is_removed(seed):
     random, shape = np.random.default_rng(seed), (40, 60)

@@ -197,6 +197,17 @@ class TestRowWeights:
             hr.combine([[1, 2], [1, 2]], [1, 1], row_weight=[1, weight])
 
 
+def test_an_item_that_no_one_forecast_stays_missing_in_a_context():
+    panel = random_panel(0)
+    panel = replace(panel, context=np.ones((len(panel.due), 1)))
+    found, plain = (
+        backtest(Mean(), Square(), panel, extras=Extras(contexts=count)).predictions
+        for count in (1, 0)
+    )
+    assert np.isnan(plain).any()
+    np.testing.assert_array_equal(np.isnan(found), np.isnan(plain))
+
+
 def test_a_round_with_too_few_experts_is_like_one_with_none():
     forecasts, outcomes = sample()
     forecasts[np.random.default_rng(1).random(forecasts.shape) < 0.3] = np.nan

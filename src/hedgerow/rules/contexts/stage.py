@@ -99,7 +99,8 @@ class InContext(Stage):
             miss = self.errors.miss
             self.noise[cell] = miss.typical + larger(high - low, 0.0) / (miss.count + 1)
             self.size[cell] = abs(ours) + miss.typical
-        self.size[cell] *= low < high and differs(low, high)
+        if not (low < high and differs(low, high)):
+            self.size[cell] = 0.0
         for layer in range(len(self.contexts)):
             if math.isnan(self.contexts[layer, cell]):
                 continue

@@ -2,7 +2,7 @@
 
 import math
 
-from hedgerow.compiler.numerics import clamped, is_present, smaller
+from hedgerow.compiler.numerics import clamped, is_present, larger, smaller
 from hedgerow.compiler.parts import Part, PerCell, Scalar, derived
 from hedgerow.losses.base import THE_LOSS, Loss, differs
 from hedgerow.rules.learning.constants import FREAK
@@ -20,6 +20,10 @@ class Errors(Part):
     miss: Scale = Scale()
     #: Forecasts made before each other's outcomes share their luck. Up to this many count as one.
     longest_overlap: float = 10.0
+
+    #: Whether outcomes of exactly 0 count towards the typical miss. Between sparse sales they make
+    #: it tiny, so that each sale seems a freak, and the days without one seem to prove a bias.
+    counts_zeros: bool = True
 
     importance = Importance()
     updates = Scalar()
@@ -46,14 +50,16 @@ class Errors(Part):
 
     def learn(self, ours: Floats, outcomes: Floats) -> tuple[float, float]:
         """Returns how many cells count, and the share of an independent update that they are."""
-        cells = missed = issued_at = weight = 0.0
+        cells = missed = measured = issued_at = weight = 0.0
         for cell in range(len(ours)):
             if is_present(ours[cell]) and is_present(outcomes[cell]):
-                missed += abs(self.error(ours[cell], outcomes[cell]))
+                if outcomes[cell] or self.counts_zeros:
+                    missed += abs(self.error(ours[cell], outcomes[cell]))
+                    measured += 1
                 cells, issued_at = cells + 1, self.updates_at_issue[cell]
                 weight += self.loss.row_weight(cell)
         self.updates += 1
-        self.miss.add(missed / cells)
+        self.miss.add(missed / larger(measured, 1.0))
         overlap = smaller(self.updates - issued_at, self.longest_overlap)
         return cells, self.importance.learn(weight / cells) / overlap
 

@@ -27,7 +27,7 @@ class Corrected(Stage):
     regression: Regression = Regression(penalties=(10.0, 60.0, 200.0, 1200.0, 2.0))
     #: The share of that fit which has held up on the outcomes that came after it.
     heed: Regression = Regression(penalties=(2.0,), centre=1.0, growth=1.0)
-    errors: Errors = Errors()
+    errors: Errors = Errors(counts_zeros=False)
     #: The shift is at most this many times the recent miss of the forecast that it corrects.
     leash: float = 2.0
     miss: Scale = Scale()
