@@ -13,7 +13,7 @@ from hedgerow.compiler.parts import Part, PerExpert, pooled
 from hedgerow.engine import threads, workers
 from hedgerow.engine.backtest import Resumption, backtest, set_up
 from hedgerow.engine.checkpoint import Checkpoint
-from hedgerow.engine.ledger import ledger_path
+from hedgerow.engine.ledger import ledger_paths
 from hedgerow.engine.panel import AFTERWARDS
 from hedgerow.engine.program import Program, program_for
 from hedgerow.engine.revisions import Revisions
@@ -177,18 +177,22 @@ def two_series_of_quantiles():
 def test_a_ledgers_path_is_that_of_the_series_as_an_array(delay, since, count, rounds):
     (forecasts, outcomes), rule = two_series_of_quantiles(), hr.rules.GrowingMarkovHedge()
     panel, program = from_arrays(forecasts, outcomes, delay), program_for(rule, PINBALL)
-    readings = ledger_path(program, panel, series=1, expert=4, since=12 + since, count=count)
+    item, regret, certificate = np.transpose(
+        ledger_paths(program, panel, {1: (4, 12 + since)}, count)[1]
+    )
     run = hr.combine(forecasts[1], outcomes[1], rule, delay=delay, levels=LEVELS)
-    assert_array_equal(readings.item - 12, rounds)
-    assert_allclose(readings.regret, run.regret_path[rounds, 4], atol=1e-12)
-    assert_allclose(readings.certificate, run.certificate_path[rounds, 4], atol=1e-12)
+    assert_array_equal(item - 12, rounds)
+    assert_allclose(regret, run.regret_path[rounds, 4], atol=1e-12)
+    assert_allclose(certificate, run.certificate_path[rounds, 4], atol=1e-12)
 
 
 def test_a_ledger_is_read_in_its_own_series_of_a_pool():
     panel, rule = from_arrays(*two_series_of_quantiles()), hr.rules.Auto()
-    readings = ledger_path(program_for(rule, PINBALL), panel, series=0, expert=0, since=0, count=99)
-    assert_array_equal(readings.item, range(12))
-    assert readings.regret[-1] == backtest(rule, PINBALL, panel).standings.regret[0]
+    item, regret, _ = np.transpose(
+        ledger_paths(program_for(rule, PINBALL), panel, {0: (0, 0)}, 99)[0]
+    )
+    assert_array_equal(item, range(12))
+    assert regret[-1] == backtest(rule, PINBALL, panel).standings.regret[0]
 
 
 @pytest.mark.parametrize("revised", [False, True])

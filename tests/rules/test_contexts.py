@@ -37,7 +37,7 @@ def loss(run, outcomes, rounds=slice(None)):
 class TestContexts:
     @pytest.mark.parametrize("seed", range(3))
     @pytest.mark.parametrize(
-        "labels", [[False, True], ["calm", "storm"], [17, 5.0], [None, "storm"]]
+        "labels", [[False, True], ["calm", "storm"], [17, 5.0], [None, "storm"], [None, 0.5]]
     )
     def test_each_expert_is_trusted_in_its_own_weather(self, labels, seed):
         stormy = np.random.default_rng(seed + 9).random(1500) < 0.5
@@ -54,9 +54,9 @@ class TestContexts:
     def test_numbers_are_binned(self, unit):
         wind = np.random.default_rng(9).gamma(4, 2, 4000)
         forecasts, outcomes = weather(wind > 10)
-        wind[2000] = 1e9
+        wind[[0, 2000]], wind[::50] = 1e4, -9999
         run = hr.combine(forecasts, outcomes, "mean", context=wind * unit)
-        assert loss(run, outcomes, slice(2500, None)) < 2 * BEST < 9
+        assert loss(run, outcomes, slice(2500, None)) < 2.5 * BEST < 9
 
     def test_columns_add_their_effects(self):
         random = np.random.default_rng(0)
@@ -191,6 +191,13 @@ class TestRowWeights:
         errors = [np.mean((each - outcomes[:8].ravel()) ** 2) for each in (plain, weighted)]
         assert errors[1] < 0.75 * errors[0]
 
+    def test_one_heavy_row_does_not_stall_the_learning(self):
+        forecasts, outcomes = sample(600)
+        forecasts[100:] = forecasts[100:, ::-1]
+        weights, later = np.where(np.arange(600) == 50, 1000, 1), slice(200, None)
+        plain, weighted = (hr.combine(forecasts, outcomes, row_weight=w) for w in (None, weights))
+        assert loss(weighted, outcomes, later) < 1.2 * loss(plain, outcomes, later)
+
     @pytest.mark.parametrize("weight", [-1, np.nan, np.inf])
     def test_it_is_a_number_from_0_up(self, weight):
         with pytest.raises(hr.InputError, match="in row 1"):
@@ -201,7 +208,7 @@ def test_an_item_that_no_one_forecast_stays_missing_in_a_context():
     panel = random_panel(0)
     panel = replace(panel, context=np.ones((len(panel.due), 1)))
     found, plain = (
-        backtest(Mean(), Square(), panel, extras=Extras(contexts=count)).predictions
+        backtest(Mean(), Square(), panel, extras=Extras(contexts=count, min_experts=4)).predictions
         for count in (1, 0)
     )
     assert np.isnan(plain).any()

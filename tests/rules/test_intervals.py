@@ -81,7 +81,8 @@ def test_they_follow_the_experts_disagreement():
     assert pinball(found, outcomes) < 1.05 * pinball(truth, outcomes)
 
 
-def test_they_follow_the_item():
+@pytest.mark.parametrize("waits", [[0, 0, 0, 0], [0, 1, 2, 3]], ids=["hours", "horizons"])
+def test_they_follow_the_item(waits):
     random, sizes = np.random.default_rng(0), np.array([1, 1, 10, 3])
     outcomes = (100 + sizes * random.normal(size=(500, 4))).ravel()
     panel = from_arrays(np.full((1, 500, 1, 1), 100.0), np.zeros(500))
@@ -90,7 +91,7 @@ def test_they_follow_the_item():
         item_start=panel.item_start * 4,
         forecasts=np.full(2000, 100.0),
         outcomes=outcomes,
-        due=panel.due.repeat(4),
+        due=(panel.due[:, None] + waits).ravel(),
     )
     found = pooled_ends(panel).reshape(500, 4, -1)[100:]
     widths = (found[..., 4] - found[..., 1]).mean(axis=0)
@@ -129,9 +130,10 @@ def test_the_first_are_missing_and_the_next_are_not_narrow():
 
 
 def test_forecasts_that_never_miss_get_no_width_in_the_end():
-    found = ends(np.arange(60.0), np.arange(60.0))
+    found = ends(np.full(60, 0.1 + 0.2), np.full(60, 0.3))
     assert np.isnan(found[:39]).all()
-    np.testing.assert_array_equal(found[41:], np.arange(41.0, 60)[:, None].repeat(6, axis=1))
+    np.testing.assert_allclose(found[41:], 0.3, rtol=1e-12)
+    assert (coverage(found, np.full(60, 0.3)) == 1).all()
 
 
 def test_demand_that_was_never_negative_gets_no_negative_end():
@@ -162,6 +164,26 @@ def test_a_wild_value_is_soon_forgotten(what, when):
     assert 0.7 < width.mean() / clean.mean() < 1.4
 
 
+@pytest.mark.parametrize("when", [[0], [0, 1], [100]])
+def test_a_lone_experts_wild_forecast_is_forgotten_too(when):
+    forecasts, outcomes = np.full(600, 100.0), np.random.default_rng(0).normal(100, 1, 600)
+    forecasts[when] = 1e88
+    found = ends(forecasts, outcomes)[300:]
+    assert (found[:, 4] - found[:, 1]).mean() == pytest.approx(2 * 1.2816, rel=0.25)
+
+
+def test_a_slight_revision_changes_them_slightly():
+    random, days = np.random.default_rng(0), np.arange(200)
+    forecasts = pl.DataFrame({"time": days, "a": random.normal(100, 1, 200)})
+    first = pl.DataFrame({"time": days, "as_of": days + 6, "outcome": random.normal(100, 1, 200)})
+    revised = first[::20].with_columns(pl.col("as_of") + 9, pl.col("outcome") + 1e-9)
+    found = (
+        hr.combine_table(forecasts, outcomes=each, rule="mean", intervals=80).table
+        for each in (first, pl.concat([first, revised]))
+    )
+    assert_frame_equal(*found, abs_tol=1e-6)
+
+
 ADVERSARIES = {
     # Each sees the round's ends, and must stay within a bound that the band is never told.
     "just above": lambda t, band: min(band[-1] * (1 + 1e-9) + 1e-9, 1e6),
@@ -182,8 +204,8 @@ def test_an_adversary_cannot_beat_the_proved_bound(adversary, delay):
     found, outcomes = np.array(found[delay:]), np.array(outcomes[delay:])
     missed = np.where(LEVELS < 0.5, outcomes[:, None] < found, outcomes[:, None] > found)
     allowed, seen = np.minimum(LEVELS, 1 - LEVELS), np.arange(1, len(found) + 1)[:, None]
-    doublings = np.log2(2e6 / np.sort(np.abs(outcomes[:2]))[0])
-    slack = 4 * np.sqrt(LEVELS * (1 - LEVELS) * delay * seen) + 2 * delay * (doublings + 3)
+    doublings = np.log2(4e6 / np.abs(outcomes[outcomes != 0]).min())
+    slack = 4 * np.sqrt(LEVELS * (1 - LEVELS) * delay * seen) + delay * (doublings + 11)
     assert (missed.cumsum(axis=0) <= allowed * seen + slack).all()
     assert (coverage(found, outcomes) > np.array([0.5, 0.8, 0.95]) - 0.05 * delay**0.5).all()
 

@@ -26,8 +26,7 @@ from numba.extending import (
 from hedgerow.compiler.internals import INLINE, emit_view, type_attributes
 from hedgerow.compiler.jit import ARITHMETIC
 from hedgerow.compiler.layout import Node, Region, Shape, Slot
-from hedgerow.compiler.sources import is_ours as is_ours
-from hedgerow.compiler.sources import short_hash
+from hedgerow.compiler.sources import is_ours, short_hash
 
 WINDOW = types.Tuple([types.CPointer(types.float64), types.intp, types.intp])
 FRAME = types.Tuple([*[WINDOW] * len(Region), types.CPointer(types.intp)])

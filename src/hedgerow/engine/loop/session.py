@@ -74,7 +74,7 @@ class Session(Part):
                 counted += 1
         if counted == 0:
             return
-        self.band.learn(issued, outcomes)
+        self.band.learn(outcomes)
         afresh = True
         for cell in range(len(issued) if counted < len(issued) else 0):
             if self.counts(cell, outcomes):

@@ -43,7 +43,7 @@ class InContext(Stage):
 
     columns: int = 1
     specialists: Specialists = Specialists()
-    errors: Errors = Errors()
+    errors: Errors = Errors(counts_zeros=False)
     limits = Limits()
     places = pooled(Places())
 
@@ -97,7 +97,8 @@ class InContext(Stage):
         else:
             # A young series' typical miss may be tiny by luck.
             miss = self.errors.miss
-            self.noise[cell] = miss.typical + larger(high - low, 0.0) / (miss.count + 1)
+            doubt = larger(high - low, 0.0) / (miss.count + 1) if miss.count else 0.0
+            self.noise[cell] = miss.typical + doubt
             self.size[cell] = abs(ours) + miss.typical
         if not (low < high and differs(low, high)):
             self.size[cell] = 0.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from hedgerow.compiler.numerics import clamped, exp, larger, smaller
 from hedgerow.compiler.parts import CellTable, Part, Scalar, Vector, derived, pooled
-from hedgerow.losses.base import Loss
+from hedgerow.losses.base import ROUNDING, Loss
 from hedgerow.rules.intervals.coverage import Coverage
 from hedgerow.rules.intervals.debts import Debts
 from hedgerow.rules.intervals.size import ErrorSize
@@ -24,7 +24,7 @@ class NoBand(Part):
     def issue(self, forecasts: Floats, issued: Floats) -> None:
         pass
 
-    def learn(self, issued: Floats, outcomes: Floats) -> None:
+    def learn(self, outcomes: Floats) -> None:
         pass
 
 
@@ -89,7 +89,8 @@ class Band(NoBand):
                     self.ends[k, cell] = math.nan
 
     def place(self, cell: int, forecast: float) -> None:
-        centre, size = self.sizes.centre[cell], self.sizes.size[cell]
+        centre = self.sizes.centre[cell]
+        size = larger(self.sizes.size[cell], 2 * ROUNDING * abs(centre))
         signs_say = self.signs.negative if self.signs.outcomes else self.pool_signs.negative
         never_negative = signs_say == 0 and forecast + size >= 0
         floor, half = larger(self.floor, 0.0) if never_negative else self.floor, len(self.ends) // 2
@@ -102,18 +103,22 @@ class Band(NoBand):
             self.ends[lower, cell] = clamped(low, floor, self.ceiling)
             self.ends[upper, cell] = clamped(high, floor, self.ceiling)
 
-    def learn(self, issued: Floats, outcomes: Floats) -> None:
-        self.sizes.learn(issued, outcomes)
+    def learn(self, outcomes: Floats) -> None:
+        self.sizes.learn(outcomes)
         items = 0.0
-        for cell in range(len(issued)):
+        for cell in range(len(outcomes)):
             outcome = outcomes[cell]
-            if math.isnan(outcome - issued[cell]):
+            if math.isnan(outcome - self.sizes.forecast[cell]):
                 continue
             self.signs.add(outcome)
             self.pool_signs.add(outcome)
             if not math.isnan(self.ends[0, cell]):
                 items += 1
-                self.debts.observe(abs(outcome - self.sizes.centre[cell]))
+                # The first sizes may rest on wild values.
+                if self.sizes.updates_at_issue[cell] >= self.sizes.youth:
+                    self.debts.observe(
+                        abs(outcome - self.sizes.centre[cell]), self.sizes.size[cell]
+                    )
                 for k in range(len(self.ends)):
                     self.debts.debt[k] += self.coverage.observe(k, self.ends[k, cell], outcome)
         self.debts.squares += self.sizes.lag * items * items

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hedgerow.compiler.numerics import exp, larger, log, smaller
+from hedgerow.compiler.numerics import clamped, exp, larger, log, smaller
 from hedgerow.compiler.parts import Part, Scalar, Vector, derived
 from hedgerow.losses.base import Loss
 from hedgerow.shapes import Floats
@@ -13,7 +13,7 @@ from hedgerow.shapes import Floats
 class Debts(Part):
     """An end's debt is its misses beyond those allowed. Too large a debt pushes the end out.
 
-    At the limit it lies twice as far out as the second largest error, so misses soon stop.
+    At the limit it lies twice as far out as the largest error, so misses soon stop.
     """
 
     levels: tuple[float, ...]
@@ -24,8 +24,8 @@ class Debts(Part):
     debt = Vector(size=lambda debts, _: len(debts.levels))
     #: The sum over updates of the squared number of items, times the updates that overlap.
     squares = Scalar()
+    #: It grows at most fourfold at a time, so that a few wild outcomes do not set it.
     largest_error = Scalar()
-    second_error = Scalar()
 
     @derived
     def variance(self, _: Loss) -> Floats:
@@ -38,9 +38,9 @@ class Debts(Part):
             return distance
         share = (debt / math.sqrt(variance) - self.tolerance) / (self.limit - self.tolerance)
         near = larger(distance, size / 10)
-        far = larger(2 * self.second_error, near)
+        far = larger(2 * self.largest_error, near)
         return near * exp(smaller(share, 1.0) * (log(far) - log(near)))
 
-    def observe(self, error: float) -> None:
-        self.second_error = larger(self.second_error, smaller(error, self.largest_error))
-        self.largest_error = larger(self.largest_error, error)
+    def observe(self, error: float, size: float) -> None:
+        most = 4 * larger(self.largest_error, size)
+        self.largest_error = clamped(error, self.largest_error, most)

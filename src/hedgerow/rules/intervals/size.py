@@ -58,9 +58,8 @@ class ErrorSize(Part):
     usual_error = Scalar()
     usual_spread = Scalar()
     usual_forecast = Scalar()
-    #: For each place: its errors and its round's, both over the series' recent error.
+    #: For each place: its mean error, over the series' recent one.
     item_error = Vector(size=PLACES)
-    round_error = Vector(size=PLACES)
     item_bias = Vector(size=PLACES)
     item_scatter = Vector(size=PLACES)
     item_count = Vector(size=PLACES)
@@ -68,6 +67,7 @@ class ErrorSize(Part):
     #: The result: outcomes are expected to fall about `size` from `centre`, unless it is 0.
     centre = PerCell()
     size = PerCell()
+    forecast = PerCell()
     place = PerCell()
     spread = PerCell()
     updates_at_issue = PerCell()
@@ -83,13 +83,16 @@ class ErrorSize(Part):
 
     def issue(self, forecasts: Floats, issued: Floats) -> None:
         self.regression.solve()
-        cells = len(issued)
+        cells, errors, known = len(issued), 0.0, 0.0
         for cell in range(cells):
-            self.place[cell] = (cell + int(self.displaced[0, cell])) * PLACES // max(cells, PLACES)
-            self.updates_at_issue[cell], self.centre[cell] = self.updates, issued[cell]
-            self.spread[cell], self.size[cell] = self.disagreement(forecasts[cell], issued[cell]), 0
-            if self.pool.updates and not math.isnan(issued[cell]):
-                self.predict(cell, issued[cell])
+            place = (cell + int(self.displaced[0, cell])) * PLACES // max(cells, PLACES)
+            errors, known = errors + self.item_error[place], known + (self.item_count[place] > 0)
+            self.place[cell], self.updates_at_issue[cell], self.size[cell] = place, self.updates, 0
+            self.centre[cell] = self.forecast[cell] = issued[cell]
+            self.spread[cell] = self.disagreement(forecasts[cell], issued[cell])
+        for cell in range(cells if self.pool.updates else 0):
+            if not math.isnan(issued[cell]):
+                self.predict(cell, issued[cell], errors / larger(known, 1.0))
 
     def disagreement(self, forecasts: Floats, ours: float) -> float:
         """The experts' mean distance from our forecast, leaving out any that is wild."""
@@ -104,7 +107,8 @@ class ErrorSize(Part):
             total, count = total + (distances[i] if tame else 0.0), count + tame
         return total / larger(count, 1.0)
 
-    def predict(self, cell: int, ours: float) -> None:
+    def predict(self, cell: int, ours: float, others: float) -> None:
+        """`others` is the mean `item_error` of the round."""
         place, spread = int(self.place[cell]), self.spread[cell]
         usual_spread = self.usual_spread if self.updates else spread
         usual_forecast = self.usual_forecast if self.updates else abs(ours)
@@ -114,7 +118,7 @@ class ErrorSize(Part):
         # Errors that are several updates old say less about the next.
         self.by_latest[cell] = own / self.lag * softened(self.latest_error, usual, usual / 20)
         self.by_recent[cell] = own / self.lag * softened(self.recent_error, usual, usual / 20)
-        count, others = self.item_count[place], self.round_error[place]
+        count = self.item_count[place]
         by_item = softened(self.item_error[place], others, others / 20) if others else 0.0
         by_context = self.difficulty[0, cell] if len(self.difficulty) else 0.0
         self.by_item[cell] = count / (count + self.youth) * by_item + by_context
@@ -128,10 +132,10 @@ class ErrorSize(Part):
             self.centre[cell] += self.item_bias[place] * (1 - self.luck / t_squared)
 
     def guess(self, doubt: float) -> float:
-        pool = self.pool
-        if doubt > 0:
-            return doubt * pool.over_doubt / pool.updates
-        return exp(pool.logs / pool.updates)
+        """The usual error as the pool suggests it, unless the series' own errors rule that out."""
+        pool, own = self.pool, self.usual_error
+        guess = doubt * pool.over_doubt / pool.updates if doubt else exp(pool.logs / pool.updates)
+        return clamped(guess, own / 2, FREAK * own) if own else guess
 
     def terms(self, cell: int) -> Terms:
         lately = self.by_latest[cell], self.by_recent[cell]
@@ -144,10 +148,10 @@ class ErrorSize(Part):
         most = self.most_counted * larger(self.size[cell], self.usual_error)
         return smaller(error, most) if self.usual_error else error
 
-    def learn(self, issued: Floats, outcomes: Floats) -> None:
+    def learn(self, outcomes: Floats) -> None:
         cells = error = spread = forecast = 0.0
-        for cell in range(len(issued)):
-            ours, outcome, size = issued[cell], outcomes[cell], self.size[cell]
+        for cell in range(len(outcomes)):
+            ours, outcome, size = self.forecast[cell], outcomes[cell], self.size[cell]
             if math.isnan(outcome - ours):
                 continue
             cells, error = cells + 1, error + self.error(cell, outcome)
@@ -157,43 +161,52 @@ class ErrorSize(Part):
                 step = smaller(abs(outcome - self.centre[cell]) / size, self.most_fitted) - 1
                 self.regression.observe(self.terms(cell), self.fitted[cell] + step, 1.0, 1.0)
         self.regression.update(1 / math.sqrt(cells))
-        for cell in range(len(issued)):
-            if not math.isnan(outcomes[cell] - issued[cell]):
-                self.learn_item(cell, issued[cell], outcomes[cell], error / cells)
+        unit = RECENT * self.recent_error + (1 - RECENT) * error / cells
+        for cell in range(len(outcomes)):
+            if not math.isnan(outcomes[cell] - self.forecast[cell]):
+                self.learn_item(cell, outcomes[cell], unit if self.updates else error / cells)
         self.remember(error / cells, spread / cells, forecast / cells)
 
-    def learn_item(self, cell: int, ours: float, outcome: float, mean_error: float) -> None:
+    def learn_item(self, cell: int, outcome: float, unit: float) -> None:
         place, most = int(self.place[cell]), self.most_counted * self.size[cell]
-        unit = RECENT * self.recent_error + (1 - RECENT) * mean_error
-        if unit:
-            error = self.error(cell, outcome)
-            self.item_error[place] = faded(self.item_error[place], ITEM) + error / unit
-            self.round_error[place] = faded(self.round_error[place], ITEM) + mean_error / unit
         self.item_count[place] = count = BIAS * self.item_count[place] + 1
-        bias, scatter = faded(self.item_bias[place], 1.0), faded(self.item_scatter[place], 1.0)
-        surprise = clamped(outcome - ours - bias, -most, most)
-        self.item_bias[place] = bias + surprise / count
-        self.item_scatter[place] = scatter + (abs(surprise) - scatter) / count
+        if unit:
+            error = self.error(cell, outcome) / unit
+            self.item_error[place] = averaged(self.item_error[place], error, count, ITEM)
+        if self.updates < self.youth:  # A young series' bias may rest on a freak.
+            reach = FREAK * abs(outcome - self.forecast[cell])
+            self.item_bias[place] = clamped(self.item_bias[place], -reach, reach)
+        surprise = clamped(outcome - self.forecast[cell] - self.item_bias[place], -most, most)
+        self.item_bias[place] = faded(self.item_bias[place], 1.0) + surprise / count
+        self.item_scatter[place] = averaged(self.item_scatter[place], abs(surprise), count, BIAS)
 
     def remember(self, error: float, spread: float, forecast: float) -> None:
-        # Nothing can tell whether the first is a freak until the second has come.
-        if self.updates == 1 and error:
-            first = smaller(self.usual_error, FREAK * error)
-            self.latest_error = self.recent_error = self.usual_error = first
         self.updates += 1
-        self.latest_error = self.mean(self.latest_error, error, LATEST)
-        self.recent_error = self.mean(self.recent_error, error, RECENT)
-        self.usual_error = self.mean(self.usual_error, error, USUAL)
-        self.usual_spread = self.mean(self.usual_spread, spread, USUAL)
-        self.usual_forecast = self.mean(self.usual_forecast, forecast, USUAL)
+        self.latest_error = self.mean(self.latest_error, error, error, LATEST)
+        self.recent_error = self.mean(self.recent_error, error, error, RECENT)
+        self.usual_error = self.mean(self.usual_error, error, error, USUAL)
+        self.usual_spread = self.mean(self.usual_spread, spread, self.usual_error, USUAL)
+        self.usual_forecast = self.mean(self.usual_forecast, forecast, self.usual_error, USUAL)
         if error:
             self.pool.updates += 1
             self.pool.logs += log(error)
             self.pool.over_doubt += error / larger(spread + LEAST_DOUBT * forecast, error / FREAK)
 
-    def mean(self, before: float, value: float, memory: float) -> float:
-        step = larger(1 / self.updates, 1 - memory)
-        return faded(before, 1 - step) + step * value
+    def mean(self, before: float, value: float, error: float, memory: float) -> float:
+        """Neither may dwarf the other. In a young series it may be the past that was the freak."""
+        if self.updates > 1 and error:
+            value = smaller(value, FREAK * (before + error))
+            before = (
+                smaller(before, FREAK * (value + error)) if self.updates <= self.youth else before
+            )
+        return averaged(before, value, self.updates, memory)
+
+
+@inlined
+def averaged(before: float, value: float, count: float, memory: float) -> float:
+    """A plain mean at first, and then a discounted one."""
+    step = larger(1 / count, 1 - memory)
+    return faded(before, 1 - step) + step * value
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 import math
 
+from hedgerow.compiler.numerics import larger
 from hedgerow.compiler.parts import Part, PerExpert, derived, pooled
 from hedgerow.losses.base import Loss
 from hedgerow.rules.learning.constants import TRACE
@@ -49,7 +50,10 @@ class Significance(Part):
     def add(self, i: int, present: float, novelty: float, gain: float, stake: float) -> None:
         """What was at stake counts even if it was not lost, or a rare loss would look like none."""
         self.gain.add(i, present, novelty * gain)
-        self.variance.add(i, present, novelty * (gain * gain + stake * stake) / 2)
+        # A heavy update is one observation all the same.
+        self.variance.add(
+            i, present, novelty * larger(novelty, 1.0) * (gain * gain + stake * stake) / 2
+        )
 
     def in_series(self, i: int) -> float:
         return self.gain.own[i] / math.sqrt(self.caution + self.variance.own[i])
