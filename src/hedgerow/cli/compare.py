@@ -34,7 +34,7 @@ def compare(
         output: Write the ranking, in the extension's format. - is CSV on standard output.
         report: Write a page on the ranking and the default's run, as one .html file.
     """
-    from hedgerow.cli.inputs import load, prepare_input
+    from hedgerow.cli.running import load, prepare_input
     from hedgerow.cli.summary import show_notes
     from hedgerow.files.writing import Outputs
     from hedgerow.tables.compare.contenders import contenders

@@ -35,7 +35,7 @@ Destination = Annotated[
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class TableFlags:
-    """How to read a table of forecasts. `hedgerow.cli.inputs.load` acts on these."""
+    """How to read a table of forecasts. `hedgerow.cli.running.load` acts on these."""
 
     outcomes: Annotated[
         list[Path] | None, Parameter(group=INPUT, metavar="FILE", allow_leading_hyphen=True)

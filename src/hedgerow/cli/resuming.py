@@ -8,8 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow.cli.flags import RuleFlags, TableFlags
-from hedgerow.cli.inputs import load
-from hedgerow.cli.running import CombineRun
+from hedgerow.cli.running import CombineRun, load
 from hedgerow.cli.state_summary import summarise_run
 from hedgerow.results import Result
 from hedgerow.store.daily.result import RunResult

@@ -8,14 +8,17 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.header import HEAD_ROWS, Header, check_header, second_table
-from hedgerow.files.rows import (
+from hedgerow.files.header import (
     FIGURE,
+    HEAD_ROWS,
+    Header,
     Row,
     all_absent,
+    check_header,
     filled,
     has_figure,
     is_comment,
+    second_table,
     show,
     words_above_figures,
 )

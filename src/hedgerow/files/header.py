@@ -1,4 +1,4 @@
-"""Finding the rows that name a table's columns, below its titles and comments."""
+"""Telling rows of words from rows of figures, and so finding those that name the columns."""
 
 import re
 from collections import Counter
@@ -7,21 +7,47 @@ from statistics import median_high
 from typing import NamedTuple
 
 from hedgerow.errors import InputError
-from hedgerow.files.rows import (
-    Row,
-    all_absent,
-    filled,
-    has_figure,
-    is_comment,
-    show,
-    words_above_figures,
-)
+from hedgerow.tables.cells.numbers import ABSENT
 from hedgerow.tables.roles.headers import is_year, merged_names, refuse_patterns
 
+Row = Sequence[str | None]
+
+FIGURE = r"^[-+−(]?[$€£]?[.,]?\d"
 #: The header must be among this many rows at the top.
 HEAD_ROWS = 200
 #: pandas writes three for columns of two levels.
 _MOST_HEADER_ROWS = 4
+
+
+def filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
+def has_figure(row: Row) -> bool:
+    return any(re.match(FIGURE, cell) for cell in filled(row))
+
+
+def all_absent(row: Row) -> bool:
+    return all(cell.lower() in (*ABSENT, "inf", "-inf") for cell in filled(row))
+
+
+def is_comment(row: Row) -> bool:
+    """Unlike a header #, a code #N/A, or the figures of store #1."""
+    first, *others = filled(row) or [""]
+    if not first.startswith("#") or all_absent([first]) or (first == "#" and others):
+        return False
+    return first.lstrip("#").startswith(" ") or not has_figure(others)
+
+
+def words_above_figures(row: Row, below: Row) -> set[str]:
+    """The cells that would name columns of figures, if this row were a header."""
+    pairs = zip(row, below, strict=False)
+    words = (cell for cell, under in pairs if has_figure([under]) and not all_absent([cell]))
+    return set() if has_figure(row) else set(map(str, words))
+
+
+def show(row: Row) -> str:
+    return repr(", ".join(filled(row))[:60])
 
 
 class Header(NamedTuple):

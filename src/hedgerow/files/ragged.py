@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.rows import show
+from hedgerow.files.header import show
 from hedgerow.shapes import Integers
 from hedgerow.tables.cells.numbers import ABSENT, reads_as_number
 

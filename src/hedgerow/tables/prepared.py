@@ -17,9 +17,8 @@ from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.checks.bounds import refuse_bounds
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside
-from hedgerow.tables.checks.lookalikes import refuse_lookalikes
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
-from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
+from hedgerow.tables.checks.names import refuse_lookalikes, refuse_unnamed_series
 from hedgerow.tables.extras import (
     check_shadows,
     ends_of,

@@ -10,8 +10,7 @@ from pyspark.sql.types import DateType, IntegralType, StringType, TimestampNTZTy
 from hedgerow.integrations.spark.columns import column, columns
 from hedgerow.tables.cells.times import days_in
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside, refuse_shifted_copies
-from hedgerow.tables.checks.lookalikes import lookalikes
-from hedgerow.tables.checks.unnamed_series import stray_blanks, unnamed_series
+from hedgerow.tables.checks.names import lookalikes, stray_blanks, unnamed_series
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.roles.resolve import Roles

@@ -14,8 +14,7 @@ from hedgerow.store.daily.settings import READING, ROLES, Settings, contradictio
 from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import parse_times
-from hedgerow.tables.checks.lookalikes import refuse_lookalikes
-from hedgerow.tables.checks.unnamed_series import refuse_unnamed_series
+from hedgerow.tables.checks.names import refuse_lookalikes, refuse_unnamed_series
 from hedgerow.tables.extras import row_weights
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape import TableInput, tidy
