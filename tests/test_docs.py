@@ -16,7 +16,8 @@ from tests import manual
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-LINK = re.compile(r"\]\((?!https?:|#)([^)#]+)")
+LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)")
+CODE = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
 WITH_EXAMPLES = [page for page in PAGES if manual.EXAMPLE.search(page.read_text(encoding="utf-8"))]
 NEED_NIXTLA = ("retailer.md", "totals.md")
 WITH_DOCTESTS = [
@@ -71,10 +72,21 @@ def test_refreshing_fills_in_outputs_and_keeps_excerpts():
         assert manual.refresh(stale, manual.run(stale)) == page.format(after, "0\n")
 
 
+def prose(page):
+    return CODE.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = LINK.findall(page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in LINK.findall(prose(page)):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 @pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
