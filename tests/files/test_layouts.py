@@ -74,6 +74,7 @@ def test_an_empty_key_whose_experts_come_again_is_a_series_of_its_own(expected):
         ("who,first,second\na,1,2\nsold,1,3\n", "'sold' names a row"),
         ("series,time,a,sold\nx,1,2,3\n,2,2,3\ny,1,2,4\n,2,2,5\n", "merged down"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n", "git lfs pull"),
+        ("SQLite format 3\0", "name it with --state"),
     ],
 )
 def test_a_file_that_is_not_read_is_told_why(text, why):

@@ -97,6 +97,8 @@ def _parse(
         return read_excel(data, sheet, notify)
     if data.startswith(b"version https://git-lfs.github.com/spec/"):
         raise InputError("It only points to a file in Git LFS. Fetch that with: git lfs pull")
+    if data.startswith(b"SQLite format 3"):
+        raise InputError("It is a database. If it is hedgerow's state file, name it with --state.")
     if start := re.match(rb"(?:\xef\xbb\xbf)?\s*(\[\s*)?(?=\{\s*\")", data):
         reader = pl.read_json if start[1] else pl.read_ndjson
         return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))
