@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from hedgerow.report.source import source_of
+from hedgerow.report.finished import source_of
 from hedgerow.report.story.whole import Story
 from hedgerow.report.wording import figure
 from tests.hubs.conftest import CENTRES, ROUNDS, cli, hub, output, sampled  # noqa: F401

@@ -126,6 +126,13 @@ def test_arrays_go_by_their_rows():
     check(run.explain(9, against=4), *run.predictions[[4, 9]])
 
 
+@pytest.mark.filterwarnings("error")
+def test_arrays_that_never_had_enough_experts_have_nothing_to_explain():
+    run = hr.combine(noise(30, 3), noise(30), "mlpol", min_experts=4)
+    with pytest.raises(hr.InputError, match="No forecast was made"):
+        run.explain()
+
+
 @pytest.mark.parametrize(
     ("choice", "before", "now"),
     [
@@ -133,6 +140,7 @@ def test_arrays_go_by_their_rows():
         ({"time": "2024-01-24"}, 2, 3),
         ({"against": "2024-01-08"}, 1, 9),
         ({"against": "2 weeks"}, 7, 9),
+        ({"against": "14D"}, 7, 9),
         ({"time": "2024-01-29", "against": timedelta(days=21)}, 1, 4),
     ],
 )

@@ -12,7 +12,7 @@ from polars import col
 import hedgerow as hr
 from hedgerow.analysis.contests import Contest
 from hedgerow.analysis.intervals import Doubt
-from hedgerow.report.source import source_of
+from hedgerow.report.finished import source_of
 from hedgerow.report.story import dropping
 from hedgerow.report.story.rivals import headline
 from hedgerow.report.story.whole import Story

@@ -98,7 +98,7 @@ def show_trust(result: Result, title: str = "Trusted now") -> None:
 
 
 def show_contexts(result: Result) -> None:
-    from hedgerow.report.source import source_of
+    from hedgerow.report.finished import source_of
     from hedgerow.report.story import contexts
 
     forecast = np.flatnonzero(~np.isnan(result.trace.predictions).all(axis=1))

@@ -3,7 +3,8 @@
 from html import escape
 
 from hedgerow.errors import InputError
-from hedgerow.report.source import Finished, Source, source_of
+from hedgerow.report.finished import Finished, source_of
+from hedgerow.report.source import Source
 from hedgerow.report.story.rivals import contests
 from hedgerow.report.story.scope import Scope
 from hedgerow.report.story.trust import leaders

@@ -23,7 +23,7 @@ from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Draw
 from hedgerow.report.exhibits import Exhibit
-from hedgerow.report.source import Finished, source_of
+from hedgerow.report.finished import Finished, source_of
 from hedgerow.report.story.rivals import in_words
 from hedgerow.report.story.whole import Story
 from hedgerow.tables.wording import counted

@@ -10,7 +10,7 @@ from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Chart, Draw
 from hedgerow.report.explain.choice import Choice, matches
 from hedgerow.report.explain.explanation import explain
-from hedgerow.report.source import Finished, source_of
+from hedgerow.report.finished import Finished, source_of
 from hedgerow.report.story import contexts
 from hedgerow.report.story import forecast as forecast_story
 from hedgerow.report.story import trust as trust_story

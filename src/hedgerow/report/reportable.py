@@ -7,8 +7,8 @@ from hedgerow.errors import require
 
 if TYPE_CHECKING:
     from hedgerow.report.explain.explanation import Explanation
+    from hedgerow.report.finished import Finished
     from hedgerow.report.plots import Plots
-    from hedgerow.report.source import Finished
 
 
 class Reportable:
@@ -49,7 +49,7 @@ class Reportable:
         """
         from hedgerow.report.explain.choice import Choice
         from hedgerow.report.explain.explanation import explain
-        from hedgerow.report.source import source_of
+        from hedgerow.report.finished import source_of
 
         source = source_of(cast("Finished", self))
         return explain(source, Choice(time, against, series, item, level))

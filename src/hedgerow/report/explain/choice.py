@@ -19,7 +19,8 @@ from hedgerow.tables.options import spell
 from hedgerow.tables.wording import listing, quoted
 from hedgerow.timing.delay import parse_span
 
-_SPAN = re.compile(r"(\d+\s*[a-z]+\s*)+")
+#: Such as "2 weeks" and pandas' "7D", but not the month "2024 Jan".
+_SPAN = re.compile(r"(\d+\s*([a-z]+|[A-Z])\s*)+")
 _TIME_OF_DAY = re.compile(r"\d?\d:\d\d")
 _IS_LATEST = pl.col("clock") == pl.col("clock").max().over("series")
 

@@ -65,11 +65,9 @@ def _share_moved(values: Floats) -> str:
 
 
 def _skipped_rounds(source: Source) -> int:
-    panel, entries = source.panel, source.card.entries
-    round_ = np.repeat(np.arange(len(panel.clock)), np.diff(panel.item_start))[entries.item]
-    seats = pl.DataFrame(
-        {"series": panel.series[round_], "expert": entries.expert, "round": round_}
-    )
+    entries = source.card.entries
+    series, round_ = source.item_series[entries.item], source.item_round[entries.item]
+    seats = pl.DataFrame({"series": series, "expert": entries.expert, "round": round_})
     rounds = pl.col("round")
     gaps = seats.group_by("series", "expert").agg(
         rounds.max() - rounds.min() + 1 - rounds.n_unique()
