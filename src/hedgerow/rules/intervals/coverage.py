@@ -36,6 +36,8 @@ class Coverage(Part):
     patience: float = 30.0
     least_step: float = 0.0065
     longest_step: float = 0.55
+    #: A rare miss says more, so a step is divided by this power of a miss's variance.
+    rarity: float = 0.6
     #: An end that no widening can move, as at a bound, must not wind it up for ever.
     furthest: float = 3.0
     #: Whether the two ends of a central interval move as one.
@@ -56,8 +58,7 @@ class Coverage(Part):
 
     @derived
     def per_miss(self, _: Loss) -> Floats:
-        """A rare miss says more."""
-        return (np.array(self.levels) * (1 - np.array(self.levels))) ** -0.6
+        return (np.array(self.levels) * (1 - np.array(self.levels))) ** -self.rarity
 
     @derived
     def shared_with(self, _: Loss) -> Floats:

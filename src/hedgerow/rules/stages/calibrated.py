@@ -32,11 +32,11 @@ class Calibrated(Stage):
     """
 
     #: A tail gains this much of the experts' disagreement, times its squared logit.
-    tails: float = 0.12
+    tails: float = 0.15
     #: Widening goes by this share of an interval's own width, and this of the disagreement. It
     #: costs least where the experts are unsure.
-    by_width: float = 0.6
-    by_disagreement: float = 0.65
+    by_width: float = 0.85
+    by_disagreement: float = 0.5
 
     limits = Limits()
     own_pools = True
@@ -50,12 +50,12 @@ class Calibrated(Stage):
 
     @derived
     def coverage(self, loss: Loss) -> Coverage:
-        """It is eager, since a season of forecasts is short."""
+        """Larger steps would widen after each peak of an epidemic, just when it costs most."""
         return Coverage(
             levels_of(loss),
-            eagerness=4.0,
-            patience=85.0,
-            least_step=0.018,
+            eagerness=0.0,
+            least_step=0.03,
+            rarity=0.3,
             furthest=1.5,
             symmetric=True,
         )
