@@ -68,6 +68,9 @@ class RunResult(IssuedResult):
     def evaluate(self, *arguments: Any, **options: Any) -> Any:
         return self.history.evaluate(*arguments, **options)
 
+    def explain(self, *arguments: Any, **options: Any) -> Any:
+        return self.history.explain(*arguments, **options)
+
     @property
     def plot(self) -> Any:
         return self.history.plot
