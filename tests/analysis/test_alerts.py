@@ -52,9 +52,26 @@ def test_a_lasting_fault_is_told_each_day_and_then_taken_as_usual():
     assert alerts.filter(kind="wild")["time"].to_list() == [day(k) for k in range(20, 50)]
     assert alerts.filter(kind="absent")["message"].to_list() == [
         "'v1' gave no forecast.",
-        "'v1' gave no forecast, for 2 rounds now.",
-        "'v1' gave no forecast, for 3 rounds now.",
+        *(f"'v1' gave no forecast, for {k} rounds now." for k in range(2, 31)),
     ]
+
+
+@pytest.mark.parametrize("is_tidy", [True, False])
+def test_missing_vendors_and_hours_are_told_for_a_month(is_tidy):
+    table = changed(prices(60), 21, VENDORS[1:], lambda _: None, days=39)
+    table = table.filter((col("date") < day(21)) | (col("hour") < 12))
+    for k in range(0 if is_tidy else 7):
+        table = changed(table, 13 + k, [VENDORS[k]], lambda x: x * 1e3)
+    alerts, month = alerts_of(table), {day(k) for k in range(21, 51)}
+    assert {*alerts.filter(kind="absent")["time"]} == month
+    assert {*alerts.filter(kind="short")["time"]} == month
+    assert alerts.filter(kind="absent", expert="v7").height == (30 if is_tidy else 3)
+
+
+def test_each_newcomer_is_told_until_joining_is_the_custom():
+    joins = {f"new{at}": pl.when(col("date") >= day(at)).then("v0") for at in range(15, 60, 3)}
+    alerts = alerts_of(prices(60).with_columns(**joins))
+    assert alerts.filter(kind="newcomer")["time"].to_list() == [day(k) for k in (15, 18, 21, 24)]
 
 
 @pytest.mark.parametrize("fault", ["too large", "yesterday's", "seven of eight missing"])

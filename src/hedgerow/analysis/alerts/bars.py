@@ -15,14 +15,14 @@ from hedgerow.compiler.jit import inlined_with
 BAR = np.dtype([("height", "f4"), ("age", "u1"), ("lasted", "u1")])
 #: A bar only learns from its first values, which in daily rounds cover each day of the week.
 WARM_UP = 7
+#: After this many odd values running, they are taken as usual.
+LASTS = 30
 #: In about this many rounds, a bar sinks most of the way to what later values need.
 _MEMORY = 100
 #: Heights that differ by less are equal but for rounding.
 _ROUNDING = 1e-3
 
-_LIMITS = np.array(
-    [(np.log2(c.floor) if c.floor else -np.inf, np.log2(c.margin), c.lasts) for c in CHECKS]
-)
+_LIMITS = np.array([(np.log2(c.floor) if c.floor else -np.inf, np.log2(c.margin)) for c in CHECKS])
 #: Exact arithmetic, so that a backtest and daily runs agree.
 helper = inlined_with(fastmath=False)
 
@@ -33,11 +33,11 @@ def excess(bar: Any, measure: float, check: int) -> float:
 
     `lasted` counts the odd values running. It stays 0 during the warm-up.
     """
-    floor, margin, lasts = _LIMITS[check, 0], _LIMITS[check, 1], _LIMITS[check, 2]
+    floor, margin = _LIMITS[check, 0], _LIMITS[check, 1]
     height = np.log2(measure) if measure > 0 else -np.inf
     above = height - bar["height"] if height - bar["height"] > _ROUNDING else 0.0
     is_warm = bar["age"] == WARM_UP
-    if above and is_warm and bar["lasted"] < lasts:
+    if above and is_warm and bar["lasted"] < LASTS:
         bar["lasted"] += 1
         return float(above)
     # A floor gives even a young bar a meaning, and so shows what is ordinary in the table.

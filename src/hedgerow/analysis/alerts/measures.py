@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.analysis.alerts import checks, past
-from hedgerow.analysis.alerts.bars import WARM_UP, excess, helper
+from hedgerow.analysis.alerts.bars import LASTS, WARM_UP, excess, helper
 from hedgerow.analysis.alerts.past import Records
 from hedgerow.compiler.jit import kernel
 from hedgerow.shapes import LARGEST, Flags, Floats, Integers
 
 _CHECKS = len(checks.CHECKS)
 #: An expert is missed until its bar has taken its absence as usual.
-_MISSED = checks.CHECKS[checks.ABSENT].lasts + 1
+_MISSED = LASTS + 1
 #: The combination is held against the mean over about this many deliveries of outcomes.
 _LATELY = 20
 #: Forecasts this close, relative to their size, agree but for rounding.

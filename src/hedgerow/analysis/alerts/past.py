@@ -13,7 +13,7 @@ from hedgerow.shapes import Integers
 Records = NDArray[Any]
 
 #: Raise it when the statistics change in layout or meaning. Stored ones are then not used.
-REVISION = 2
+REVISION = 3
 #: Sums over some outcomes: of 1, their size, the median forecast's size, its error with and
 #: without the sign, the combination's loss and the mean's.
 COUNT, SIZE, FORECAST, BIAS, ERROR, LOSS, BASELINE = range(TERMS := 7)
