@@ -97,6 +97,16 @@ def test_yesterdays_file_again_is_an_alert_and_leaves_the_forecasts(cli):
     assert Path("out.csv").read_text() == forecasts
 
 
+def test_yesterdays_file_with_its_outcomes_does_not_pass_for_a_forecast(cli):
+    begin(cli).filter(date=day(19)).write_csv("today.csv")
+    forecasts = Path("out.csv").read_text()
+    assert cli(*JOB, "--fail-on", "repeated").status == 3
+    run = cli(*JOB)
+    assert "took in 24 outcomes" in run.err
+    assert "Alert: No new forecast was fed" in run.err
+    assert Path("out.csv").read_text() == forecasts
+
+
 def test_a_run_of_wild_outcomes_alone_is_stopped(cli):
     outcomes = begin(cli).filter(date=day(19)).select("date", "hour", "price")
     command = [

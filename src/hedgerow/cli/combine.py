@@ -61,7 +61,9 @@ def combine(
     else:
         from hedgerow.cli.resuming import resuming
 
-        work = resuming(files, table, method, state, dry_run=dry_run, reissue=reissue)
+        work = resuming(
+            files, table, method, state, dry_run=dry_run, reissue=reissue, pending=pending
+        )
     fatal = alerting.kinds_of(fail_on)
     sources: list[Path] = [*files, *(table.outcomes or ()), *filter(None, [state])]
     tables, others = [output, weights, scores, alerts], [reporting.checked(report), json]

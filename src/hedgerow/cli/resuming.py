@@ -38,6 +38,7 @@ def resuming(
     *,
     dry_run: bool = False,
     reissue: bool = False,
+    pending: bool = False,
 ) -> Iterator[CombineRun]:
     """The state changes only if the block succeeds, and it is no `dry_run`."""
     rule = method.resolve() if method.rule or method.param else None
@@ -53,4 +54,6 @@ def resuming(
         frame, outcomes = inputs.frame, inputs.outcomes
     given = frame, outcomes, inputs.options, rule, method.threads
     with feeding(state, *given, dry_run=dry_run, reissue=reissue) as result:
+        # New outcomes are no comfort to a job that has come for forecasts.
+        result.is_repeat |= pending and result.is_old
         yield ResumedRun(result, inputs.notes, state, dry_run)

@@ -22,13 +22,9 @@ class RunAlerts:
     """Gathers what is found in a run's `new` items and its `news` of outcomes, and no more."""
 
     def __init__(
-        self,
-        new: pl.DataFrame = EMPTY["items"],
-        news: pl.DataFrame = EMPTY["outcomes"],
-        *,
-        is_repeat: bool = False,
+        self, new: pl.DataFrame = EMPTY["items"], news: pl.DataFrame = EMPTY["outcomes"]
     ) -> None:
-        self._new, self._news, self._is_repeat = new["id"], news["id"], is_repeat
+        self._new, self._news = new["id"], news["id"]
         self._findings = np.zeros(0, FINDING)
 
     def review(
@@ -47,7 +43,12 @@ class RunAlerts:
         return past.to_fields()
 
     def noticed(
-        self, layout: TableLayout, catalogue: Catalogue, shadows: Sequence[Hashable]
+        self,
+        layout: TableLayout,
+        catalogue: Catalogue,
+        shadows: Sequence[Hashable],
+        *,
+        is_repeat: bool,
     ) -> Noticed:
         """Nothing is said of the `shadows`, or of those who are retired."""
         findings, series = self._findings.copy(), written(catalogue.series, layout.roles.series)
@@ -58,7 +59,8 @@ class RunAlerts:
         alerts = grouped(findings, catalogue.names, series)
         silenced = {*catalogue.retired, *shadows}
         alerts = [alert for alert in alerts if alert.expert not in silenced]
-        if self._is_repeat:
-            message = "Nothing new was fed, so no round was issued."
+        if is_repeat:
+            what = "No new forecast" if len(self._news) else "Nothing new"
+            message = f"{what} was fed, so no round was issued."
             alerts.append(Alert(layout.items["time"].arg_max(), None, None, REPEATED, message))
         return Noticed.of(alerts, layout, series)

@@ -20,13 +20,22 @@ class RunResult(IssuedResult):
     """One run's rows. Its scores, standings and history are the whole file's, read on first use."""
 
     def __init__(
-        self, prepared: Prepared, issued: AsIssued, summary: str, log: DailyLog, *, is_old: bool
+        self,
+        prepared: Prepared,
+        issued: AsIssued,
+        summary: str,
+        log: DailyLog,
+        *,
+        is_old: bool,
+        is_repeat: bool,
     ) -> None:
         super().__init__(log.settings.rule, prepared, issued)
         #: What the run added to the state.
         self.summary = summary
         #: Whether it brought rows of forecasts, and none of them was new.
-        self._is_old = is_old
+        self.is_old = is_old
+        #: Whether to raise the alert `repeated`.
+        self.is_repeat = is_repeat
         #: Gives the log, also once the run is over.
         self.open_log: Callable[[], AbstractContextManager[DailyLog]] = lambda: nullcontext(log)
         self._noticed = partial(
@@ -36,12 +45,12 @@ class RunResult(IssuedResult):
     @cached_property
     def noticed(self) -> Noticed:
         """In the rounds that this run issued. Those of earlier runs are in `history`."""
-        return self._noticed()
+        return self._noticed(is_repeat=self.is_repeat)
 
     @cached_property
     def pending(self) -> Any:
         """Its rows with no outcome yet. For an old table that has none, the state's latest."""
-        if self._is_old and not self._table[str(self.prepared.roles.outcome)].has_nulls():
+        if self.is_old and not self._table[str(self.prepared.roles.outcome)].has_nulls():
             return self._restore(self.recent(1).polars.pending)
         return super().pending
 

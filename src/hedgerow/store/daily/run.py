@@ -166,7 +166,7 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     has_forecasts, has_outcomes = len(new) or len(backtests), len(outcomes.news) or outcomes.spare
     # New outcomes in a table of their own do not excuse an old table of forecasts.
     is_news = has_forecasts or (has_outcomes and not (given.rows and given.outcomes))
-    log.alerts = RunAlerts(new, outcomes.news, is_repeat=not is_news)
+    log.alerts = RunAlerts(new, outcomes.news)
     if has_forecasts or has_outcomes or log.has_new_method:
         if new.height and segments.run:
             refuse_leaks_across_runs(given, new, outcomes.news, log, position)
@@ -187,8 +187,10 @@ def _run(given: RunInput, log: DailyLog, restore: Restore, *, reissue: bool) -> 
     batch = panels.logged(items, segments)
     prepared, issued = panels.unscheduled(batch, log.settings, catalogue, restore)
     prepared = replace(prepared, notes=(*notes,))
-    is_old = bool(given.rows) and new.is_empty()
-    return suited(RunResult, prepared)(prepared, issued, summary, log, is_old=is_old)
+    is_old = bool(given.rows) and not has_forecasts
+    return suited(RunResult, prepared)(
+        prepared, issued, summary, log, is_old=is_old, is_repeat=not is_news
+    )
 
 
 def _name_shadows(given: RunInput, log: DailyLog, notes: list[str]) -> None:
