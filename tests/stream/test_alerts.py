@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 from polars import col
 from polars.testing import assert_frame_equal
@@ -90,3 +91,16 @@ def test_memory_is_bounded_and_what_it_dropped_is_told():
         combiner.update(3)
     with pytest.warns(UserWarning, match="before the last 4,000 calls"):
         assert combiner.alerts.filter(kind="withheld")["time"].to_list() == [2099]
+
+
+@pytest.mark.parametrize("has_file", [False, True])
+def test_an_expert_is_missed_until_it_is_suspended(tmp_path, has_file):
+    rng = np.random.default_rng(0)
+    with hr.Combiner.open(tmp_path / "s.db", "mean") if has_file else hr.Combiner("mean") as ours:
+        for key in range(30):
+            if key == 25:
+                ours.suspend("d")
+            names = "abcd" if key < 20 else "abc"
+            ours.predict({name: rng.normal(100, 5) for name in names}, key)
+            ours.update(rng.normal(100, 5))
+        assert ours.alerts.drop("message").rows() == [(k, "d", "absent") for k in range(20, 25)]

@@ -137,8 +137,13 @@ class StreamAlerts:
         findings, past = review(Scorecard(panel, loss, issued), self._past, portion)
         if is_open:  # Its other series may be yet to come.
             findings = findings[findings["check"] != FEW_SERIES]
-        alerts = grouped(findings, panel.names, series)
-        return [(a, None if a.round is None else calls[a.round].time) for a in alerts], past
+        told: list[tuple[Alert, Hashable]] = []
+        for alert in grouped(findings, panel.names, series):
+            if alert.round is None:
+                told.append((alert, None))
+            elif alert.expert not in map(str, calls[alert.round].shadows):  # It may have no seat.
+                told.append((alert, calls[alert.round].time))
+        return told, past
 
 
 def _column(name: str, values: Iterable[Any]) -> pl.Series:
