@@ -160,14 +160,10 @@ class Combiner:
             dry_run: Give the answer, and change nothing.
             reissue: Replace the series' latest round, which must have had no outcome.
         """
-        if (
-            self._log is None
-            and type(forecasts) is dict
-            and context is row_weight is None
-            and not (dry_run or reissue)
-        ):
+        if self._log is None and type(forecasts) is dict and not (dry_run or reissue):
             with self._lock:
-                if (combined := self._stream.issue_numbers(forecasts, key, series)) is not None:
+                combined = self._stream.issue_numbers(forecasts, key, series, context, row_weight)
+                if combined is not None:
                     if self.max_waiting:
                         self._limit(series)
                     return combined

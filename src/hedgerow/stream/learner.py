@@ -56,7 +56,7 @@ class Learner:
         self.scratch = program.scratch(1)
         self.drive = program.drive
         self.buffer = lru_cache(maxsize=128)(partial(RoundBuffer, notes=program.notes))
-        self._is_briefed = program.extras.weighted or program.extras.contexts
+        self.is_briefed = program.extras.weighted or program.extras.contexts
         #: Users' code may raise an error halfway through a step.
         self.fallible = not all(map(is_ours, program.layout.root.functions()))
         #: By code. A name that was retired and came back is here twice.
@@ -98,7 +98,7 @@ class Learner:
         """
         buffer = self.buffer(values.shape[0] * values.shape[1], len(codes))
         buffer.fill(buffer.bytes, 0, self._heading(buffer, group, codes), *values.ravel().tolist())
-        if self._is_briefed:
+        if self.is_briefed:
             self.program.brief(self.memory, buffer.notes, *brief)
         return buffer
 

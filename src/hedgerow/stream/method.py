@@ -44,6 +44,18 @@ class Method(NamedTuple):
         columns = self.context if context is None else tuple(names.in_order({*listed(context)}))
         return self._replace(intervals=extras.intervals, min_experts=least, context=columns)
 
+    def brief(
+        self, row_weight: list[float] | None, context: ByName, items: int
+    ) -> tuple[Floats | None, Floats | None]:
+        """A round's row weights and context, as `Program.brief` takes them."""
+        for name in context.keys() - {*self.context}:
+            raise InputError(
+                f"The context {name!r} was not in the first round. Name them all when you make or "
+                "open the Combiner, as context=[...]."
+            )
+        values = context_values(context, self.context, items) if context else None
+        return np.array(row_weight) if row_weight else None, values
+
     def encode(self) -> dict[str, Any]:
         return {name: names.encode(each) for name, each in self._asdict().items()}
 

@@ -16,7 +16,7 @@ from hedgerow.store.names import in_order
 from hedgerow.stream import snapshot
 from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.learner import Learner, SeriesStandings
-from hedgerow.stream.method import Method, context_values
+from hedgerow.stream.method import Method, read_context, read_weights
 from hedgerow.stream.recent import RecentCalls
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.values import Banded, Block, Kind
@@ -47,11 +47,9 @@ class Stream:
         self.method, learner = method, self._learner
         #: The learner again, if its rounds need no checks and cannot fail.
         self._quick = learner if learner and self.kind.plain and not learner.fallible else None
-        is_bare = not (
-            method.context or method.weighted or method.min_experts or method.shadows.now
-        )
-        #: Likewise, if it needs nothing but the forecasts to issue them.
-        self._bare, self._has_band = self._quick if is_bare else None, bool(method.intervals)
+        #: Likewise, if it takes every forecast as it comes.
+        self._bare = None if method.min_experts or method.shadows.now else self._quick
+        self._has_band = bool(method.intervals)
 
     def snapshot(self) -> Snapshot:
         progress = snapshot.take(self._learner, self.waiting) if self._learner else None
@@ -103,21 +101,15 @@ class Stream:
             kind = kind.fitted(event.forecasts, loss)
             method = method._replace(context=method.context or (*in_order(event.context),))
         block = kind.read(event.forecasts, notes)
-        for name in event.context.keys() - {*method.context}:
-            raise InputError(
-                f"The context {name!r} was not in the first round. Name them all when you make or "
-                "open the Combiner, as context=[...]."
-            )
+        items = len(event.forecasts)
+        brief = method.brief(event.row_weight, event.context, items)
         if shadows := method.shadows.at(event.id or _LATEST):
             block.values[:, :, [name in shadows for name in block.names]] = np.nan
         if event.row_weight and keep and not method.weighted:
             method = self._weigh(method)
         learner = self._learner or Learner(program_for(self.rule, kind.loss, method.extras))
-        items = len(event.forecasts)
-        weights = np.array(event.row_weight) if event.row_weight else None
-        context = context_values(event.context, method.context, items) if event.context else None
         with learner.tentatively(series, keep=keep):
-            buffer, event.weights = learner.issue(series, block, weights, context)
+            buffer, event.weights = learner.issue(series, block, *brief)
         event.issued = buffer.issued.reshape(items, -1).copy()
         event.intervals = _intervals(learner, buffer)
         if keep:
@@ -138,7 +130,9 @@ class Stream:
             self.recent.rounds += event.replaces is None
         return kind
 
-    def issue_numbers(self, forecasts: ByName, key: Hashable, series: Hashable) -> float | None:
+    def issue_numbers(
+        self, forecasts: ByName, key: Hashable, series: Hashable, context: Any, row_weight: Any
+    ) -> float | None:
         """Issue a new round of numbers from known experts, quickly. None if it is anything else."""
         learner = self._bare
         if learner is None or self.waiting.get(series, key):
@@ -155,6 +149,11 @@ class Stream:
             buffer.fill(buffer.bytes, 0, heading, *pick(forecasts))
         except (struct.error, OverflowError):
             return None
+        if learner.is_briefed or not (context is row_weight is None):
+            if row_weight is not None and not self.method.weighted:
+                return None
+            given = read_weights(row_weight, None), read_context(context, None)
+            learner.program.brief(learner.memory, buffer.notes, *self.method.brief(*given, 1))
         learner.run(buffer.issuing)
         self.waiting.add(round_ := WaitingRound(series, key, buffer, buffer.bytes.tobytes()))
         self.recent.calls.append((round_,))
