@@ -115,6 +115,17 @@ def test_a_combiner_equals_a_backtest_and_is_saved_bit_for_bit(late, table, whol
     assert f"{table['b'].is_nan().sum()} forecasts had fewer than 2 experts" in loaded.notes[0]
 
 
+def test_a_plain_dict_with_a_context_and_a_weight_equals_a_round_of_one_item(table):
+    quick, general = (hr.Combiner() for _ in range(2))
+    for k, row in enumerate(table.to_dicts()):
+        said, context = {name: row[name] for name in "ab"}, {n: row[n] for n in ROLES["context"]}
+        extras = {"context": context, "row_weight": row["price"]} if k % 5 < 4 else {}
+        assert quick.predict(said, **extras) == general.predict_items([said], **extras)[0]
+        quick.update(row["outcome"])
+        general.update([row["outcome"]])
+    assert quick.regret == general.regret
+
+
 def test_a_service_learns_new_intervals_from_its_whole_record(table, whole, state):
     with hr.Combiner.open(state, min_experts=2, intervals=[60, 90]) as first:
         answers(first, table.filter(TIME < START), late=True)
