@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars import col
 
-from tests.mornings import FAULTS, day, prices, real_prices
+from tests.mornings import FAULTS, changed, day, prices, real_prices
 
 FIRST = ["--time", "date", "--item", "hour", "--outcome", "price", "--rule", "mean"]
 JOB = [
@@ -105,6 +105,20 @@ def test_yesterdays_file_with_its_outcomes_does_not_pass_for_a_forecast(cli):
     assert "took in 24 outcomes" in run.err
     assert "Alert: No new forecast was fed" in run.err
     assert Path("out.csv").read_text() == forecasts
+
+
+def test_a_fault_in_any_of_the_days_hourly_rounds_stops_the_run(cli):
+    early = col("hour") < 6
+    table = changed(prices(4), 3, ["v4"], lambda x: pl.when(early).then(x * 1e3).otherwise(x))
+    table = table.with_columns(
+        date=col("date").cast(pl.Datetime) + pl.duration(hours="hour"),
+        price=pl.when(col("date") < day(3)).then("price"),
+    )
+    flags = "--time", "date", "--outcome", "price", "--rule", "mean", "--delay", "1d"
+    table.drop("hour").write_csv("today.csv")
+    assert cli(*JOB, *flags, "--fail-on", "wild").status == 3
+    (alert,) = told()["alerts"]
+    assert (alert["expert"], alert["time"][11:16]) == ("v4", "05:00")
 
 
 def test_a_run_of_wild_outcomes_alone_is_stopped(cli):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ class Noticed(NamedTuple):
     times: pl.Series
     """Per row: the time of its round, parsed. Null for outcomes that no round has used."""
     latest: pl.DataFrame
-    """The rows of the table's latest round, and of what came after it."""
+    """The rows that bear on the forecasts now being issued."""
 
     @classmethod
     def of(cls, alerts: Sequence[Alert], layout: TableLayout, series: pl.DataFrame) -> Self:
@@ -30,8 +31,15 @@ class Noticed(NamedTuple):
         parsed = layout.items["time"]
         written = layout.written.get(layout.roles.time or "", parsed)
         table, times = alerts_table(alerts, written.gather(items), series), parsed.gather(items)
-        is_past = times < parsed.gather(layout.item).max() if len(layout.item) else times.is_null()
-        return cls(table, times, table.filter(~is_past.fill_null(False) | times.is_null()))
+        if not len(layout.item):
+            return cls(table, times, table)
+        last = parsed.gather(layout.item).max()
+        is_latest = (times >= last).fill_null(True)
+        if isinstance(last, datetime):  # A day's hours may each be a round, and be issued together.
+            waits = layout.items["outcome"].gather(items).is_null()
+            about = table.select(pl.struct(pl.exclude("time", "message"))).to_series()
+            is_latest |= (times > last - timedelta(1)) & waits & about.is_last_distinct()
+        return cls(table, times, table.filter(is_latest))
 
 
 def noticed(prepared: Prepared, card: Scorecard) -> Noticed:
