@@ -141,7 +141,7 @@ class StreamAlerts:
         for alert in grouped(findings, panel.names, series):
             if alert.round is None:
                 told.append((alert, None))
-            elif alert.expert not in map(str, calls[alert.round].shadows):  # It may have no seat.
+            elif alert.expert not in [*map(str, calls[alert.round].shadows)]:  # Even if absent.
                 told.append((alert, calls[alert.round].time))
         return told, past
 
