@@ -7,7 +7,7 @@ from cyclopts import Group, Parameter
 from hedgerow.cli import reporting, terminal
 from hedgerow.cli.flags import OUTPUT, Destination, File
 from hedgerow.errors import InputError
-from hedgerow.rounds.shadows import DONE, Change
+from hedgerow.rounds.shadows import Change
 
 CHANGES = Group.create_ordered("Changes")
 Expert = Annotated[str | None, Parameter(group=CHANGES, metavar="EXPERT")]
@@ -60,9 +60,7 @@ def state(
             raise InputError("Make one change at a time, and export with another command.")
         with terminal.showing_progress(), open_log(file, to_change=True) as log:
             if changes:
-                ((change, name),) = changes.items()
-                log.change(change, name)
-                done = DONE[change].format(name)
+                done = log.change(*changes.popitem())
             else:
                 done = log.undo() if retire is None else log.retire(retire)
         return terminal.say(done)

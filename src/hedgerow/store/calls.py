@@ -55,17 +55,15 @@ class Calls:
         events = self._where("key = ? AND verb = 'configure'", names.to_text(_METHOD))
         return next((event.method for event in reversed([*events])), None)
 
-    def backtests_after(self, id_: int) -> Iterator[Backtest]:
-        return self._where("id > ? AND verb = 'backtest'", id_)
-
     def issue(self, id_: int) -> Issue:
         return next(self._where("id = ?", id_))  # type: ignore[no-any-return]
 
     def after(self, id_: int) -> Iterator[Event]:
         return self._where("id > ?", id_)
 
-    def revisions_after(self, id_: int) -> Iterator[Revise]:
-        return self._where("id > ? AND verb = 'revise'", id_)
+    def amendments_after(self, id_: int) -> Iterator[Revise | Backtest]:
+        """What was added to rounds in hindsight."""
+        return self._where("id > ? AND verb IN ('revise', 'backtest')", id_)
 
     def recent(self, rounds: int, series: int) -> list[Event]:
         """The last rounds of each of so many series, and what became of them."""

@@ -63,8 +63,8 @@ class EventLog(ABC):
         """Take an expert as absent from now on. Returns a sentence on what was done."""
 
     @abstractmethod
-    def change(self, change: Change, name: str) -> None:
-        """Make an expert a shadow, or let a shadow take part."""
+    def change(self, change: Change, name: str) -> str:
+        """Make an expert a shadow, or let a shadow take part. Returns a sentence likewise."""
 
     @abstractmethod
     def undo(self) -> str:

@@ -31,7 +31,7 @@ from hedgerow.rounds.events import (
     Undo,
 )
 from hedgerow.rounds.replay import replay
-from hedgerow.rounds.shadows import Change
+from hedgerow.rounds.shadows import DONE, Change
 from hedgerow.rules import Rule
 from hedgerow.store import names
 from hedgerow.store.calls import Calls
@@ -180,13 +180,12 @@ class StreamLog(EventLog):
     def run_from(self, checkpoint: SavedCheckpoint | None) -> None:
         self._restore(checkpoint)
         revised: dict[int, ByName] = {}
-        for revision in self.calls.revisions_after(self._position):
-            revised.setdefault(revision.round, {}).update(revision.outcomes)
         backtests: dict[int, list[Backtest]] = {}
-        for each in (
-            self.calls.backtests_after(self._position) if self.method.shadows.promotions else ()
-        ):
-            backtests.setdefault(each.round, []).append(each)
+        for each in self.calls.amendments_after(self._position):
+            if isinstance(each, Revise):
+                revised.setdefault(each.round, {}).update(each.outcomes)
+            elif self.method.shadows.promotions:
+                backtests.setdefault(each.round, []).append(each)
         for event in self.calls.after(self._position):
             if isinstance(event, Issue):
                 for each in backtests.get(event.id, ()):
@@ -242,10 +241,11 @@ class StreamLog(EventLog):
             self.apply(Retire({str(each): each for each in stream.experts}.get(name, name)))
         return f"Retired {name!r}. If it forecasts again, it will be a newcomer."
 
-    def change(self, change: Change, name: str) -> None:
+    def change(self, change: Change, name: str) -> str:
         with self.turn() as stream:
             by_text = {str(each): each for each in (*stream.experts, *self.method.shadows.now)}
             self.shift(change, by_text.get(name, name))
+        return DONE[change].format(name)
 
     def shift(self, change: Change, expert: Hashable) -> None:
         """`change`, inside a turn, for a name of any type."""

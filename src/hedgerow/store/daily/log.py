@@ -188,12 +188,13 @@ class DailyLog(EventLog):
         replay(self)
         return f"Retired {name!r}. Later runs leave out its forecasts."
 
-    def change(self, change: Change, name: str) -> None:
+    def change(self, change: Change, name: str) -> str:
         segments, known = self.segments, self.catalogue.active
         shadows = self.settings.shadows.after(change, name, known, segments.next_id)
         self.settings = replace(self.settings, shadows=shadows)
-        segments.begin_run(DONE[change].format(name), self.settings.to_bytes())
+        segments.begin_run(done := DONE[change].format(name), self.settings.to_bytes())
         replay(self)
+        return done
 
     def undo(self) -> str:
         """The next use of the file replays from the checkpoints that are left."""

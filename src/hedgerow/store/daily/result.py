@@ -57,13 +57,13 @@ class RunResult(IssuedResult):
     def recent(self, rounds: int) -> Result:
         """The last rounds of each of the file's series."""
         with self.open_log() as log:
-            return log.recent(rounds, lambda table, written=(): self.prepared.restore(table))
+            return log.recent(rounds, self._restore_logged)
 
     @cached_property
     def history(self) -> Result:
         """Everything that the file has issued."""
         with self.open_log() as log:
-            return log.history(lambda table, written=(): self.prepared.restore(table))
+            return log.history(self._restore_logged)
 
     @cached_property
     def scores(self) -> Any:
@@ -98,6 +98,10 @@ class RunResult(IssuedResult):
         options = replace(options, shadow=[*several(options.shadow), *experts.retired])
         twin.prepared = replace(self.prepared, layout=replace(layout, roles=roles), options=options)
         return Result.predict(twin, frame)
+
+    def _restore_logged(self, table: Any, written: Any = ()) -> Any:
+        """Earlier runs' columns need not fit the types of this run's."""
+        return self.prepared.restore(table)
 
     def _repr_html_(self) -> None:
         """Showing a run in a notebook should not read the whole file."""
