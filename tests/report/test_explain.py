@@ -196,6 +196,21 @@ def test_an_absence_from_some_of_the_series_is_counted():
     assert "Absent this time: b (in 1 of 4)." in str(result.explain())
 
 
+def test_a_new_series_is_left_out_and_said_to_be():
+    table = points(rounds=3, series=3).filter((col("series") != "s2") | (WEEK == 3))
+    result = combine(table, "mean")
+    check(found := result.explain(), *last_two(result, col("series") != "s2"))
+    ending = ", on average over 2 series. That leaves out 1 series with no earlier forecast."
+    assert found.sentences[0].endswith(ending)
+
+
+def test_a_daily_run_is_compared_with_the_run_before(tmp_path):
+    table = points(rounds=5)
+    for part in (table.filter(WEEK < 5), table.filter(WEEK == 5)):
+        today = combine(part, state=tmp_path / "state.db")
+    check(today.explain(), *last_two(combine(table)))
+
+
 def test_a_first_forecast_has_no_move():
     found = combine(points(rounds=3)).explain("2024-01-01")
     assert (found.previous, found.move, found.parts) == (None, None, {})

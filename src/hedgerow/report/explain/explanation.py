@@ -80,7 +80,7 @@ def explain(source: Source, choice: Choice, series: int | None = None) -> Explan
     parts["reweighting"] += found.total_weight
 
     words = _Words(source, found, experts)
-    sentences = [words.level(noun, now, items.height)]
+    sentences = [words.level(noun, now, items["item"].to_numpy())]
     if paired.height:
         sentences += [*words.change(before, parts), *words.turnover(), *words.largest(now)]
     else:
@@ -111,12 +111,16 @@ class _Words:
     move: Move
     experts: pl.DataFrame
 
-    def level(self, noun: str, items: Integers, among: int) -> str:
-        forecast, series = self.move.combined[1].mean(), len({*self.source.item_series[items]})
+    def level(self, noun: str, items: Integers, wanted: Integers) -> str:
+        """`items` are those of the `wanted` that had an earlier one to compare with."""
+        codes, asked = np.unique(self.source.item_series[items]), self.source.item_series[wanted]
+        series, among, every = len(codes), np.isin(asked, codes).sum(), len(np.unique(asked))
         over = f"{len(items):,} of its {among:,}" if len(items) < among else f"{among:,}"
-        over = f", on average over {over} items" * (among > series)
+        over = f", on average over {over} items" * int(among > series)
         over += f"{' in' if over else ', on average over'} {series:,} series" * (series > 1)
-        return f"The {noun} for {self._name(items)} is {self._number(forecast)}{over}."
+        rest = f" That leaves out {every - series:,} series with no earlier forecast."
+        number = self._number(self.move.combined[1].mean())
+        return f"The {noun} for {self._name(items)} is {number}{over}.{rest * (every > series)}"
 
     def trust(self, before: Integers, now: Integers) -> list[str]:
         heard, shift = self.experts["forecast"].count(), self.move.shift
