@@ -1,6 +1,7 @@
 """`explain`, against the result's own tables."""
 
-from datetime import date, datetime, timedelta
+from contextlib import nullcontext
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -176,6 +177,20 @@ def test_an_hour_is_compared_with_the_same_hour(table):
     result = combine(table, round="1d")
     assert result.explain().move == pytest.approx(100)
     assert result.explain(item="18:00").forecast % 100 == pytest.approx(18)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"], ids=["named", "in the column"])
+def test_a_time_with_a_zone_is_that_instant_on_the_tables_clock(zone):
+    table = hourly(datetime(2024, 7, 1), datetime(2024, 7, 3, 23), zone)
+    options = {} if zone else {"time_zone": "Europe/Paris"}
+    by_hour, by_day = combine(table, delay=1, **options), combine(table, round="1d", **options)
+    assert by_hour.explain("2024-07-02T16:00Z").forecast == 218
+    assert by_hour.explain(against=datetime(2024, 7, 2, 16, tzinfo=UTC)).previous == 218
+    assert by_hour.explain("2024-07-02 16:00").forecast == 216
+    assert by_day.explain("2024-07-01T21:59Z", item="18:00").forecast == 118
+    assert by_day.explain("2024-07-01T22:00Z", item="18:00").forecast == 218
+    with nullcontext() if zone else pytest.raises(hr.InputError, match="There is no item"):
+        assert by_day.explain(item="2024-07-02T16:00Z").forecast == 218
 
 
 def test_a_target_is_compared_with_itself_or_else_with_the_same_horizon():

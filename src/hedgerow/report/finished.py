@@ -85,7 +85,8 @@ def _of_result(result: FinishedTable) -> Source:
     prepared, roles = result.prepared, result.prepared.roles
     times = own = prepared.times
     written = prepared.layout.written
-    if roles.time and (roles.round or prepared.options.time_zone or has_zone(written[roles.time])):
+    is_zoned = prepared.options.time_zone or (roles.time and has_zone(written[roles.time]))
+    if roles.time and (roles.round or is_zoned):
         own = _local(prepared, roles.time)
         times = own if roles.round is None else own.dt.truncate(roles.round)
     keys = prepared.keys.drop(roles.series)
@@ -95,6 +96,7 @@ def _of_result(result: FinishedTable) -> Source:
         card=result.scorecard,
         trace=result.trace,
         times=times,
+        instants=prepared.times if is_zoned else None,
         item_times=own,
         keys=keys
         if roles.time in keys.columns

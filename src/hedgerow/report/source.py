@@ -28,6 +28,8 @@ class Source:
     """Only its program, weights, adjustments and standings, which a state's history has too."""
     times: pl.Series
     """Per item: the time of its round, on the local clock."""
+    instants: pl.Series | None = None
+    """The same in UTC, if the table's zone is known."""
     order: Integers
     """Per item: its rank in the user's order, which within a round is not the panel's."""
     item_times: pl.Series

@@ -14,7 +14,7 @@ from hedgerow.report.wording import moment
 from hedgerow.shapes import Flags, Integers
 from hedgerow.tables.cells.matching import alike
 from hedgerow.tables.cells.numbers import as_text
-from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times
 from hedgerow.tables.options import spell
 from hedgerow.tables.wording import listing, quoted
 from hedgerow.timing.delay import parse_span
@@ -100,7 +100,10 @@ def _until(source: Source, items: pl.DataFrame, given: object, option: str) -> p
     """The items of the rounds up to a time, which may be written as the table wrote it."""
     written = source.times.filter(as_text(source.keys.to_series()) == str(given))
     limit = written if len(written) else _time(given, source.times, spell(option))
-    if (found := items.filter(pl.col("time") <= limit[0])).is_empty():
+    times = items["time"]
+    if source.instants is not None and has_zone(zoned := pl.Series([given])):
+        times, limit = source.instants[items["item"]], parse_times(zoned)
+    if (found := items.filter(times <= limit[0])).is_empty():
         first = moment(items["time"].min())
         raise InputError(f"{spell(option)} is {given}, which is before the first round, {first}.")
     return found
@@ -162,7 +165,9 @@ def _equal(column: pl.Series, value: object, name: str) -> Flags:
         times = parse_times(column, wall_clock=True)
         if isinstance(value, time) or _TIME_OF_DAY.fullmatch(str(value)):
             same = times.dt.to_string("%H:%M") == str(value).zfill(5)[:5]
-        elif holds_dates(pl.Series([value])):
+        elif has_zone(given := pl.Series([value])):
+            same = (parse_times(column) == parse_times(given)) & has_zone(column)
+        elif holds_dates(given):
             same = times == _time(value, times, name)
     elif not same.any() and column.dtype.is_float():
         same = column == pl.Series([str(value)]).cast(column.dtype, strict=False)
