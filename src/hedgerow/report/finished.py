@@ -18,7 +18,7 @@ from hedgerow.report.source import Source
 from hedgerow.rules import Extras, Rule
 from hedgerow.shapes import LARGEST, Floats, Integers
 from hedgerow.tables.alerts import Noticed
-from hedgerow.tables.cells.times import has_zone, parse_times
+from hedgerow.tables.cells.times import has_zone
 from hedgerow.tables.options import several
 from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.wording import counted
@@ -87,10 +87,10 @@ def _of_result(result: FinishedTable) -> Source:
     written = prepared.layout.written
     is_zoned = prepared.options.time_zone or (roles.time and has_zone(written[roles.time]))
     if roles.time and (roles.round or is_zoned):
-        own = _local(prepared, roles.time)
+        own = prepared.local_times(roles.time)
         times = own if roles.round is None else own.dt.truncate(roles.round)
     keys = prepared.keys.drop(roles.series)
-    targets = None if roles.target_time is None else _local(prepared, roles.target_time)
+    targets = None if roles.target_time is None else prepared.local_times(roles.target_time)
     return Source(
         rule=result.rule,
         card=result.scorecard,
@@ -135,12 +135,6 @@ def _means(prepared: Prepared) -> pl.DataFrame | None:
         code=pl.col("expert").cast(pl.Enum(map(str, prepared.panel.names))).to_physical().cast(int),
         forecast=pl.col("value").list.mean(),
     )
-
-
-def _local(prepared: Prepared, column: str) -> pl.Series:
-    """Per item: its time on the table's own clock. Midnight in Paris is the day before in UTC."""
-    written, time_format = prepared.layout.written[column], prepared.options.time_format
-    return parse_times(written, time_format=time_format, wall_clock=True)[prepared.layout.item]
 
 
 def _of_run(run: FinishedArrays) -> Source:

@@ -105,10 +105,10 @@ class Evaluation:
 def scored_times(prepared: Prepared, card: Scorecard) -> pl.Series:
     """Per item of the panel: the time that it is about, on the local clock, if it is scored."""
     when = prepared.roles.target_time or prepared.roles.time
-    times = when and _times(prepared, prepared.layout.written[when], wall_clock=True)
+    times = when and prepared.local_times(when)
     if not isinstance(times, pl.Series) or times.dtype != pl.Datetime:
         raise InputError(f"The table has no dates, so give {spell('last')} a number of rounds.")
-    return times[prepared.layout.item].set(pl.Series(~_is_scored(card)), None)
+    return times.set(pl.Series(~_is_scored(card)), None)
 
 
 def _groupable(roles: Roles) -> tuple[str, ...]:
@@ -129,8 +129,8 @@ def _is_scored(card: Scorecard) -> Flags:
     return np.asarray(issued & ~np.isnan(card.panel.outcomes) & (card.row_weight > 0))
 
 
-def _times(prepared: Prepared, column: pl.Series, *, wall_clock: bool = False) -> pl.Series:
-    return parse_times(column, time_format=prepared.options.time_format, wall_clock=wall_clock)
+def _times(prepared: Prepared, column: pl.Series) -> pl.Series:
+    return parse_times(column, time_format=prepared.options.time_format)
 
 
 def _grouped(prepared: Prepared, names: Sequence[str]) -> Groups:

@@ -15,6 +15,7 @@ from hedgerow.losses import Loss
 from hedgerow.rules import Extras
 from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes
+from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.checks.bounds import refuse_bounds
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
@@ -90,6 +91,11 @@ class Prepared:
     def times(self) -> pl.Series:
         """Per item of the panel: the time of its round."""
         return self.layout.items["time"].gather(self.layout.item)
+
+    def local_times(self, column: str) -> pl.Series:
+        """Per item: its time on the table's clock. Midnight in Paris is the day before in UTC."""
+        written, time_format = self.layout.written[column], self.options.time_format
+        return parse_times(written, time_format=time_format, wall_clock=True)[self.layout.item]
 
     @cached_property
     def series_keys(self) -> pl.DataFrame:
