@@ -193,6 +193,16 @@ def test_a_time_with_a_zone_is_that_instant_on_the_tables_clock(zone):
         assert by_day.explain(item="2024-07-02T16:00Z").forecast == 218
 
 
+def test_an_hour_is_found_among_dates_that_only_their_format_settles():
+    form = "%d/%m/%Y %H:%M"
+    table = hourly(datetime(2024, 2, 1), datetime(2024, 2, 4, 23))
+    result = combine(
+        table.with_columns(col("time").dt.to_string(form)), round="1d", time_format=form
+    )
+    check(result.explain(item="18:00"), 318, 418)
+    check(result.explain(item="2024-02-03 18:00"), 218, 318)
+
+
 def test_a_target_is_compared_with_itself_or_else_with_the_same_horizon():
     rows = [(t, t + h, 10.0 * t + h, 1.0) for t in (0, 1, 9) for h in (1, 2, 3)]
     result = combine(pl.DataFrame(rows, ["time", "target_time", "a", "outcome"], orient="row"))

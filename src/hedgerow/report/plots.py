@@ -98,9 +98,9 @@ class Plots:
         return Scope(self._source, everything if series is None else self._code(series))
 
     def _code(self, series: object) -> int:
-        keys = self._source.series_keys
-        if len(found := np.flatnonzero(matches(keys, series, "series", keys.height))) != 1:
-            raise InputError(f"There is no one series {series!r}. Give: {listing(keys.columns)}.")
+        if len(found := np.flatnonzero(matches(self._source, "series", series))) != 1:
+            keys = listing(self._source.series_keys.columns)
+            raise InputError(f"There is no one series {series!r}. Give: {keys}.")
         return int(found[0])
 
 

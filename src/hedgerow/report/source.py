@@ -1,6 +1,7 @@
 """A finished run in the one shape that the report reads, whether of a table or of arrays."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,11 +13,13 @@ from hedgerow.analysis.scores import Entries, Scorecard, summed_certificates
 from hedgerow.engine.backtest import Trace
 from hedgerow.engine.panel import Panel
 from hedgerow.engine.revisions import Revisions
+from hedgerow.errors import InputError
 from hedgerow.losses.point import Linear
 from hedgerow.losses.thresholds import Thresholds
 from hedgerow.report.wording import distinct_labels, key_labels
 from hedgerow.rules import Rule
 from hedgerow.shapes import Flags, Floats, Integers, ranges
+from hedgerow.tables.cells.times import holds_dates, parse_times
 from hedgerow.tables.frames import Restore, unchanged
 
 
@@ -107,6 +110,16 @@ class Source:
     def series_names(self) -> pl.Series:
         telling = pl.DataFrame([key for key in self.series_keys if key.n_unique() > 1])
         return key_labels(telling) if telling.width else pl.Series([""])
+
+    @cached_property
+    def key_times(self) -> dict[str, pl.Series]:
+        """The `item_keys` that hold times, read on the local clock."""
+        read = dict(zip(self.dated, (self.item_times, self.target_times), strict=False))
+        found = {key.name: read.get(key.name) for key in self.item_keys}
+        for key in self.item_keys.drop(self.dated, strict=False):
+            with suppress(InputError):  # Dates that read both ways are only labels.
+                found[key.name] = parse_times(key, wall_clock=True) if holds_dates(key) else None
+        return {name: times for name, times in found.items() if times is not None}
 
     def item_labels(self, items: Integers) -> pl.Series:
         return key_labels(self.keys[items], self.dated[1:]).alias("item")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import time, timedelta
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -39,17 +40,16 @@ class Choice:
 def chosen(source: Source, choice: Choice, series: int | None = None) -> pl.DataFrame:
     """A row for each `item` to explain, with the `earlier` one that it answers to, or null."""
     scope = source.items_of(series)
-    item = np.arange(scope.start, scope.stop)
     items = pl.DataFrame(
         {
-            "item": item,
+            "item": np.arange(scope.start, scope.stop),
             "series": source.item_series[scope],
             "clock": source.item_clock[scope],
             "time": source.times[scope],
-            "wanted": matches(source.item_keys[scope], choice.item, "item", len(item)),
+            "wanted": matches(source, "item", choice.item)[scope],
         }
     )
-    in_series = matches(source.series_keys, choice.series, "series", len(source.series_names))
+    in_series = matches(source, "series", choice.series)
     made = ~np.isnan(source.card.predictions[scope]).all(axis=1)
     items = items.filter(in_series[source.item_series[scope]] & made)
     until = items if choice.time is None else _until(source, items, choice.time, "time")
@@ -128,8 +128,10 @@ def _time(given: object, like: pl.Series, name: str) -> pl.Series:
     raise InputError(f"{name} takes a time such as {moment(like[-1])}, not {quoted(given)}.")
 
 
-def matches(keys: pl.DataFrame, given: object, option: str, count: int) -> Flags:
-    """Which of `count` rows have the given values in their keys."""
+def matches(source: Source, option: Literal["series", "item"], given: object) -> Flags:
+    """Which of the series, or of the items, have the given values in their keys."""
+    keys = source.series_keys if option == "series" else source.item_keys
+    count = len(source.series_names if option == "series" else source.times)
     name, found = spell(option), np.ones(count, np.bool_)
     if given is None:
         return found
@@ -145,7 +147,7 @@ def matches(keys: pl.DataFrame, given: object, option: str, count: int) -> Flags
     else:
         wanted = [(keys.columns, value) for value in values]
     for columns, value in wanted:
-        equal = {column: _equal(keys[column], value, name) for column in columns}
+        equal = {key: _equal(keys[key], value, name, source.key_times.get(key)) for key in columns}
         holding = [column for column in columns if equal[column].any()]
         if not holding:
             known = listing(keys[columns[-1]].unique(maintain_order=True).cast(pl.String))
@@ -159,14 +161,15 @@ def matches(keys: pl.DataFrame, given: object, option: str, count: int) -> Flags
     return found
 
 
-def _equal(column: pl.Series, value: object, name: str) -> Flags:
+def _equal(column: pl.Series, value: object, name: str, times: pl.Series | None = None) -> Flags:
+    """`times` is the column as it was read, if it holds the items' times."""
     same = as_text(column) == str(value)
-    if not same.any() and holds_dates(column):
-        times = parse_times(column, wall_clock=True)
+    if not same.any() and holds_dates(column if times is None else times):
+        times = parse_times(column, wall_clock=True) if times is None else times
         if isinstance(value, time) or _TIME_OF_DAY.fullmatch(str(value)):
             same = times.dt.to_string("%H:%M") == str(value).zfill(5)[:5]
         elif has_zone(given := pl.Series([value])):
-            same = (parse_times(column) == parse_times(given)) & has_zone(column)
+            same = parse_times(column) == parse_times(given) if has_zone(column) else same
         elif holds_dates(given):
             same = times == _time(value, times, name)
     elif not same.any() and column.dtype.is_float():
@@ -182,15 +185,12 @@ def _pairs(source: Source, now: pl.DataFrame, before: pl.DataFrame) -> pl.DataFr
     both = pl.concat([now, before])
     later, round_ = pl.int_range(pl.len()) < now.height, ("series", "later")
     both, as_they_are, offsets, ranks = both.with_columns(later=later), [], [], []
-    parsed = dict(zip(source.dated, (source.item_times, source.target_times), strict=False))
     for place, whole in enumerate(source.item_keys):
         # A key that never tells a round's items apart, such as a service's, names the round.
         if not whole.ne_missing(whole.shift()).scatter(source.panel.item_start[:-1], False).any():
             continue
-        key, name = whole.gather(both["item"]), f"key {place}"
-        if is_time := (times := parsed.get(whole.name)) is not None or holds_dates(key):
-            key = parse_times(key, wall_clock=True) if times is None else times.gather(both["item"])
-        both = both.with_columns(key.alias(name))
+        key, is_time = source.key_times.get(whole.name, whole), whole.name in source.key_times
+        both = both.with_columns(key.gather(both["item"]).alias(name := f"key {place}"))
         column = pl.col(name)
         as_they_are.append(column)
         offsets.append(column.to_physical() - pl.col("time").to_physical() if is_time else column)
