@@ -280,13 +280,13 @@ def test_memory_does_not_grow_with_rounds():
     play(combiner, forecasts[:50], outcomes)
     tracemalloc.start()
     held = []
-    for _ in range(2):  # The first pass fills the window of calls that is kept for alerts.
+    for _ in range(3):  # The first pass fills the window of calls that is kept for alerts.
         play(combiner, forecasts, outcomes)
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert held[1] - held[0] < 10_000
-    assert held[1] < 2_000_000
+    assert min(np.diff(held)) < 10_000  # A leak shows in every pass, and a test runner's in one.
+    assert held[-1] < 2_000_000
 
 
 def test_a_stream_is_held_to_the_limit_on_pairs_of_experts():

@@ -8,6 +8,7 @@ import numpy as np
 
 from hedgerow.compiler.build import build
 from hedgerow.compiler.layout import Layout, Region
+from hedgerow.compiler.routine import Routine
 from hedgerow.compiler.views import LINE, Count, whole_lines
 from hedgerow.engine import contexts
 from hedgerow.engine.loop.drive import SIGNATURE, drive
@@ -63,7 +64,13 @@ class Program:
         initial = self.layout.initial
         self.pools = bool(initial[Region.POOL_SCALARS] or initial[Region.POOL_ROWS])
         self.notes = len(initial[Region.NOTES])
-        self.loop = build(drive, self.layout.root, SIGNATURE, ALLOWANCE)
+        loop = build(drive, self.layout.root, SIGNATURE, ALLOWANCE)
+        # Tools that weigh an object, such as river's, stop at a function and so leave Numba out.
+        self._loop = lambda: loop
+
+    @property
+    def loop(self) -> Routine:
+        return self._loop()
 
     @property
     def drive(self) -> Callable[..., None]:
