@@ -4,6 +4,7 @@ import math
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import FunctionType
 
 import numpy as np
 import polars as pl
@@ -287,6 +288,17 @@ def test_memory_does_not_grow_with_rounds():
     tracemalloc.stop()
     assert min(np.diff(held)) < 10_000  # A leak shows in every pass, and a test runner's in one.
     assert held[-1] < 2_000_000
+
+
+def test_a_tool_that_weighs_a_combiner_does_not_wander_into_numba():
+    combiner, seen = hr.Combiner(), {}
+    play(combiner, *world(rounds=3))
+    found = [combiner]
+    while found:
+        found = [x for x in found if id(x) not in seen and not isinstance(x, type | FunctionType)]
+        seen |= {id(x): x for x in found}
+        found = gc.get_referents(*found)
+    assert not [x for x in seen.values() if type(x).__module__.startswith(("numba", "_dynfunc"))]
 
 
 def test_a_stream_is_held_to_the_limit_on_pairs_of_experts():

@@ -66,7 +66,7 @@ class Program:
         self.notes = len(initial[Region.NOTES])
         loop = build(drive, self.layout.root, SIGNATURE, ALLOWANCE)
         # Tools that weigh an object, such as river's, stop at a function and so leave Numba out.
-        self._loop = lambda: loop
+        self._loop: Callable[[], Routine] = lambda: loop
 
     @property
     def loop(self) -> Routine:

@@ -54,7 +54,8 @@ class Learner:
     def __init__(self, program: Program) -> None:
         self.program, self.memory = program, Memory(program.layout)
         self.scratch = program.scratch(1)
-        self.drive = program.drive
+        drive = program.drive
+        self._drive: Callable[[], Callable[..., None]] = lambda: drive  # As `Program` hides it.
         self.buffer = lru_cache(maxsize=128)(partial(RoundBuffer, notes=program.notes))
         self.is_briefed = program.extras.weighted or program.extras.contexts
         #: Users' code may raise an error halfway through a step.
@@ -68,8 +69,8 @@ class Learner:
 
     def run(self, arguments: tuple[Any, ...]) -> None:
         """Take a buffer's `issuing` or `learning` step."""
-        memory = self.memory
-        self.drive(memory.layout.settings, memory.values, memory.blocks, self.scratch, *arguments)
+        memory, drive = self.memory, self._drive()
+        drive(memory.layout.settings, memory.values, memory.blocks, self.scratch, *arguments)
 
     def issue(
         self, series: Hashable, block: Block, *brief: Floats | None
