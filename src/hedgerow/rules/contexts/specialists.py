@@ -37,7 +37,10 @@ class Specialists(Part):
 
     def lean(self, row: int, overall: int, place: int, least: float) -> tuple[float, float]:
         """The best share of the way to an expert, and its weight, where staying put has 1."""
-        best = self.best(row, place)
+        gain, mass = self.table[row + G, place], self.table[row + M, place]
+        if gain * gain <= self.luck * self.least_variance * mass:  # As it is for most.
+            return 0.0, 0.0
+        best = gain / mass
         share, contrast = clamped(best, least, 1.0), best - self.best(overall, place)
         return share, self.weight(row, place, smaller(share * (2 * best - share), contrast**2))
 
