@@ -232,6 +232,11 @@ def test_combined_quantiles_cover_whatever_the_experts_claim(width):
     np.testing.assert_allclose(coverage(found, outcomes.ravel()), [0.5, 0.9, 0.95], atol=0.03)
 
 
+def test_the_first_quantiles_are_the_experts_mean():
+    run = hr.combine([[[30, 40, 70], [34, 44, 78]]], [41], levels=[0.1, 0.5, 0.9])
+    np.testing.assert_allclose(run.predictions, [[32, 42, 74]])
+
+
 def test_quantiles_on_which_all_agree_are_not_calibrated():
     forecasts = np.tile([9.9, 10, 10.1], (100, 3, 1))
     outcomes = np.random.default_rng(0).normal(10, 3, 100)

@@ -95,6 +95,7 @@ class Calibrated(Stage):
             cell, (low, high) = first + k, extremes(forecasts[first + k])
             if low < high and differs(low, high):
                 move = median + self.distance(k, combined[cell] - median, doubt) - combined[cell]
+                move = move if self.coverage.pool.evidence else 0.0  # At first it is the mean.
                 combined[cell] += self.limits.allowed(move, combined[cell], low, high)
                 self.updates_at_issue[cell] = self.updates
 
