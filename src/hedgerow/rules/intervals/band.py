@@ -10,6 +10,7 @@ from hedgerow.losses.base import ROUNDING, Loss
 from hedgerow.rules.intervals.coverage import Coverage
 from hedgerow.rules.intervals.debts import Debts
 from hedgerow.rules.intervals.size import ErrorSize
+from hedgerow.rules.learning.limits import Bounds
 from hedgerow.shapes import LARGEST, Floats
 
 
@@ -43,6 +44,7 @@ class Band(NoBand):
     """end = centre + size × a multiple for each level, which the pool tracks."""
 
     sizes = ErrorSize()
+    bounds = Bounds()
     signs = Signs()
     pool_signs = pooled(Signs())
     multiples = Vector(size=lambda band, _: len(band.levels))
@@ -60,14 +62,6 @@ class Band(NoBand):
         """Before any tracking, errors are taken to be a little heavier-tailed than logistic."""
         logits = np.abs(np.log(np.array(self.levels) / (1 - np.array(self.levels))))
         return np.arcsinh(0.85 * logits * (1 + 0.02 * logits))
-
-    @derived
-    def floor(self, loss: Loss) -> float:
-        return loss.bounds[0] if loss.bounds else -LARGEST
-
-    @derived
-    def ceiling(self, loss: Loss) -> float:
-        return loss.bounds[1] if loss.bounds else LARGEST
 
     def issue(self, forecasts: Floats, issued: Floats) -> None:
         self.coverage.settle()
@@ -93,15 +87,18 @@ class Band(NoBand):
         size = larger(self.sizes.size[cell], 2 * ROUNDING * abs(centre))
         signs_say = self.signs.negative if self.signs.outcomes else self.pool_signs.negative
         never_negative = signs_say == 0 and forecast + size >= 0
-        floor, half = larger(self.floor, 0.0) if never_negative else self.floor, len(self.ends) // 2
+        floor, half = (
+            larger(self.bounds.floor, 0.0) if never_negative else self.bounds.floor,
+            len(self.ends) // 2,
+        )
         low, high = LARGEST, -LARGEST
         for k in range(half):  # From the inside out, so that each interval holds those within it.
             lower, upper = half - 1 - k, half + k
             below = centre - self.debts.pushed(lower, self.multiples[lower] * size, size)
             above = centre + self.debts.pushed(upper, self.multiples[upper] * size, size)
             low, high = smaller(low, smaller(below, above)), larger(high, larger(below, above))
-            self.ends[lower, cell] = clamped(low, floor, self.ceiling)
-            self.ends[upper, cell] = clamped(high, floor, self.ceiling)
+            self.ends[lower, cell] = clamped(low, floor, self.bounds.ceiling)
+            self.ends[upper, cell] = clamped(high, floor, self.bounds.ceiling)
 
     def learn(self, outcomes: Floats) -> None:
         self.sizes.learn(outcomes)

@@ -7,7 +7,19 @@ from hedgerow.rules.learning.constants import FREAK, LONG, MEDIUM
 from hedgerow.shapes import LARGEST, Floats
 
 
-class Limits(Part):
+class Bounds(Part):
+    """Those of the loss, if it has any."""
+
+    @derived
+    def floor(self, loss: Loss) -> float:
+        return loss.bounds[0] if loss.bounds else -LARGEST
+
+    @derived
+    def ceiling(self, loss: Loss) -> float:
+        return loss.bounds[1] if loss.bounds else LARGEST
+
+
+class Limits(Bounds):
     """Nothing says that demand is never negative, or that a share ends at 1, but the data shows it.
 
     So unless something was negative, a correction goes down only to half the forecast, or to a
@@ -19,14 +31,6 @@ class Limits(Part):
     highest = Scalar(-LARGEST)
     headroom = Scalar()
     worst_miss = Scalar()
-
-    @derived
-    def floor(self, loss: Loss) -> float:
-        return loss.bounds[0] if loss.bounds else -LARGEST
-
-    @derived
-    def ceiling(self, loss: Loss) -> float:
-        return loss.bounds[1] if loss.bounds else LARGEST
 
     def allowed(self, shift: float, forecast: float, low: float, high: float) -> float:
         """The part of `shift` that keeps to the range. It goes at most halfway to a bound."""
