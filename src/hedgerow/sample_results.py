@@ -150,7 +150,7 @@ class SampleResult(Result):
         prepared, entries = self.prepared, self.scorecard.entries
         assert prepared.samples is not None
         panel, weights = prepared.panel, self.trace.weights
-        rounds = np.arange(len(panel.clock)).repeat(np.diff(panel.item_start))
+        rounds = panel.per_item(np.arange(len(panel.clock)))
         heard = panel.heard[entries.position[:, 0]] + self.trace.predictions[entries.item, 0]
         weighted = pl.DataFrame(
             {

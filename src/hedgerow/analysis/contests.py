@@ -63,7 +63,7 @@ class Referee:
     def __init__(self, card: Scorecard) -> None:
         self.card, panel = card, card.panel
         clocks, ranks = np.unique(panel.clock, return_inverse=True)
-        self.times = np.repeat(ranks, np.diff(panel.item_start))
+        self.times = panel.per_item(ranks)
         learnt = card.scored & (panel.due < AFTERWARDS)
         waits = np.searchsorted(clocks, panel.due[learnt]) - self.times[learnt]
         #: The number of times within which nine in ten of the outcomes were known.

@@ -40,6 +40,7 @@ class Memory:
         #: How much of each is in use.
         self.size = self.count = 0
         #: The number of each label of a context so far, by its column and its value.
+        #: It is replaced and never changed, so copies may share it.
         self.labels: dict[tuple[int, float], int] = {}
         #: How many contexts every pool has room for.
         self.contexts = 0
@@ -113,7 +114,7 @@ class Memory:
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin.values, twin.blocks = aligned((self.size,)), self.blocks[: self.count].copy()
-        twin.values[:], twin.labels = self.values[: self.size], dict(self.labels)
+        twin.values[:] = self.values[: self.size]
         return twin
 
     def _places(self, row: int, blocks: Integers, numbers: Integers) -> Integers:

@@ -3,8 +3,10 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine.rosters import SharedRosters
 from hedgerow.shapes import Flags, Floats, Integers, Narrow, offsets, ranges
@@ -58,6 +60,10 @@ class Panel:
         """Per round, and one more: where its block starts in `forecasts`."""
         sizes = np.diff(self.item_start) * np.diff(self.roster_start) * self.columns
         return offsets(sizes)
+
+    def per_item(self, per_round: NDArray[Any]) -> NDArray[Any]:
+        """Each round's value, once for each of its items."""
+        return per_round.repeat(np.diff(self.item_start))
 
     @cached_property
     def heard(self) -> Floats:

@@ -73,7 +73,7 @@ class VintageRun:
         pool_of_round = np.empty_like(order.rounds)
         sizes = np.diff(order.pool_start)
         pool_of_round[order.rounds] = np.repeat(np.arange(len(sizes)), sizes)
-        pools = np.repeat(pool_of_round, np.diff(panel.item_start))[changes.item]
+        pools = panel.per_item(pool_of_round)[changes.item]
         by_pool = np.lexsort((changes.clock, pools))
         items, clocks = changes.item[by_pool], changes.clock[by_pool]
         targets = self.program.loss.targets(changes.outcome[by_pool])

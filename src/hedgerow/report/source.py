@@ -126,7 +126,7 @@ class Source:
 
     @cached_property
     def item_round(self) -> Integers:
-        return np.repeat(np.arange(len(self.panel.clock)), np.diff(self.panel.item_start))
+        return self.panel.per_item(np.arange(len(self.panel.clock)))
 
     @cached_property
     def item_series(self) -> Integers:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hedgerow import losses, rules
 from hedgerow.compiler.parts import Part
+from hedgerow.compiler.sources import is_ours
 from hedgerow.errors import InputError
 from hedgerow.store import names
 
@@ -17,7 +18,7 @@ def describe(setting: Any) -> Any:
         kind, fields = type(setting), dataclasses.fields(setting)  # type: ignore[arg-type]
         values = {field.name: (getattr(setting, field.name), field.default) for field in fields}
         settings = {name: describe(ours) for name, (ours, usual) in values.items() if ours != usual}
-        return {"type" if _is_ours(kind) else "own": kind.__name__, "settings": settings}
+        return {"type" if is_ours(kind) else "own": kind.__name__, "settings": settings}
     if callable(setting):
         return {"own": getattr(setting, "__name__", type(setting).__name__)}
     if isinstance(setting, Mapping):
@@ -67,7 +68,7 @@ def _build(role: str, recipe: Any) -> Any:
                 f"Pass the same {role} again, as {role}=."
             )
         case {"type": name, "settings": settings}:
-            kinds = {kind.__name__: kind for kind in _descendants(Part) if _is_ours(kind)}
+            kinds = {kind.__name__: kind for kind in _descendants(Part) if is_ours(kind)}
             if name not in kinds:
                 raise InputError(f"The file's {role}, {name}, needs a newer hedgerow. Upgrade it.")
             return kinds[name](**{key: _build(role, each) for key, each in settings.items()})
@@ -76,10 +77,6 @@ def _build(role: str, recipe: Any) -> Any:
         case list():
             return tuple(_build(role, each) for each in recipe)
     return names.decode(recipe)
-
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith("hedgerow.")
 
 
 def _descendants(kind: type[object]) -> Iterator[type]:

@@ -95,7 +95,7 @@ class Evaluation:
         if not self.last.rounds:
             return pl.lit(True)
         panel = card.panel
-        round_ = np.repeat(np.arange(len(panel.clock)), np.diff(panel.item_start))
+        round_ = panel.per_item(np.arange(len(panel.clock)))
         rounds = pl.DataFrame({"round": round_, "series": panel.series[round_]})
         age = pl.when("scored").then("round").rank("dense", descending=True).over("series")
         ages = rounds.with_columns(scored=_is_scored(card)).select(age).to_series()

@@ -82,7 +82,7 @@ class Past(NamedTuple):
         panel, roles = prepared.panel, prepared.roles
         names = [*dict.fromkeys([*roles.series, *roles.pool])]
         keys = prepared.layout.select(names, prepared.series_items)
-        series = panel.series.repeat(np.diff(panel.item_start))
+        series = panel.per_item(panel.series)
         judged, latest = np.flatnonzero(~np.isnan(panel.outcomes)), np.full(len(panel.pool), -1)
         np.maximum.at(latest, series[judged], judged)
         return cls(checkpoint, panel.names, keys, panel.pool, _at(prepared.times, latest))

@@ -33,7 +33,7 @@ class Portion(NamedTuple):
 
     @classmethod
     def whole(cls, panel: Panel) -> "Portion":
-        latest = np.repeat(panel.clock == panel.clock.max(initial=0), np.diff(panel.item_start))
+        latest = panel.per_item(panel.clock == panel.clock.max(initial=0))
         return cls(np.ones(len(panel.clock), np.bool_), np.zeros_like(latest), latest)
 
 
@@ -114,7 +114,7 @@ def _deliveries(card: Scorecard, past: Past, portion: Portion) -> tuple[Floats, 
     Those that are settled before their series has another round wait for it in `past`.
     """
     panel, fresh = card.panel, np.flatnonzero(portion.fresh)
-    series = np.repeat(panel.series, np.diff(panel.item_start))
+    series = panel.per_item(panel.series)
     span = int(panel.clock.max(initial=0)) + 2
     order = panel.series[fresh] * span + panel.clock[fresh]
     user = np.searchsorted(order, series * span + np.minimum(panel.due, span - 1))

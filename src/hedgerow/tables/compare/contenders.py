@@ -81,7 +81,7 @@ class Sizes:
     def of(cls, panel: Panel) -> "Sizes":
         series = np.repeat(panel.series, np.diff(panel.roster_start))
         seats = np.unique(series * len(panel.names) + panel.roster)
-        items = np.bincount(np.repeat(panel.series, np.diff(panel.item_start)))
+        items = np.bincount(panel.per_item(panel.series))
         return cls(items, items * panel.columns, np.bincount(seats // len(panel.names)))
 
     def check_quadratic(self) -> None:
