@@ -113,6 +113,16 @@ def test_lopsided_bounds_show_by_enclosing_the_outcomes():
     assert combine(frame, experts=["a", "下限 a", "a (plafond)"]).standings.height == 3
 
 
+def test_an_interval_shows_by_its_own_width_under_any_names():
+    def around(half):
+        return wide(30).with_columns(untergrenze=pl.col("b") - half, obergrenze=pl.col("b") + half)
+
+    with pytest.raises(InputError, match="'untergrenze', 'obergrenze' seem to be quantiles"):
+        combine(around(5 + pl.col("time") % 3).drop("outcome"), outcomes=wide(30)["outcome"])
+    for scenario in (5, pl.col("b") / 10):
+        assert combine(around(scenario)).standings.height == 5
+
+
 @pytest.mark.parametrize("names", [("ets_low_alpha", "ets_high_alpha"), ("ets_slow", "ets_fast")])
 def test_a_models_variants_stay_experts_though_a_trend_keeps_them_in_order(names):
     alphas = {names[0]: 0.1, "ets": 0.4, names[1]: 0.8}

@@ -177,3 +177,22 @@ def test_outcomes_timed_within_their_forecasts_day_go_by_position():
         outcomes = pl.DataFrame({"at": hours, "sold": range(4)})[:rows]
         table = combine(frame[:rows], outcomes=outcomes, outcome="sold").table
         assert table["sold"].to_list() == [*range(rows)]
+
+
+@pytest.mark.parametrize("days", [7, 14, 10, 700, -700])
+def test_outcomes_whose_dates_are_out_of_step_do_not_go_by_position(days):
+    frame = wide(4).with_columns(time=pl.date(2024, 1, 1 + 7 * pl.col("time")))
+    forecasts = frame.drop("outcome")
+    outcomes = frame.select("outcome", day=pl.col("time") + timedelta(days))
+    with pytest.raises(InputError, match=r"out of step.*--known day.*--ignore day"):
+        combine(forecasts, outcomes=outcomes)
+    ignored = combine(forecasts, outcomes=outcomes, ignore="day")
+    assert_frame_equal(ignored.table, combine(frame).table)
+
+
+def test_outcomes_dated_before_the_next_round_or_their_stated_delay_go_by_position():
+    frame = wide(4).with_columns(time=pl.date(2024, 1, 1 + 7 * pl.col("time")))
+    for days, options in (6, {}), (10, {"delay": 2}):
+        outcomes = frame.select("outcome", day=pl.col("time") + timedelta(days))
+        result = combine(frame.drop("outcome"), outcomes=outcomes, **options)
+        assert_frame_equal(result.table, combine(frame, **options).table)

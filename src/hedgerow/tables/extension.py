@@ -27,6 +27,7 @@ from hedgerow.tables.rows.experts import among_present
 from hedgerow.tables.schedule import Scheduled, schedule
 from hedgerow.tables.wording import place
 from hedgerow.timing.delay import NEXT_ROUND
+from hedgerow.timing.spans import as_dates, numbers
 
 
 def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
@@ -75,17 +76,23 @@ class Past(NamedTuple):
     """Per series: its keys, and those of its pool."""
     pools: Integers
     judged: pl.Series
-    """Per series: the time of its latest round that has an outcome."""
+    """Per series: the last time at which some outcome that it has learnt was not yet known."""
 
     @classmethod
     def of(cls, prepared: Prepared, checkpoint: Checkpoint) -> Self:
         panel, roles = prepared.panel, prepared.roles
         names = [*dict.fromkeys([*roles.series, *roles.pool])]
         keys = prepared.layout.select(names, prepared.series_items)
-        series = panel.per_item(panel.series)
-        judged, latest = np.flatnonzero(~np.isnan(panel.outcomes)), np.full(len(panel.pool), -1)
-        np.maximum.at(latest, series[judged], judged)
-        return cls(checkpoint, panel.names, keys, panel.pool, _at(prepared.times, latest))
+        until = (
+            numbers(prepared.times) if prepared.unknown_until is None else prepared.unknown_until
+        )
+        learnt, latest = (
+            ~np.isnan(panel.outcomes) & (panel.due != NEVER),
+            np.full(len(panel.pool), np.nan),
+        )
+        np.fmax.at(latest, panel.per_item(panel.series)[learnt], until[learnt])
+        judged = as_dates(latest) if prepared.times.dtype == pl.Datetime else pl.Series(latest)
+        return cls(checkpoint, panel.names, keys, panel.pool, judged)
 
     def resumption(self, panel: Panel) -> Resumption:
         """For a panel of new rounds alone."""
@@ -93,11 +100,15 @@ class Past(NamedTuple):
         return Resumption(self.checkpoint, issued, nothing, nothing, np.arange(len(panel.pool)))
 
 
-def following(rows: Rows, past: Past, earlier: Prepared) -> Prepared:
-    """New rows as rounds that teach nothing, with their series and experts numbered as before."""
+def following(rows: Rows, past: Past, earlier: Prepared, *, pooled: bool) -> Prepared:
+    """New rows as rounds that teach nothing, with their series and experts numbered as before.
+
+    `pooled` says whether the rule lets series learn from one another.
+    """
     scheduled = schedule(rows)
     series, pools = _series_and_pools(rows, scheduled.item, past, earlier.roles)
-    _refuse_earlier_rounds(rows, scheduled.item, _at(past.judged, series))
+    teachers = pools if pooled or earlier.extras.pools else np.arange(len(pools))
+    _refuse_look_ahead(rows, scheduled.item, series, teachers, past.judged)
     order = np.argsort(series, kind="stable")
     item, never = scheduled.item[order], np.full(len(order), NEVER)
     panel = pack(rows, Scheduled(item, scheduled.clock[order], never, None))
@@ -134,18 +145,19 @@ def _series_and_pools(
     return series[run_numbers(opens)], pools
 
 
-def _refuse_earlier_rounds(rows: Rows, item: Integers, judged: pl.Series) -> None:
+def _refuse_look_ahead(
+    rows: Rows, item: Integers, series: Integers, group: Integers, judged: pl.Series
+) -> None:
+    """`series` is per item, and `group` says per series which ones it learns from."""
     times = rows.items["time"][item]
     if rows.roles.time is None or times.dtype.is_numeric() != judged.dtype.is_numeric():
         return
-    for at in (times < judged).arg_true().head(1):
+    latest = np.full(len(group), -np.inf)
+    np.fmax.at(latest, group[: len(judged)], numbers(judged))
+    for at in item[numbers(times) <= latest[group[series]]][:1]:
         raise InputError(
-            f"The row for {place(rows.keys, rows.roles.keys, int(item[at]))} is not new: later "
-            "outcomes have been learnt, and would flatter it. Its forecast at the time is in "
-            f"`table`. To combine it as of now, leave out the column {rows.roles.time!r}."
+            f"The row for {place(rows.keys, rows.roles.keys, at)} is not new: outcomes that were "
+            "not known by then have been learnt, and would flatter it. For its forecast at the "
+            "time, combine it with the earlier rows as one table. To combine it as of now, leave "
+            f"out the column {rows.roles.time!r}."
         )
-
-
-def _at(values: pl.Series, places: Integers) -> pl.Series:
-    """Null for a place that it does not have."""
-    return values.gather(np.where(places < 0, len(values), places), null_on_oob=True)

@@ -8,21 +8,28 @@ import polars as pl
 
 from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
-from hedgerow.shapes import Integers
+from hedgerow.shapes import Floats, Integers
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.matching import comparable
 from hedgerow.tables.cells.times import names_an_end
 from hedgerow.tables.checks.leaks import refuse_leaks
 from hedgerow.tables.options import spell
+from hedgerow.tables.roles.headers import words
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.wording import counted
 from hedgerow.timing.delay import NEXT_ROUND, Delay
 from hedgerow.timing.spans import Spans
-from hedgerow.timing.timetable import Timetable, Wait
+from hedgerow.timing.timetable import Target, Timetable, Wait
 
 #: So few minutes, between rounds that are days apart, were meant as months.
 _MOST_MONTHS = 36
+#: In the name of a column of series or of targets, these say that each target is one event.
+_EVENTS = {"election", "referendum", "match", "fixture"}
+#: These say so only of targets. A series may be a video game, or a kind of event.
+_OCCASIONS = {"event", "game", "race", "kickoff", "kick", "vote", "polling", "matchday"}
+_PERIODS = {"start", "from", "week", "month", "quarter", "season", "year"}
+_HOURS = {"hour", "hr", "he", "h", "stunde", "heure", "hora", "ora", "uur"}
 
 
 class Scheduled(NamedTuple):
@@ -34,6 +41,8 @@ class Scheduled(NamedTuple):
     """The place of its time among all the table's rounds."""
     due: Integers
     revisions: Revisions | None
+    unknown_until: Floats | None = None
+    """The last moment at which its outcome, as last revised, was certainly not known."""
 
     @classmethod
     def of(cls, timetable: Timetable) -> "Scheduled":
@@ -48,7 +57,15 @@ def wait_of(roles: Roles) -> Wait:
     if roles.delay_column is not None:
         return "delay"
     if roles.delay is None and roles.target_time is not None:
-        return "target that ends" if names_an_end(roles.target_time) else "target that starts"
+        target, series = words(roles.target_time), words(" ".join(roles.series))
+        is_event = (
+            bool(target & _OCCASIONS or (target | series) & _EVENTS) and not target & _PERIODS
+        )
+        return Target(
+            ends=names_an_end(roles.target_time),
+            brief=is_event or roles.as_of is not None,  # No value is seen before it is published.
+            hourly=bool(series & _HOURS),
+        )
     return roles.delay or NEXT_ROUND
 
 
@@ -59,9 +76,9 @@ def describe(roles: Roles) -> str:
             when = f"once {time} reached {roles.known!r}, never in their own round"
         case "delay":
             when = f"after the delay in {roles.delay_column!r}"
-        case "target that ends":
+        case Target(ends=True):
             when = f"at the first {time} after their {target}"
-        case "target that starts":
+        case Target():
             when = f"at the first {time} after the whole period that starts at their {target}"
         case Delay(rounds, span):
             when = f"{span or counted(rounds, 'round')} after their forecast"
@@ -71,7 +88,8 @@ def describe(roles: Roles) -> str:
 
 def lone_targets(rows: Rows) -> int:
     """How many outcomes of past targets wait for ever, since their series has no other target."""
-    if wait_of(rows.roles) != "target that starts":
+    wait = wait_of(rows.roles)
+    if not isinstance(wait, Target) or wait.ends or wait.brief:
         return 0
     target = pl.col("target_time")
     endless = pl.Series(np.isnan(Spans.of(rows.items, "target_time").end))
@@ -89,12 +107,14 @@ def schedule(rows: Rows, *, pooled: bool = True) -> Scheduled:
     timetable = Timetable(items, wait_of(rows.roles))
     keys = pl.DataFrame([column[item] for column in rows.keys])
     refuse_leaks(timetable, keys, rows.roles, pooled=pooled)
-    order, revisions = timetable.order, None
+    order, revisions, until = timetable.order, None, timetable.unknown_until
     if rows.vintages is not None:
         vintages = rows.vintages.filter(np.isin(rows.vintages["item"], item))
         vintages = vintages.with_columns(item=np.searchsorted(item, vintages["item"]))
         revisions = timetable.revisions(vintages, order)
-    return Scheduled(item[order], timetable.clock, timetable.due[order], revisions)
+        unpublished = np.nextafter(timetable.published(vintages), -np.inf)
+        np.maximum.at(until, vintages["item"].to_numpy(), unpublished)
+    return Scheduled(item[order], timetable.clock, timetable.due[order], revisions, until[order])
 
 
 def _check_times(items: pl.DataFrame, rows: Rows) -> None:

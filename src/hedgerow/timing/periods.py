@@ -71,10 +71,13 @@ class Evidence(NamedTuple):
         """When each target had both been forecast and come."""
         return np.maximum(self.target, self.issued)
 
-    def periods(self, series: Integers, targets: Spans) -> tuple[Floats, Flags]:
-        """Per target: when the period that it starts is over, and whether it ends one instead.
+    def periods(
+        self, series: Integers, targets: Spans, *, latest: bool, hourly: bool
+    ) -> tuple[Floats, Floats, Flags]:
+        """Per target: when the next begins, how long it lasts at most, and whether it is an end.
 
-        A period lasts until the next begins, or for the usual spacing if that one is missing.
+        Nothing shows the length of a series' first, so that is NaN. Unless `latest`, the lengths
+        are the least that they can be.
         """
         wanted = by_series(series, targets.start)
         place = np.searchsorted(by_series(self.series, self.target), wanted, "right") - 1
@@ -83,28 +86,31 @@ class Evidence(NamedTuple):
         ours = owner[place] == series
         following = np.append(self.begun, np.inf)[place + 1]
         following[owner[place + 1] != series] = np.inf
-        length = np.where(ours, np.append(self._lengths(targets.dates), np.inf)[place], np.inf)
+        lengths = self._lengths(targets.dates, 1 if latest else -1, hourly)
+        length = np.where(ours, np.append(lengths, np.inf)[place], np.inf)
         # No period starts on the last day of one month after another.
         month_ends = self._month_starts(self.local + DAY) & targets.dates
         ends = ours & np.append(month_ends, False)[place]
-        return np.minimum(following, targets.start + length), ends
+        return following, length, ends
 
-    def _lengths(self, dates: bool) -> Floats:
-        """Per target: the longest that its period can be, going by the gaps up to it."""
+    def _lengths(self, dates: bool, side: int, hourly: bool) -> Floats:
+        """Per target: its period, going by the gaps up to it. `side` is 1 to err long, or -1."""
         gaps = np.diff(self.target, prepend=np.nan)
         gaps[np.diff(self.series, prepend=-1) != 0] = np.nan
         table = pl.DataFrame({"series": self.series, "gap": gaps}, nan_to_null=True)
         quartile = pl.col("gap").rolling_quantile(0.25, "higher", _GAPS, min_samples=1)
-        usual = table.select(quartile.over("series").fill_null(np.inf)).to_series().to_numpy()
+        usual = table.select(quartile.over("series")).to_series().to_numpy()
         if not dates:  # Numbers may skip, as 202012 does to 202101.
-            return np.where(usual == 1, usual, np.inf)
-        lengths = np.where(usual > 7 * DAY, _UNEVEN * usual, usual)
+            return np.where(np.isnan(usual) | (usual == 1), usual, np.inf)
+        lengths = np.where(usual > 7 * DAY, _UNEVEN**side * usual, usual)
         monthly = self._month_starts(self.local) & (usual > 27 * DAY)
         exact = _calendar_lengths(self.local[monthly], usual[monthly])
-        lengths[monthly] = np.fmin(lengths[monthly], exact)
+        lengths[monthly] = np.where(np.isnan(exact), lengths[monthly], exact)
         # A change of the clocks may have shortened the gap, and another may lengthen the period.
-        lengths += 2 * HOUR * ((self.local != self.target) & (usual > 0.9 * DAY))
-        return np.where(self._hours_in_turn(np.abs(usual - DAY) <= HOUR), HOUR, lengths)
+        lengths += side * 2 * HOUR * ((self.local != self.target) & (usual > 0.9 * DAY))
+        if hourly:
+            lengths[self._hours_in_turn(np.abs(usual - DAY) <= HOUR)] = HOUR
+        return lengths
 
     def _hours_in_turn(self, daily: Flags) -> Flags:
         """Which `daily` targets are hours, in a table that has a series for each hour of the day.

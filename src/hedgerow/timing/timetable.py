@@ -4,6 +4,7 @@ Two rules hold throughout. Where a time could mean several moments, an outcome w
 latest. And whether a round may use an outcome depends on nothing that came after that round.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -17,11 +18,26 @@ from hedgerow.timing.delay import BY_CALENDAR, Delay
 from hedgerow.timing.periods import Evidence
 from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series, numbers
 
-#: What an outcome waits for: one delay, its own `delay`, its `known`, or its target to be over.
-Wait = Delay | Literal["delay", "known", "target that starts", "target that ends"]
-
 #: A known time is no coarser than its round if it is at most this many times as long.
 _AS_LONG = 1.2
+#: A match may go on for five days, and a count of votes as long.
+_BRIEF = 7 * DAY
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a table says about its targets, besides their times."""
+
+    ends: bool
+    """Whether each is the end of its period, and not the start."""
+    brief: bool
+    """Whether a series' first may be learnt from before a second shows how long it lasted."""
+    hourly: bool
+    """Whether the series may be the hours of the day."""
+
+
+#: What an outcome waits for: one delay, its own `delay`, its `known`, or its target to be over.
+Wait = Delay | Target | Literal["delay", "known"]
 
 
 class Timetable:
@@ -61,15 +77,24 @@ class Timetable:
     @cached_property
     def over(self) -> Integers:
         """Per item: the first clock at which its wait is over, which may be its own or earlier."""
-        match self.wait:
-            case Delay(rounds, span):
-                return self._span_later(span) if span else self._rounds_later(rounds)
-            case "delay":
-                return self._each_delay_later()
-            case "known":
-                return self.first_from(self._known(self.items, "known", np.arange(len(self.clock))))
-            case _:
-                return self.first_from(self._targets_over())
+        rounds = self._delays[0]
+        if rounds.all():
+            return self._rounds_later(rounds)
+        clock = self.first_from(self._moments(latest=True))
+        return np.where(rounds > 0, self._rounds_later(rounds), clock) if rounds.any() else clock
+
+    @cached_property
+    def unknown_until(self) -> Floats:
+        """Per item: the last moment at which its outcome was certainly not known."""
+        rounds, times = self._delays[0], numbers(self.times)
+        last = self.clock[np.searchsorted(self.series, self.series, "right") - 1]
+        until = times[np.clip(self._rounds_later((rounds - 1).clip(0)), self.clock, last)]
+        if rounds.all():
+            return until
+        moments = self._moments(latest=False)
+        if "cap" in self.items:
+            moments = np.fmin(moments, numbers(self.items["cap"]))
+        return np.fmax(until, np.nextafter(moments, -np.inf))
 
     @cached_property
     def order(self) -> Integers:
@@ -102,7 +127,26 @@ class Timetable:
         seen = seen.filter(clock != NEVER).unique(["place", "clock"], keep="last")
         return Revisions(*(each.to_numpy(writable=True) for each in seen.sort("place", "clock")))
 
-    def _rounds_later(self, count: Integers | int) -> Integers:
+    @cached_property
+    def _delays(self) -> tuple[Integers, str | pl.Series]:
+        """Per item: the rounds that it waits, or 0 if it waits for a moment, and then the span."""
+        if self.wait != "delay":
+            delay = self.wait if isinstance(self.wait, Delay) else Delay()
+            return np.broadcast_to(delay.rounds, len(self.clock)), delay.span
+        written = self.items["delay"]
+        delays = {text: Delay.parse(text) for text in written.unique()}
+        rounds = written.replace_strict({text: d.rounds for text, d in delays.items()}).to_numpy()
+        return rounds, written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
+
+    def _moments(self, *, latest: bool) -> Floats:
+        """When each wait is over. Where that is in doubt, at the `latest` or at the earliest."""
+        if isinstance(self.wait, Target):
+            return self._targets_over(self.wait, latest)
+        if self.wait == "known":
+            return self._known(self.items, "known", np.arange(len(self.clock)))
+        return self._span_later(self._delays[1])
+
+    def _rounds_later(self, count: Integers) -> Integers:
         first, turn, past = self._first, self._round, np.zeros(1, np.int64)
         if "turn" in self.items:
             turn, past = (self.items[name].to_numpy() for name in ("turn", "past_turns"))
@@ -112,23 +156,14 @@ class Timetable:
         clock = np.where(ours, np.append(self.clock[first], 0)[later], AFTERWARDS)
         return np.where(turn + count < past, 0, clock)
 
-    def _span_later(self, span: str | pl.Series) -> Integers:
+    def _span_later(self, span: str | pl.Series) -> Floats:
         issued = self.items["time"]
         later = numbers(issued.dt.offset_by(span))
         by_calendar = pl.select(pl.lit(span).str.contains(BY_CALENDAR)).to_series().to_numpy()
         if by_calendar.any():
             local = self._by_local_clock(numbers(issued), np.arange(len(issued)), span)
             later = np.where(by_calendar, local, later)
-        return self.first_from(later)
-
-    def _each_delay_later(self) -> Integers:
-        written = self.items["delay"]
-        delays = {text: Delay.parse(text) for text in written.unique()}
-        rounds = written.replace_strict({text: d.rounds for text, d in delays.items()}).to_numpy()
-        if rounds.all():
-            return self._rounds_later(rounds)
-        spans = written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
-        return np.where(rounds > 0, self._rounds_later(rounds), self._span_later(spans))
+        return later
 
     def _known(self, rows: pl.DataFrame, role: str, item: Integers) -> Floats:
         """A time as fine as the rounds' is known at an equal one. A coarser one must be over."""
@@ -144,15 +179,22 @@ class Timetable:
         ends = self._ends(spans, item, evidence.timed_from(role))
         return np.where(coarser, ends, spans.start)
 
-    def _targets_over(self) -> Floats:
+    def _targets_over(self, target: Target, latest: bool) -> Floats:
         targets = Spans.of(self.items, "target_time")
         timed = self._evidence.timed_from("target_time")
         ends = self._ends(targets, np.arange(len(self.clock)), timed)
         ends = np.maximum(ends, np.nextafter(targets.start, np.inf))
-        if self.wait == "target that ends":
+        if target.ends:
             return ends
-        period_ends, is_an_end = self.evidence.periods(self.series, targets)
-        return np.where(is_an_end | ~np.isnan(targets.end), ends, period_ends)
+        following, length, is_an_end = self.evidence.periods(
+            self.series, targets, latest=latest, hourly=target.hourly
+        )
+        if latest:
+            first = (_BRIEF if targets.dates else 1) if target.brief else np.inf
+            over = targets.start + np.where(np.isnan(length), first, length)
+        else:
+            over = np.where(np.isfinite(length), targets.start + length, ends)
+        return np.where(is_an_end | ~np.isnan(targets.end), ends, np.minimum(following, over))
 
     def _ends(self, spans: Spans, item: Integers, timed: float) -> Floats:
         """When each is over. Midnight is a whole day until the column is `timed`."""
@@ -191,7 +233,7 @@ class Timetable:
     @cached_property
     def evidence(self) -> Evidence:
         """What these rounds and the earlier ones show, as far as `wait` needs it."""
-        by_period = self.wait == "target that starts"
+        by_period = isinstance(self.wait, Target) and not self.wait.ends
         return self._evidence.plus_targets(self.items) if by_period else self._evidence
 
     @cached_property

@@ -21,9 +21,10 @@ from hedgerow.tables.cells.notations import (
 from hedgerow.tables.cells.numbers import ABSENT, as_text, filled
 from hedgerow.tables.cells.numerals import are_mostly_days
 from hedgerow.tables.options import Options
+from hedgerow.tables.roles.headers import words
 from hedgerow.timing.spans import COLUMNS
 
-_END = re.compile(r"(?<![A-Za-z])(?i:end(s|ed|ing)?)(?![a-z])|(?<=[a-z])End(s|ed|ing)?(?![a-z])")
+_ENDS = {"end", "ends", "ended", "ending", "expiry", "expiration", "deadline", "resolution"}
 #: What kind of times a column holds is judged by this many of its cells.
 _SAMPLE = 200
 _DISTINCT = pl.first().unique(maintain_order=True)
@@ -101,7 +102,7 @@ def _written_ends(
 
 def names_an_end(name: str) -> bool:
     """Whether a column is called something like week_ending or target_end_date."""
-    return _END.search(name) is not None
+    return not _ENDS.isdisjoint(words(name))
 
 
 def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:

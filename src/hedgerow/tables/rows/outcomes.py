@@ -1,7 +1,6 @@
 """Finding each item's outcome, in the table itself or in a second one."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_co
 from hedgerow.tables.cells.numbers import ABSENT, as_text
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
 from hedgerow.tables.checks.values import check_outcomes, refuse_mixed_percentages
-from hedgerow.tables.options import Options, spell
+from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
@@ -118,26 +117,44 @@ def _check_aligned(frame: pl.DataFrame, table: pl.DataFrame, roles: Roles) -> No
 
 
 def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
-    """Outcomes that are matched by position may have dates of their own, under another name."""
+    """Outcomes that have dates of their own are matched by position only if those agree."""
     roles = items.roles
-    ours = roles.target_time or roles.time
-    if ours is None:
-        return
-    dated = [c for c in table if c.name not in (roles.known, roles.as_of) and holds_dates(c)]
-    for theirs in dated[:1]:
-        astray, read = pl.Series([False]), partial(parse_times, time_format=options.time_format)
-        with suppress(InputError):
-            here, there = (read(column).to_physical() for column in (items.frame[ours], theirs))
-            # Dates that agree in some rows, and are a round later in others, may have skipped one.
-            step = here.unique().sort().diff().bottom_k(1)
-            ahead = (there - here >= step) & (there == here).any()
-            astray = ahead | (here.diff().sign() * there.diff().sign() < 0)
-        if astray.any():
-            raise InputError(
-                f"The outcomes would be matched by position, but their {theirs.name!r} runs "
-                f"against the forecasts' {ours!r} in row {astray.arg_true()[0] + 1}. To match by "
-                f"time, call both columns {ours!r}. To match by position, remove {theirs.name!r}."
-            )
+    aside = {*map(plain, several([roles.known, roles.as_of, *several(options.ignore)]))}
+    dated = [c for c in table if plain(c.name) not in aside and holds_dates(c) and c.n_unique() > 1]
+    pairs = [
+        (ours, theirs) for ours in several([roles.target_time, roles.time]) for theirs in dated
+    ]
+    strays = [_out_of_step(items, ours, theirs, options) for ours, theirs in pairs]
+    if pairs and all(rows.any() for rows in strays):
+        (ours, theirs), row = pairs[0], strays[0].arg_true()[0]
+        raise InputError(
+            f"The outcomes would be matched by position, but their {theirs.name!r} is out of step "
+            f"with the forecasts' {ours!r} in row {row + 1}. To match by time, call both columns "
+            f"{ours!r}. To match by position, say {spell('known', theirs.name)} if that is when "
+            f"they were known, or else {spell('ignore', theirs.name)}."
+        )
+
+
+def _out_of_step(items: Items, ours: str, theirs: pl.Series, options: Options) -> pl.Series:
+    """Per row: whether the outcome's date is that of another round, or lies beyond one."""
+    read = partial(parse_times, time_format=options.time_format)
+    try:
+        here, there = comparable(read(items.frame[ours]), read(theirs))
+    except InputError:
+        return pl.Series([False])
+    series = items.table["series"].gather(items.groups.label)
+    rows, time = pl.DataFrame({"series": series, "time": here}), pl.col("time")
+    rounds = rows.unique().drop_nulls().sort("series", "time")
+    rounds = rounds.with_columns(
+        before=time.shift().over("series"), after=time.shift(-1).over("series")
+    )
+    rows = rows.join(rounds, ["series", "time"], "left", maintain_order="left")
+    before, after = rows["before"], rows["after"]
+    if there.is_in(here.implode()).any():  # They keep the rounds' calendar, which goes on.
+        after = after.fill_null(here + (after - here).bottom_k(1))
+    elif items.roles.says_how_late:  # They may be dates of publication.
+        return there <= before
+    return (there <= before) | (there >= after)
 
 
 def _values(table: pl.DataFrame, reading: OutcomeFormat, items: Items) -> dict[str, pl.Series]:
