@@ -21,10 +21,14 @@ _HEAD_BYTES = 4 * 2**20
 
 
 def read_delimited(
-    data: bytes, encoding: str | None, ends_in_outcome: ragged.EndsInOutcome, notify: grid.Notify
+    data: bytes,
+    encoding: str | None,
+    usual: str | None,
+    ends_in_outcome: ragged.EndsInOutcome,
+    notify: grid.Notify,
 ) -> grid.Table:
     """The table in a text file, whatever its separator and surroundings."""
-    data = _decoded(data, encoding, notify).encode()
+    data = _decoded(data, encoding, usual, notify).encode()
     data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = re.sub(rb"\A```\w*\n((?s:.*)\n)```\s*\Z", rb"\1", data) if data[:3] == b"```" else data
     head = data[:_HEAD_BYTES].decode(errors="ignore")
@@ -70,11 +74,13 @@ def _restore_names(table: pl.DataFrame) -> pl.DataFrame:
     return table.rename(lambda name: re.sub(r"^'(?=[=+@-])", "", name))
 
 
-def _decoded(data: bytes, encoding: str | None, notify: grid.Notify) -> str:
+def _decoded(data: bytes, encoding: str | None, usual: str | None, notify: grid.Notify) -> str:
     if encoding is None:
         found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
         encoding = found["encoding"] or "UTF-8"
-        if encoding == "Windows-1252":
+        if usual and found["encoding"] in (None, "Windows-1252"):  # Only Unicode shows what it is.
+            encoding = usual
+        elif encoding == "Windows-1252":
             notify(f"Read as {encoding} text. If names look wrong, give --encoding.")
     try:
         return data.decode(encoding).removeprefix("\ufeff")

@@ -27,13 +27,16 @@ _FORMATS = {
 _FIRST_DAY = date(1900, 3, 1)
 
 
-def read_excel(data: bytes, sheet: str | None, notify: grid.Notify) -> grid.Table:
+def read_excel(
+    data: bytes, sheet: str | None, usual: str | None, notify: grid.Notify
+) -> grid.Table:
     """Read the table on a sheet, wherever it starts."""
     fastexcel = require("fastexcel", "excel")
     try:
         _check_size(data)
         workbook = fastexcel.read_excel(data)
-        cells = _read_cells(workbook, _choose_sheet(workbook, sheet, notify))
+        sheet = _choose_sheet(workbook, sheet, usual, notify)
+        cells = _read_cells(workbook, sheet)
     except InputError:
         raise
     except (fastexcel.FastExcelError, ValueError, RuntimeError) as error:
@@ -41,7 +44,8 @@ def read_excel(data: bytes, sheet: str | None, notify: grid.Notify) -> grid.Tabl
     head = cells.head(HEAD_ROWS).rows()
     header = find_header(head)
     table, _ = grid.to_table(head, header, cells[header.last + 1 :], notify)
-    return table._replace(frame=pl.DataFrame([*map(_retyped, table.frame)]))
+    others = tuple(name for name in workbook.sheet_names if name != sheet)
+    return table._replace(frame=pl.DataFrame([*map(_retyped, table.frame)]), other_sheets=others)
 
 
 def write_excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
@@ -99,8 +103,17 @@ def _check_size(data: bytes) -> None:
                 limits.check_shape(int(corner[2]), width)
 
 
-def _choose_sheet(workbook: Any, sheet: str | None, notify: grid.Notify) -> str:
+def _choose_sheet(workbook: Any, sheet: str | None, usual: str | None, notify: grid.Notify) -> str:
     names: list[str] = workbook.sheet_names
+    if sheet is None and usual is not None:
+        if usual in names:
+            return usual
+        if len(names) > 1:
+            raise InputError(
+                f"It has no sheet {usual!r}, which earlier runs read. Choose from {listing(names)} "
+                "with --sheet, or --outcomes-sheet for outcomes."
+            )
+        notify(f"Read its only sheet, {names[0]!r}, in place of {usual!r}.")
     if sheet is not None and sheet not in names:
         raise InputError(f"It has no sheet {sheet!r}. Its sheets are: {', '.join(names)}.")
     if sheet is not None or len(names) == 1:

@@ -40,6 +40,8 @@ class Table(NamedTuple):
     """Per blank row: how many of those rows stood above it."""
     semicolons: bool = False
     """Whether semicolons parted its cells, as they do where people write decimal commas."""
+    other_sheets: tuple[str, ...] = ()
+    """Those of its workbook."""
 
     @property
     def gaps(self) -> list[int]:

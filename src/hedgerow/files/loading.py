@@ -1,12 +1,11 @@
 """From paths to the frames and options that the table interface takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -23,6 +22,23 @@ from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.rows.outcomes import maybe_the_outcome
 
 _Part = tuple[Path, Table]
+_Paths = Sequence[tuple[Path, dict[str, str]]]
+
+
+class FileOptions(NamedTuple):
+    """Where the tables lie in their files. A state gives its earlier runs' as the `usual` ones."""
+
+    sheets: Sequence[str] = ()
+    outcomes_sheets: Sequence[str] = ()
+    encoding: str | None = None
+
+    @property
+    def of_outcomes(self) -> "FileOptions":
+        """For reading the outcomes alone, as one would the forecasts."""
+        return FileOptions(self.outcomes_sheets, (), self.encoding)
+
+
+UNSAID = FileOptions()
 
 
 def load(
@@ -33,6 +49,7 @@ def load(
     sheets: Sequence[str] = (),
     outcomes_sheets: Sequence[str] = (),
     encoding: str | None = None,
+    usual: FileOptions = UNSAID,
 ) -> TableInput:
     """Read and stack the forecasts and the outcomes, and settle their decimal mark."""
     if [*files, *outcomes].count(STANDARD_STREAM) > 1:
@@ -40,18 +57,31 @@ def load(
     notes: list[str] = []
     apart = bool(outcomes or outcomes_sheets)
 
-    def read(paths: Sequence[Path], names: Sequence[str], ends: EndsInOutcome) -> list[_Part]:
-        places: Sequence[str | None] = names or (None,)
-        return [
-            (path, _labelled(read_file(path, sheet, encoding, notes.append, ends), path, labels))
-            for (path, labels), sheet in product(expand(paths), places)
-        ]
+    def read(
+        paths: _Paths, names: Sequence[str], usual_names: Sequence[str], ends: EndsInOutcome
+    ) -> Iterator[_Part]:
+        reading = partial(read_file, encoding=encoding, usual_encoding=usual.encoding)
+        places: Sequence[str | None] = names or usual_names or (None,)
+        for path, labels in paths:
+            for name in places:
+                sheet = name if names else None
+                table = reading(
+                    path, sheet, usual_sheet=name, notify=notes.append, ends_in_outcome=ends
+                )
+                yield path, _labelled(table, path, labels)
+                if not (names or table.other_sheets):
+                    break
 
-    ends_in_outcome = partial(_ends_in_outcome, options.outcome)
-    parts = read(files, sheets, lambda names: not apart and ends_in_outcome(names))
+    ends_in_outcome, paths = partial(_ends_in_outcome, options.outcome), [*expand(files)]
+    parts = [*read(paths, sheets, usual.sheets, lambda names: not apart and ends_in_outcome(names))]
     tables = [stack([table for _, table in parts])]
-    if apart:
-        beside = read(outcomes or files, outcomes_sheets, ends_in_outcome)
+    if outcomes:
+        paths = [*expand(outcomes)]
+    elif not outcomes_sheets:  # Those workbooks that have the usual sheet of outcomes.
+        books = {path for path, table in parts if {*usual.outcomes_sheets} & {*table.other_sheets}}
+        paths = [(path, labels) for path, labels in paths if path in books]
+    if paths:
+        beside = read(paths, outcomes_sheets, usual.outcomes_sheets, ends_in_outcome)
         tables.append(stack([table for _, table in beside]))
     frames = [table.frame for table in tables]
     labels = {
@@ -72,15 +102,21 @@ def load(
 
 
 def load_any(
-    frame: Any, outcomes: Any, options: Options, sheets: Names, encoding: str | None
+    frame: Any,
+    outcomes: Any,
+    options: Options,
+    sheets: Names,
+    encoding: str | None,
+    usual: FileOptions = UNSAID,
 ) -> tuple[Any, Any, Options, tuple[str, ...]]:
     """As `load`, where either table may be in memory already."""
     files, beside = _paths(frame), _paths(outcomes)
     if files:
-        read = load(files, beside, options, sheets=several(sheets), encoding=encoding)
-        return read.frame, read.outcomes if beside else outcomes, read.options, read.notes
+        read = load(files, beside, options, sheets=several(sheets), encoding=encoding, usual=usual)
+        outcomes = read.outcomes if beside or outcomes is None else outcomes
+        return read.frame, outcomes, read.options, read.notes
     if beside:
-        read = load(beside, (), options, encoding=encoding)
+        read = load(beside, (), options, encoding=encoding, usual=usual.of_outcomes)
         return frame, read.frame, read.options, read.notes
     return frame, outcomes, options, ()
 

@@ -35,16 +35,22 @@ def read_file(
     encoding: str | None = None,
     notify: Notify = lambda note: None,
     ends_in_outcome: EndsInOutcome = lambda names: False,
+    *,
+    usual_sheet: str | None = None,
+    usual_encoding: str | None = None,
 ) -> Table:
     """The path `-` is standard input. Text files give text columns, with null for a blank cell.
 
-    `notify` is told of everything that was skipped or chosen.
+    `notify` is told of everything that was skipped or chosen. Where no sheet or encoding is given
+    and the file leaves a choice, it is the usual one.
     """
     name = "standard input" if path == STANDARD_STREAM else str(path)
     try:
-        table = _parse(
-            _load(path), sheet, encoding, ends_in_outcome, lambda note: notify(f"{name}: {note}")
-        )
+        data, tell = _load(path), lambda note: notify(f"{name}: {note}")
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            table = read_excel(data, sheet, usual_sheet, tell)
+        else:
+            table = _parse(data, encoding, usual_encoding, ends_in_outcome, tell)
         return table._replace(frame=table.frame.rename(str.strip))
     except InputError as error:
         reason = f". {error}"
@@ -82,8 +88,8 @@ def _concatenated(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 def _parse(
     data: bytes,
-    sheet: str | None,
     encoding: str | None,
+    usual_encoding: str | None,
     ends_in_outcome: EndsInOutcome,
     notify: Notify,
 ) -> Table:
@@ -93,8 +99,6 @@ def _parse(
         return Table(_collect(pl.scan_ipc(io.BytesIO(data))))
     if data.startswith(b"\xff\xff\xff\xff"):
         return Table(pl.read_ipc_stream(data))
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return read_excel(data, sheet, notify)
     if data.startswith(b"version https://git-lfs.github.com/spec/"):
         raise InputError("It only points to a file in Git LFS. Fetch that with: git lfs pull")
     if data.startswith(b"SQLite format 3"):
@@ -102,7 +106,7 @@ def _parse(
     if start := re.match(rb"(?:\xef\xbb\xbf)?\s*(\[\s*)?(?=\{\s*\")", data):
         reader = pl.read_json if start[1] else pl.read_ndjson
         return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))
-    return read_delimited(data, encoding, ends_in_outcome, notify)
+    return read_delimited(data, encoding, usual_encoding, ends_in_outcome, notify)
 
 
 def _load(path: Path) -> bytes:
