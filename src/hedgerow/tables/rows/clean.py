@@ -18,7 +18,7 @@ from hedgerow.tables.options import Options, spell
 from hedgerow.tables.reshape.loose_times import latest_forecasts
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_columns
-from hedgerow.tables.rows.experts import read_forecasts
+from hedgerow.tables.rows.experts import ForecastCells, read_forecasts
 from hedgerow.tables.rows.forecasts import (
     ForecastList,
     as_distributions,
@@ -66,10 +66,12 @@ def clean(
     columns: Columns | None = None,
     *,
     dates: bool = False,
+    said: ForecastCells | None = None,
 ) -> Rows:
     """Read and check a table.
 
     `columns` holds it to the levels or classes of an earlier one, and `dates` to its kind of times.
+    A caller that has read its forecasts already gives them as `said`, many to a row of `frame`.
     """
     if frame.is_empty():
         raise InputError("The table has no rows.")
@@ -87,7 +89,7 @@ def clean(
     loss = columns.loss(None if roles.sample else options.loss)
     reading = OutcomeFormat(roles, options, columns, loss)
     found = find_outcomes(items, outcomes, reading, notes)
-    names, forecasts, given = _read_forecasts(items, column, found, reading, notes)
+    names, forecasts, given = _read_forecasts(items, column, found, reading, notes, said)
     samples = None
     if roles.sample is not None:
         forecasts, samples = summarised(forecasts, names)
@@ -100,12 +102,20 @@ def clean(
 
 
 def _read_forecasts(
-    items: Items, column: Indexes, found: ItemOutcomes, reading: OutcomeFormat, notes: list[str]
+    items: Items,
+    column: Indexes,
+    found: ItemOutcomes,
+    reading: OutcomeFormat,
+    notes: list[str],
+    said: ForecastCells | None,
 ) -> tuple[tuple[str, ...], ForecastList, Flags]:
     roles, options, columns, loss = reading
     outcomes = found.latest["outcome"].to_numpy()
-    per_row = outcomes[items.groups.label]
-    said = read_forecasts(items.frame, roles, options, columns, column, per_row, notes)
+    if said is None:
+        per_row = outcomes[items.groups.label]
+        said = read_forecasts(items.frame, roles, options, columns, column, per_row, notes)
+    else:
+        said = said._replace(column=column[said.row])
     check_keys(said, items)
     check_forecasts(said, outcomes, loss, options)
     names, forecasts = said.names, in_order(said, items, notes)
