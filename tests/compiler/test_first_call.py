@@ -67,6 +67,14 @@ def test_a_large_job_compiles_at_once_and_then_serves_small_ones(cold):
     assert [Process().call(size) for size in (1001, 1)] == ["compiled", "loaded"]
 
 
+@pytest.mark.parametrize(("coming", "run"), [(500, "interpreted"), (700, "compiled")])
+def test_work_that_is_expected_is_not_begun_in_vain(cold, coming, run):
+    process = Process()
+    assert process.call(400) == "interpreted"
+    process.routine.expect(coming)
+    assert process.call(100) == run
+
+
 def test_a_small_part_of_a_large_job_compiles(cold):
     routine = Process().routine
     routine(np.zeros(MOST_VALUES + 1), 2.0, work=lambda *_: 1)

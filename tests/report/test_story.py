@@ -12,6 +12,7 @@ from polars import col
 import hedgerow as hr
 from hedgerow.analysis.contests import Contest
 from hedgerow.analysis.intervals import Doubt
+from hedgerow.engine.backtest import backtest
 from hedgerow.report.finished import source_of
 from hedgerow.report.story import dropping
 from hedgerow.report.story.rivals import headline
@@ -85,6 +86,19 @@ def test_dropping_an_expert_is_running_the_table_without_it(rule):
     for trial in trials:
         without = combine(table.filter(col("expert") != trial.contest.name), rule).scores["loss"][0]
         assert trial.contest.change == pytest.approx(without / everyone - 1)
+
+
+def test_the_reruns_of_a_compiled_run_need_no_other_build(monkeypatch):
+    result = combine(points(), "auto", intervals=80)
+    asked = set()
+
+    def noting(*arguments, extras, **options):
+        asked.add(extras)
+        return backtest(*arguments, extras=extras, **options)
+
+    monkeypatch.setattr(dropping, "backtest", noting)
+    result.plot.dropping()
+    assert asked == {result.extras}
 
 
 def test_twins_with_all_the_weight_are_each_dispensable_but_not_both():

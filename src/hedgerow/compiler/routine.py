@@ -74,9 +74,21 @@ class Routine:
         Routine.patient = False
         return self if numba.config.DISABLE_JIT else entry_point(self.compiled(), signature)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether a small call would do without machine code."""
+        waits = self.patient and self._dispatcher is None
+        return bool(waits and self._name and not Builds(self._name).exist())
+
+    def expect(self, work: int) -> None:
+        """So much work is on its way. If it would lead to compiling, the next call compiles."""
+        if self._spent + work > self._allowance:
+            self._spent = self._allowance
+
     def _affords(self, work: int) -> bool:
-        if not (self.patient and self._name) or (builds := Builds(self._name)).exist():
+        if not self.is_plain:
             return False
+        builds = Builds(str(self._name))
         self._spent = max(self._spent, builds.work_done()) + max(
             work, self._allowance // MOST_CALLS
         )

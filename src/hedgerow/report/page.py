@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from os import PathLike
@@ -66,7 +67,9 @@ class Page:
         sources = {name: source_of(run, self.issued.get(name)) for name, run in self.runs.items()}
         stories = {name: Story(source, len(sources)) for name, source in sources.items()}
         template = _templates().get_template("page.html")
-        return template.render(page=self, stories=stories, gallery=Gallery(), runtime=_runtime())
+        with ThreadPoolExecutor(1) as meanwhile:
+            runtime = meanwhile.submit(_runtime)
+            return template.render(page=self, stories=stories, gallery=Gallery(), runtime=runtime)
 
 
 def check_destination(path: Path) -> None:
@@ -102,9 +105,10 @@ class Gallery:
 @cache
 def _spec(form: Form) -> dict[str, Any]:
     draw, columns = form
-    chart = draw(pl.DataFrame(schema=columns))
-    chart.data = alt.NamedData("rows")
-    return chart.to_dict(validate=False)
+    with alt.utils.schemapi.debug_mode(False):  # Otherwise each object checks itself as it is made.
+        chart = draw(pl.DataFrame(schema=columns))
+        chart.data = alt.NamedData("rows")
+        return chart.to_dict(validate=False)
 
 
 def _packed(frame: pl.DataFrame) -> dict[str, dict[str, list[Any]]]:

@@ -14,7 +14,7 @@ import numpy as np
 from hedgerow.analysis.contests import Contest, Referee
 from hedgerow.engine.backtest import backtest
 from hedgerow.engine.panel import Panel
-from hedgerow.engine.program import step_cost
+from hedgerow.engine.program import program_for, step_cost
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope
 from hedgerow.shapes import Floats
@@ -80,8 +80,9 @@ class Dropping:
 def dropping(source: Source, work: int = WORK) -> Dropping:
     if (heard := np.count_nonzero(~source.shadows)) < 2 or not source.card.scored.any():
         return Dropping([], None, 0)
-    reruns, candidates = _Reruns(source), _candidates(source)
-    tried = candidates[: int(np.clip(work // _cost(source), FEWEST_TRIED, MOST_TRIED))]
+    candidates, cost = _candidates(source), _cost(source)
+    tried = candidates[: int(np.clip(work // cost, FEWEST_TRIED, MOST_TRIED))]
+    reruns = _Reruns(source, cost * (len(tried) + 2))
     # Each rerun holds a copy of the forecasts, so only two go at once.
     with ThreadPoolExecutor(2) as executor:
         trials = list(executor.map(reruns.without, ([code] for code in tried)))
@@ -92,8 +93,13 @@ def dropping(source: Source, work: int = WORK) -> Dropping:
 
 
 class _Reruns:
-    def __init__(self, source: Source) -> None:
-        self.source, self.referee = source, Referee(source.card)
+    def __init__(self, source: Source, work: int) -> None:
+        self.source, self.referee, program = source, Referee(source.card), source.trace.program
+        # A band changes no forecast. It slows plain Python, but is not worth a second build.
+        if program.loop.is_plain:
+            program = program_for(program.rule, program.loss, replace(program.extras, intervals=()))
+        self.extras = program.extras
+        program.loop.expect(work)
         # A state file's forecasts stand as issued, and may differ from those of a fresh run.
         self.with_everyone = source.card.losses_of(self._predictions(source.panel))
 
@@ -109,11 +115,8 @@ class _Reruns:
 
     def _predictions(self, panel: Panel) -> Floats:
         rule, loss, revisions = self.source.rule, self.source.card.loss, self.source.revisions
-        # A band changes no forecast.
-        extras = replace(self.source.trace.program.extras, intervals=())
-        return backtest(
-            rule, loss, panel, extras=extras, revisions=revisions, threads=1
-        ).predictions
+        run = backtest(rule, loss, panel, extras=self.extras, revisions=revisions, threads=1)
+        return run.predictions
 
 
 def _candidates(source: Source) -> list[int]:
