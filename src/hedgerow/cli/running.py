@@ -20,7 +20,9 @@ from hedgerow.tables.reshape import TableInput
 _LISTS = ("series", "item", "pool", "context", "experts", "shadow", "ignore", "keep", "intervals")
 
 
-def load(files: Sequence[Path], flags: TableFlags) -> TableInput:
+def load(
+    files: Sequence[Path], flags: TableFlags, usual: loading.FileOptions = loading.UNSAID
+) -> TableInput:
     """Read the forecasts and the outcomes."""
     if not files:
         raise InputError("Name a file of forecasts, or - for standard input. Try: hedgerow demo")
@@ -33,6 +35,7 @@ def load(files: Sequence[Path], flags: TableFlags) -> TableInput:
         sheets=flags.sheet or (),
         outcomes_sheets=flags.outcomes_sheet or (),
         encoding=flags.encoding,
+        usual=usual,
     )
     return TableInput(frame, outcomes, replace(options, **_lists(flags, frame.columns)), notes)
 
