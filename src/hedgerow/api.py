@@ -12,7 +12,7 @@ from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream.combiner import Combiner as Combiner
 from hedgerow.tables.forks import refuse_stalled_polars
-from hedgerow.tables.options import Names, Options
+from hedgerow.tables.options import Names, Options, several
 
 if TYPE_CHECKING:
     from hedgerow.results import Result
@@ -141,21 +141,22 @@ def combine_table(
         given |= {"rule": rule, "outcomes": outcomes, "state": state, "threads": threads}
         return spark.combine_table(frame, **given)  # type: ignore[return-value]
     # A stream has no use for polars, so it is imported only here.
-    from hedgerow.files.loading import load_any
+    from hedgerow.files.loading import UNSAID, FileOptions, load_any
     from hedgerow.sample_results import result_of
-    from hedgerow.store.daily.run import feeding, remembered_decimal
+    from hedgerow.store.daily.run import feeding, remembered
     from hedgerow.tables.prepared import prepare
 
     refuse_stalled_polars()
-    if state is not None:
-        options = replace(options, decimal=decimal or remembered_decimal(state))
-    frame, outcomes, options, notes = load_any(frame, outcomes, options, sheet, encoding)
+    mark, usual = (None, UNSAID) if state is None else remembered(state)
+    options = replace(options, decimal=decimal or mark)
+    frame, outcomes, options, notes = load_any(frame, outcomes, options, sheet, encoding, usual)
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)
         result = result_of(prepare(frame, options, outcomes, pooled=rule.pools), rule, threads)
     else:
+        files = FileOptions(several(sheet), (), encoding)
         run = feeding(
-            state, frame, outcomes, options, rule, threads, dry_run=dry_run, reissue=reissue
+            state, frame, outcomes, options, rule, threads, files, dry_run=dry_run, reissue=reissue
         )
         with run as result:
             pass

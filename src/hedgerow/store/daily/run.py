@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.files.loading import UNSAID, FileOptions
 from hedgerow.rounds.batch import Batch, among
 from hedgerow.store.daily import panels
 from hedgerow.store.daily.alerts import RunAlerts
@@ -25,7 +26,7 @@ from hedgerow.store.daily.outcomes import MatchedOutcomes, match_outcomes
 from hedgerow.store.daily.reading import RunInput, read_later
 from hedgerow.store.daily.repeats import check_reissue
 from hedgerow.store.daily.result import RunResult
-from hedgerow.store.daily.settings import Settings, remembered_options
+from hedgerow.store.daily.settings import Settings, remembered_files, remembered_options
 from hedgerow.store.daily.zones import adopt_zone
 from hedgerow.store.database import Database
 from hedgerow.store.frames import stacked
@@ -54,6 +55,7 @@ def feeding(
     options: Options,
     rule: Any = None,
     threads: int | None = None,
+    files: FileOptions = UNSAID,
     *,
     dry_run: bool = False,
     reissue: bool = False,
@@ -67,6 +69,7 @@ def feeding(
     def fed() -> Iterator[tuple[RunResult, DailyLog]]:
         with _transaction(path, keep=not dry_run) as segments:
             given, log = _read(segments, table, beside, options, rule, threads)
+            log.settings = log.settings.read_from(files, has_forecasts=given.rows is not None)
             if given.rows and not given.outcomes and by_position(given.rows.roles):
                 check_same_order(frame, outcomes)
             restore = _restorer(outcomes if frame is None else frame, table, given)
@@ -102,13 +105,13 @@ def opened(
             yield DailyLog(segments, Settings.from_bytes(stored, rule, loss))
 
 
-def remembered_decimal(path: str | PathLike[str]) -> str | None:
-    """For whoever reads a run's files, and would otherwise have to guess or to ask."""
-    if not Path(path).exists():
-        return None
-    with closing(Database(path, "table")) as database, database.transaction(write=False):
-        stored = Segments(database).settings()
-    return remembered_options(stored).get("decimal") if stored else None
+def remembered(path: str | PathLike[str]) -> tuple[str | None, FileOptions]:
+    """The decimal mark, sheets and encoding, for whoever reads a run's files."""
+    if Path(path).exists():
+        with closing(Database(path, "table")) as database, database.transaction(write=False):
+            if stored := Segments(database).settings():
+                return remembered_options(stored).get("decimal"), remembered_files(stored)
+    return None, UNSAID
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.files.loading import FileOptions
 from hedgerow.losses import Loss
 from hedgerow.rounds.shadows import Shadows, Spell
 from hedgerow.rules import Extras, Rule
@@ -50,6 +51,7 @@ class Settings:
     """The columns of the latest table of forecasts that were its outcome, or had no role."""
     shadows: Shadows = field(default_factory=Shadows)
     """By the ids of items. `options` keeps only the names in `shadow` that no table has had yet."""
+    files: FileOptions = field(default_factory=FileOptions)
 
     @cached_property
     def extras(self) -> Extras:
@@ -79,6 +81,7 @@ class Settings:
 
     def describe(self) -> list[str]:
         reading = {name: several(vars(self.options)[name]) for name in READING}
+        reading |= {name: several(value) for name, value in self.files._asdict().items()}
         reading["shadow"] += several(self.shadows.now)
         said = self.roles.describe() | {
             k: listing(each) for k, each in reading.items() if each and each != ("False",)
@@ -101,6 +104,7 @@ class Settings:
             "dates": self.dates,
             "others": self.others,
             "spells": self.shadows.spells,
+            "files": self.files._asdict(),
         }
         return json.dumps(described, default=str).encode()
 
@@ -124,7 +128,15 @@ class Settings:
         options = Options(**said, loss=None if roles.sample else loss)
         others = tuple(described.get("others", [roles.outcome]))
         shadows = Shadows(tuple(Spell(*each) for each in described.get("spells", ())))
-        return cls(rule, loss, options, roles, columns, described["dates"], others, shadows)
+        dates, files = described["dates"], remembered_files(data)
+        return cls(rule, loss, options, roles, columns, dates, others, shadows, files)
+
+    def read_from(self, given: FileOptions, *, has_forecasts: bool) -> Self:
+        """With what a run said of its files. If it had only outcomes, any sheet was theirs."""
+        if not has_forecasts:
+            given = FileOptions((), given.outcomes_sheets or given.sheets, given.encoding)
+        said: Any = {name: value for name, value in given._asdict().items() if value}
+        return replace(self, files=self.files._replace(**said))
 
     def given(self, options: Options) -> Self:
         """These settings for a run with `options`, which must not contradict them."""
@@ -203,6 +215,10 @@ def remembered_options(data: bytes) -> dict[str, Any]:
     for name in said.keys() - {*_OPTIONS}:
         raise InputError(f"The state uses {spell(name)}, which needs a newer hedgerow. Upgrade it.")
     return said
+
+
+def remembered_files(data: bytes) -> FileOptions:
+    return FileOptions(**json.loads(data).get("files", {}))
 
 
 def with_option(data: bytes, name: str, value: str) -> bytes:
