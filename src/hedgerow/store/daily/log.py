@@ -79,7 +79,7 @@ class DailyLog(EventLog):
     @property
     def fingerprint(self) -> str:
         promotions = self.settings.shadows.promotions
-        return f"5-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
+        return f"6-{REVISION}-{fields.fingerprint(self.program)}{promotions}"
 
     @property
     def has_new_method(self) -> bool:
@@ -178,6 +178,8 @@ class DailyLog(EventLog):
         catalogue, roles, judged = self.catalogue, self.settings.roles, self.position().judged
         final = self._run(self._head, self._head.unlearnt).trace.final
         keys = written(catalogue.series, [*dict.fromkeys([*roles.series, *roles.pool])])
+        published = np.nextafter(self._head.extent.published, -np.inf)
+        judged = np.where(judged > -np.inf, np.maximum(judged, published), judged)
         times = self.settings.times(pl.Series(judged).replace(-np.inf, None))
         return Past(final, catalogue.names, keys, catalogue.pools, times)
 
@@ -268,6 +270,7 @@ class DailyLog(EventLog):
         panel, codes, filled = panels.packed(
             items, batch.forecasts, scheduled, self.settings, catalogue.names
         )
+        items = items.with_columns(unknown_until=timetable.unknown_until)
         items = items[scheduled.item].with_columns(due=scheduled.due)
         rounds, done = items[panel.item_start[:-1]], items.filter(~pl.col("fresh"))["id"]
         panel = replace(
