@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import hedgerow as hr
-from hedgerow.engine import contexts, fields
+from hedgerow.engine import fields
 from hedgerow.engine.backtest import backtest
 from hedgerow.losses import Square
+from hedgerow.rounds.values import label
 from hedgerow.rules import Auto, Extras, Mean
 from tests.adversary import assert_certified
 from tests.engine.panels import from_arrays, random_panel
@@ -118,7 +119,7 @@ class TestContexts:
 
     def test_its_state_survives_being_stored_and_widened(self):
         panel = random_panel(0)
-        labels = [contexts.label(str(k)) for k in range(6)]
+        labels = [label(str(k)) for k in range(6)]
         panel = replace(panel, context=np.resize(labels, (len(panel.due), 1)))
         trace = backtest(Mean(), Square(), panel, extras=Extras(contexts=1))
         stored = fields.to_fields(trace.final)

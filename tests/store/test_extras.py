@@ -183,3 +183,31 @@ def test_samples_and_thresholds_in_daily_runs_equal_a_backtest(table, roles, sta
     assert hr.combine_table(table, state=state).summary == "Nothing was new."
     assert_same(run.history.table, whole.table)
     assert_same(run.scores, whole.scores)
+
+
+def test_a_context_is_read_alike_from_an_array_a_table_and_a_call():
+    """Each group is one context, however it is spelt. The numbers are what they should mean."""
+    spellings = [
+        *((cell, 1) for cell in ("1", " 1.0", "TRUE")),
+        *((cell, None) for cell in (None, "", "n/a", "inf")),
+        *((cell, "\u00e9t\u00e9") for cell in ("\u00e9t\u00e9 ", "e\u0301te\u0301")),
+        ("2.5e3", 2500),
+    ]
+    cells, meant = zip(*(spellings * 30), strict=True)
+    rng = np.random.default_rng(0)
+    outcomes = rng.normal(20, 3, len(cells))
+    noise = np.array([[1, 5] if each == 1 else [5, 1] for each in meant])
+    forecasts, combiner, streamed = rng.normal(outcomes[:, None], noise), hr.Combiner(), []
+    for row, cell, outcome in zip(forecasts, cells, outcomes, strict=True):
+        streamed.append(combiner.predict(dict(enumerate(row)), context={"c": cell}))
+        combiner.update(outcome)
+    frame = pl.DataFrame(forecasts).with_columns(outcome=outcomes, c=pl.Series(cells))
+    expected = hr.combine(forecasts, outcomes, context=meant).predictions
+    assert not np.allclose(expected, hr.combine(forecasts, outcomes).predictions)
+    np.testing.assert_array_equal(
+        hr.combine(forecasts, outcomes, context=cells).predictions, expected
+    )
+    np.testing.assert_allclose(
+        hr.combine_table(frame, context="c").table["combined"], expected, 1e-9
+    )
+    np.testing.assert_allclose(streamed, expected, 1e-9)

@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hedgerow as hr
-from hedgerow.engine.contexts import label
 from hedgerow.errors import InputError
+from hedgerow.rounds.values import label
 from hedgerow.tables.extras import context_values
 from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import prepare

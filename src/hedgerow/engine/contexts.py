@@ -1,8 +1,7 @@
-"""The values of contexts as floats, and the place that each has in a pool's state."""
+"""The place that each value of a context has in a pool's state."""
 
-import hashlib
 import math
-from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -19,28 +18,14 @@ MOST_LABELS = 20_000
 MOST_STATE = 1 << 29
 
 
-def label(text: str) -> float:
-    """A float that stands for this text in every run. It lies beyond all real numbers."""
-    digest = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-    return 2.0**500 * (2**52 + (int.from_bytes(digest[:7]) >> 4))
-
-
-def value(given: object) -> float:
-    """A number as itself, None as missing, and anything else as the label of its text."""
-    if isinstance(given, Real | np.bool_):
-        return float(given) if abs(float(given)) < LARGEST else math.nan
-    return math.nan if given is None else label(str(given))
-
-
 def numbered(memory: Memory, context: Floats) -> tuple[Floats, Floats]:
     """For columns x items: each one's number and its label's place, or NaN where it has none.
 
     Every column's bins come first, and then the labels in their order of arrival.
     """
-    size, first = np.abs(context), len(context) * BINS
-    is_code = (size < LARGEST_CODE) & (context == np.round(context))
+    first = len(context) * BINS
     places, labels = np.full(context.shape, np.nan), dict(memory.labels)
-    for column, named in enumerate(is_code | (size >= LARGEST) & np.isfinite(size)):
+    for column, named in enumerate(_is_named(context)):
         values, which = np.unique(context[column, named], return_inverse=True)
         numbers = [labels.setdefault((column, each), len(labels)) for each in values.tolist()]
         places[column, named] = first + np.array(numbers)[which]
@@ -48,7 +33,18 @@ def numbered(memory: Memory, context: Floats) -> tuple[Floats, Floats]:
         _check_room(memory, len(labels))
         memory.hold_contexts(first + len(labels))
     memory.labels = labels
-    return np.where(size < LARGEST, context, np.nan), places
+    return np.where(np.abs(context) < LARGEST, context, np.nan), places
+
+
+def look_up(memory: Memory, columns: int, column: int, value: float) -> tuple[float, float] | None:
+    """The same for one value, or None if it is a label that has no place yet."""
+    if (number := memory.labels.get((column, value))) is None:
+        return None if _is_named(value) else (value, math.nan)
+    return value if value < LARGEST else math.nan, columns * BINS + number
+
+
+def _is_named(value: Any) -> Any:
+    return (value >= LARGEST) | (abs(value) < LARGEST_CODE) & (value == np.rint(value))
 
 
 def _check_room(memory: Memory, labels: int) -> None:

@@ -1,18 +1,17 @@
 """Checks users' arrays, and works out what kind of forecasts they hold."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hedgerow import losses
-from hedgerow.engine import contexts
 from hedgerow.engine.probabilities import normalised
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes
+from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight
 from hedgerow.shapes import LARGEST, Flags, Floats
 
 
@@ -74,8 +73,8 @@ def check_row_weight(given: ArrayLike, rounds: int) -> Floats:
     weights = as_floats(given, "row_weight")
     if weights.shape != (rounds,):
         raise InputError(f"row_weight needs a number for each of {rounds:,} rounds.")
-    for row in np.flatnonzero(~((weights >= 0) & (weights < LARGEST)))[:1]:
-        raise InputError(f"row_weight is {weights[row]:g} in row {row}. It must be 0 or more.")
+    for row in np.flatnonzero(~is_weight(weights))[:1]:
+        raise InputError(f"row_weight is {weights[row]:g} in row {row}, {NO_WEIGHT}")
     return weights
 
 
@@ -86,7 +85,9 @@ def check_context(given: ArrayLike, rounds: int) -> Floats:
     if table.ndim not in (1, 2) or len(table) != rounds or not table.size:
         raise InputError(f"context needs a value, or a row of them, for each of {rounds:,} rounds.")
     if table.dtype == object:
-        table = np.frompyfunc(lru_cache(maxsize=None)(contexts.value), 1, 1)(table)
+        table = np.frompyfunc(context_value, 1, 1)(table)
+    else:
+        table = np.where(np.abs(table.astype(np.float64)) < LARGEST, table, np.nan)
     return table.astype(np.float64).reshape(rounds, -1)
 
 

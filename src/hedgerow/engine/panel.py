@@ -49,7 +49,7 @@ class Panel:
     row_weight: Floats | None = None
     """Per item: what its loss is multiplied by."""
     context: Floats | None = None
-    """Items x columns of context: a number, a `contexts.label`, or NaN."""
+    """Items x columns of context: a number, a `values.label`, or NaN."""
     displaced: Integers | None = None
     """Per item: its place in its round by its keys, less its place here, where `due` decides."""
     shadowed: Flags | None = None

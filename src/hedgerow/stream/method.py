@@ -1,18 +1,16 @@
 """What a combiner adds to its rule, and reading the contexts and row weights of a call."""
 
 from collections.abc import Hashable
-from contextlib import suppress
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hedgerow.engine.contexts import value
 from hedgerow.errors import InputError
 from hedgerow.rounds.events import ByName, Labels
 from hedgerow.rounds.shadows import Shadows, Spell
+from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight, plain_context
 from hedgerow.rules import Extras
-from hedgerow.shapes import LARGEST, Floats
+from hedgerow.shapes import Floats
 from hedgerow.store import names
 from hedgerow.stream.values import as_number, is_several, labelled
 
@@ -78,7 +76,7 @@ def read_context(context: Any, items: Labels) -> dict[Hashable, list[float | str
     if context is not None and not hasattr(context, "items"):
         raise InputError(f"context is a dict, such as {{'promotion': True}}, not {context!r}.")
     return {
-        name: [*map(_plain, _per_item(given, items, f"context {name!r}"))]
+        name: [*map(plain_context, _per_item(given, items, f"context {name!r}"))]
         for name, given in ({} if context is None else context).items()
     }
 
@@ -86,7 +84,7 @@ def read_context(context: Any, items: Labels) -> dict[Hashable, list[float | str
 def context_values(context: ByName, columns: tuple[Hashable, ...], items: int) -> Floats:
     """Items x columns, as the engine takes them. A name that is left out is unknown."""
     values = [context.get(name, [None] * items) for name in columns]
-    numbers = [[*map(value, column)] for column in values]
+    numbers = [[*map(context_value, column)] for column in values]
     return np.array(numbers, dtype=np.float64).reshape(-1, items).T
 
 
@@ -94,8 +92,8 @@ def read_weights(given: Any, items: Labels) -> list[float] | None:
     if given is None:
         return None
     weights = [as_number(each, "row_weight") for each in _per_item(given, items, "row_weight")]
-    for weight in (each for each in weights if not 0 <= each < LARGEST):
-        raise InputError(f"row_weight is {weight:g}, but must be a number that is 0 or more.")
+    for weight in (each for each in weights if not is_weight(each)):
+        raise InputError(f"row_weight is {weight:g}, {NO_WEIGHT}")
     return weights
 
 
@@ -107,13 +105,3 @@ def _per_item(given: Any, items: Labels, what: str) -> list[Any]:
     if items is None or not by_item.keys() >= {*items}:
         raise InputError(f"{what} takes one value, or in a round of items one for each item.")
     return [by_item[item] for item in items]
-
-
-def _plain(given: Any) -> float | str | None:
-    """As in a table, text that reads as a number is that number."""
-    if given is None or type(given).__name__ in ("NAType", "NaTType"):
-        return None
-    with suppress(ValueError):
-        number = float(given if isinstance(given, Real | np.bool_) else str(given))
-        return number if abs(number) < LARGEST else None
-    return str(given).strip() or None

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hedgerow.engine.contexts import label
 from hedgerow.engine.panel import Panel
 from hedgerow.errors import InputError
+from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight
 from hedgerow.rules.extras import Extras, percentages
-from hedgerow.shapes import LARGEST, Flags, Floats, Integers
+from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.tables.cells.codes import encode_with_values
-from hedgerow.tables.cells.numbers import ABSENT, as_text, numbers_among, parse_numbers
+from hedgerow.tables.cells.numbers import as_text, numbers_among
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles
@@ -20,9 +20,6 @@ from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.forecasts import ForecastList
 from hedgerow.tables.wording import refuse_cells
-
-#: As a context, "none" is something known: no promotion, or no rain.
-_UNKNOWN = frozenset(ABSENT) - {"none"}
 
 
 def extras_of(roles: Roles, columns: Columns, options: Options) -> Extras:
@@ -51,9 +48,8 @@ def with_extras(
     """The panel with its row weights, contexts and shadows. `item` finds its items in `written`."""
     if roles.row_weight is not None:
         panel = replace(panel, row_weight=row_weights(written[roles.row_weight], options)[item])
-    if names := sorted(roles.context, key=lambda name: (plain(name), name)):
-        values = [context_values(written[name], options)[item] for name in names]
-        panel = replace(panel, context=np.column_stack(values))
+    if roles.context:
+        panel = replace(panel, context=contexts_of(written, roles, options)[item])
     if several(options.shadow):
         panel = replace(panel, shadowed=_are_shadows(panel.names, options)[panel.roster])
     return panel
@@ -77,26 +73,31 @@ def _are_shadows(names: Sequence[Hashable], options: Options) -> Flags:
 
 def row_weights(column: pl.Series, options: Options) -> Floats:
     """A missing weight is 0, since no other number is right in every unit."""
-    weights = read_numbers(column, options).to_numpy()
-    remedy = "Write 0 for a row that should not count."
-    refuse_cells(column, weights < 0, f"but {spell('row_weight')} cannot be negative. {remedy}")
-    return np.where(np.isnan(weights), 0.0, weights)
+    weights = read_numbers(column, options).fill_null(0).to_numpy(writable=True)
+    refuse_cells(column, ~is_weight(weights), NO_WEIGHT)
+    return weights
+
+
+def contexts_of(written: Mapping[str, pl.Series], roles: Roles, options: Options) -> Floats:
+    """Items x columns, in an order that owes nothing to the one in which they were named."""
+    names = sorted(roles.context, key=lambda name: (plain(name), name))
+    return np.column_stack([context_values(written[name], options) for name in names])
 
 
 def context_values(column: pl.Series, options: Options) -> Floats:
-    """Cell by cell: its number if it reads as one, NaN if it is absent, and otherwise its label."""
+    """As in an array or a stream, once the table's own notation and codes have been read."""
     if column.dtype == pl.Duration:
-        column = column.dt.total_seconds()
+        column = column.dt.total_seconds(fractional=True)
     if column.dtype.is_numeric():
         return read_numbers(column, options).to_numpy()
     codes, cells = encode_with_values(as_text(column))
     numbers = numbers_among(cells, options.decimal)
-    is_word = numbers.is_null().to_numpy()
-    numbers = parse_numbers(numbers, decimal=options.decimal, missing=options.missing_codes)
-    values = np.where(np.abs(numbers.to_numpy()) < LARGEST, numbers.to_numpy(), np.nan)
-    unknown = _UNKNOWN | {code.lower() for code in options.missing_codes}
-    words = ((cell or "").strip() for cell in cells.filter(is_word).str.normalize("NFC"))
-    values[is_word] = [np.nan if word.lower() in unknown else label(word) for word in words]
+    values, is_word = read_numbers(numbers, options).to_numpy(writable=True), numbers.is_null()
+    missing = {code.lower() for code in options.missing_codes}
+    values[is_word.to_numpy()] = [
+        np.nan if word.strip().lower() in missing else context_value(word)
+        for word in cells.filter(is_word).fill_null("")
+    ]
     return np.asarray(values[codes.values])
 
 

@@ -17,8 +17,7 @@ from hedgerow.store.daily.repeats import Repeats, said_by
 from hedgerow.store.daily.settings import Settings
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.matching import look_up
-from hedgerow.tables.extras import context_values
-from hedgerow.tables.roles.headers import plain
+from hedgerow.tables.extras import contexts_of
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.wording import counted
@@ -102,9 +101,9 @@ def _as_logged(rows: Rows, given: RunInput) -> pl.DataFrame:
         items = items.with_columns(
             given_weights(items[WRITTEN + name].alias(name), settings.options)
         )
-    if names := sorted(settings.roles.context, key=lambda name: (plain(name), name)):
-        context = [context_values(items[WRITTEN + n].alias(n), settings.options) for n in names]
-        items = items.with_columns(context=np.column_stack(context))
+    if names := settings.roles.context:
+        columns = written(items, names).to_dict()
+        items = items.with_columns(context=contexts_of(columns, settings.roles, settings.options))
     return items.with_columns(table["delay"]) if "delay" in table else items
 
 

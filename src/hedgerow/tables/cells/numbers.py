@@ -9,14 +9,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.rounds.values import ABSENT as ABSENT
 from hedgerow.tables.wording import misread, refuse_cells
-
-#: What programs and people write for "no value", in lower case.
-ABSENT = (
-    *("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing", "\\n"),
-    *("-", "--", "–", "—", ".", "..", "?"),
-    *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
-)
 
 # Each pattern matches a whole tidied cell. A doubtful cell, such as 1,234, reads both ways.
 _DOUBTFUL_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}%?$"
