@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import float64
+from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
+from numba.types import UniTuple
 
 from hedgerow.compiler.jit import inlined, inlined_with
 from hedgerow.compiler.lanes import lanes
@@ -28,8 +30,11 @@ EXP_TERMS = (
     *(0.008333333370902056, 0.001388888851586108, 0.00019841185190856594),
     *(2.480193197181849e-05, 2.763501076958969e-06, 2.747674765749705e-07),
 )
+#: (2 atanh s − 2 s) / s³, as a series in s².
+ATANH_TERMS = tuple(2 / power for power in range(3, 20, 2))
 #: (a − b) / (a + b) where a / b is √2.
 NEAR = 3 - 2 * math.sqrt(2)
+EXPONENT_BITS, ONE_BITS = 0x7FF << 52, 0x3FF << 52
 ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
@@ -68,6 +73,21 @@ def smaller(a: float, b: float) -> float:
     return a if a < b else b
 
 
+def held(constants: tuple[float, ...]) -> tuple[float, ...]:
+    """The same numbers, loaded before a loop. LLVM would fetch each again in every iteration."""
+    return constants
+
+
+type_callable(held)(lambda _: lambda constants: constants)
+
+
+@lower_builtin(held, UniTuple)
+def _hide(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    values = cgutils.unpack_tuple(builder, given[0])
+    fence = builder.module.declare_intrinsic("llvm.arithmetic.fence", [values[0].type])
+    return cgutils.pack_array(builder, [builder.call(fence, [each]) for each in values])
+
+
 @inlined
 def clamped(value: float, low: float, high: float) -> float:
     return smaller(larger(value, low), high)
@@ -82,11 +102,13 @@ def faded(value: float, memory: float) -> float:
 @in_order
 def exp_between(x: float, lowest: float, highest: float) -> float:
     """e^x as 2^k e^r, with a polynomial in r. It is 0 below `lowest`, and level above `highest`."""
+    log2_e, ln2_high, ln2_low, rounder = held((LOG2_E, LN2_HIGH, LN2_LOW, ROUNDER))
+    lowest, highest = held((lowest, highest))
     bounded = smaller(larger(x, lowest), highest)
-    shifted = bounded * LOG2_E + ROUNDER
-    k = shifted - ROUNDER
-    r = bounded - k * LN2_HIGH - k * LN2_LOW
-    c, r2 = EXP_TERMS, r * r
+    shifted = bounded * log2_e + rounder
+    k = shifted - rounder
+    r = bounded - k * ln2_high - k * ln2_low
+    c, r2 = held(EXP_TERMS), r * r
     low = c[0] + r * c[1] + r2 * (c[2] + r * c[3])
     high = c[4] + r * c[5] + r2 * (c[6] + r * c[7] + r2 * c[8])
     excess = r + r2 * (low + r2 * r2 * high)
@@ -106,8 +128,9 @@ def _log_of_near(a: float, b: float) -> float:
     s2 = s * s
     s4 = s2 * s2
     s8 = s4 * s4
-    low = 2 / 3 + s2 * (2 / 5) + s4 * (2 / 7 + s2 * (2 / 9))
-    high = 2 / 11 + s2 * (2 / 13) + s4 * (2 / 15 + s2 * (2 / 17)) + s8 * (2 / 19)
+    c = held(ATANH_TERMS)
+    low = c[0] + s2 * c[1] + s4 * (c[2] + s2 * c[3])
+    high = c[4] + s2 * c[5] + s4 * (c[6] + s2 * c[7]) + s8 * c[8]
     return 2 * s + s * s2 * (low + s8 * high)
 
 
@@ -129,11 +152,12 @@ def log_ratio(a: float, b: float) -> float:
 @in_order
 def hypot(a: float, b: float) -> float:
     """√(a² + b²), even where a square would overflow or underflow."""
-    size = abs(a) + abs(b)
-    scale = 2.0**-600 if size > 1e140 else 2.0**600 if size < 1e-140 else 1.0
-    unscale = 2.0**600 if size > 1e140 else 2.0**-600 if size < 1e-140 else 1.0
-    a, b = a * scale, b * scale
-    return math.sqrt(a * a + b * b) * unscale
+    size = smaller(abs(a) + abs(b) + 1e-300, 1e300)
+    # The exponent's bits alone are a power of 2, by which scaling is exact.
+    bits = np.float64(size).view(np.int64) & EXPONENT_BITS
+    unit, per_unit = np.int64(bits).view(np.float64), np.int64(2 * ONE_BITS - bits).view(np.float64)
+    a, b = a * per_unit, b * per_unit
+    return math.sqrt(a * a + b * b) * unit
 
 
 @inlined
