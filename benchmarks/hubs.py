@@ -6,6 +6,7 @@ python benchmarks/hubs.py quantile    # 30 rounds, 40 models, 5.9 million rows o
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,7 @@ def generate(folder, kind, size=None):
             ends = pl.lit(day) + pl.duration(weeks="horizon")
             file = rows.with_columns(reference_date=day, target_end_date=ends, value=values.ravel())
             getattr(file, f"write_{ending}")(place / f"{day}-team-m{model}.{ending}")
+    return [str(day) for day in days[:rounds]]
 
 
 def scan(folder):
@@ -76,9 +78,16 @@ def measure(name, *arguments):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        generate(folder := Path(name), sys.argv[1])
-        measure("first rounds, to compile", folder, "--backtest", "--reference-date", "2023-01-14")
-        measure("submission", folder, "--model-id", "my-blend")
-        measure("backtest", folder, "--backtest", "--model-id", "my-blend")
+    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as cache:
+        os.environ |= {"NUMBA_CACHE_DIR": cache, "HEDGEROW_COMPILE": "always"}
+        days = generate(folder := Path(name), sys.argv[1])
+        ours = folder, "--model-id", "my-blend"
+        measure("first rounds, to compile", *ours, "--backtest", "--reference-date", days[1])
+        for run, flags in {
+            "backtest": ["--backtest"],
+            "first submission": ["--reference-date", days[-2]],
+        }.items():
+            shutil.rmtree(Path(cache, "hedgerow", "hubs"))
+            measure(run, *ours, *flags)
+        measure("next submission", *ours)
         scan(folder)

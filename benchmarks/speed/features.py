@@ -4,6 +4,7 @@ import io
 import tempfile
 from contextlib import redirect_stderr
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 import hedgerow as hr
 from benchmarks import hubs
 from benchmarks.pages import markdown
-from benchmarks.speed.measure import figure, long_table, panel, seconds
+from benchmarks.speed.measure import figure, long_table, once, panel, seconds
 from benchmarks.speed.streams import stream
 from hedgerow.cli import main
 
@@ -81,20 +82,28 @@ def predict_seconds(rounds):
     return seconds(hr.combine_table(table).predict, later)
 
 
-def hub_seconds(rounds):
-    with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
-        hubs.generate(Path(folder), "quantile", (rounds, 10, 10))
+def hub_seconds(rounds, cached=True):
+    """The best of three weeks, each of which adds a round to those of the run before."""
+    with tempfile.TemporaryDirectory() as name, redirect_stderr(io.StringIO()):
+        (folder := Path(name, "hub")).mkdir()
+        days = hubs.generate(folder, "quantile", (rounds + 3, 10, 10))
 
-        def submit():
-            assert main(["hub", folder, "--model-id", "my-blend"]) == 0
+        def submit(day):
+            with patch(
+                "hedgerow.hubs.cache.folders", lambda: [Path(name, "all" if cached else day)]
+            ):
+                assert (
+                    main(["hub", str(folder), "--model-id", "my-mix", "--reference-date", day]) == 0
+                )
 
-        return seconds(submit, repeats=2)
+        return min([once(submit, day) for day in days[-4:]][1:])
 
 
 def next_round():
     times = {
         "`result.predict`, after 100 and 1,000 rounds": map(predict_seconds, (100, 1000)),
         "`hedgerow hub`, after 10 and 100 rounds": map(hub_seconds, (10, 100)),
+        "The same with an empty cache": (hub_seconds(rounds, False) for rounds in (10, 100)),
     }
     rows = [
         [label, figure(1e3 * short), figure(1e3 * long), figure(long / short)]

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import hedgerow as hr
+from tests.hubs.conftest import cache_folder  # noqa: F401
 
 DAYS = [date(2025, 1, 4) + timedelta(weeks=n) for n in range(10)]
 ROUNDS, LAST = DAYS[:8], DAYS[7]

@@ -84,14 +84,14 @@ class MadeUpHub:
             pl.DataFrame(content, infer_schema_length=None).write_csv(path)
         return self
 
-    def _table(self, *flags):
-        run = self.run("hub", "hub", "--rule", "mlpol", *flags, "out.parquet")
+    def _table(self, *flags, rule="mlpol"):
+        run = self.run("hub", "hub", "--rule", rule, *flags, "out.parquet")
         assert run.status == 0, run.err
         self.said = run.err
         return pl.read_parquet("out.parquet")
 
-    def submission(self, *flags):
-        return self._table(*flags, "-o")
+    def submission(self, *flags, rule="mlpol"):
+        return self._table(*flags, "-o", rule=rule)
 
     def median(self, *flags):
         return self.submission(*flags).filter(output_type_id=0.5)["value"].to_list()
@@ -104,6 +104,13 @@ class MadeUpHub:
         assert run.status == 2, run.err
         assert not [*Path("hub").rglob("*my-mix*")]
         return run.err
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("hedgerow.hubs.cache.folders", lambda: [folder])
+    return folder
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from hedgerow.engine.panel import NEVER, Panel, Standings
 from hedgerow.engine.threads import even_shares
 from hedgerow.losses import Loss, Pinball
 from hedgerow.losses.distributions import Classes
-from hedgerow.shapes import LARGEST, Flags, Floats, Integers, offsets, ranges
+from hedgerow.shapes import LARGEST, Flags, Floats, Integers, ranges
 
 _BATCH_CELLS = 1 << 18
 
@@ -80,22 +80,23 @@ class Scorecard:
 
     @cached_property
     def entries(self) -> Entries:
-        return self._entries(0, len(self.panel.clock))
+        return self.entries_in(np.arange(len(self.panel.clock)))
 
     def batches(self) -> Iterator[Entries]:
         """The entries, some rounds at a time. All at once they take four times the panel's room."""
         starts = self.panel.block_start
         for first, end in even_shares(starts, 1 + int(starts[-1]) // _BATCH_CELLS):
-            yield self._entries(first, end)
+            yield self.entries_in(np.arange(first, end))
 
-    def _entries(self, first: int, end: int) -> Entries:
-        """Those of these rounds."""
+    def entries_in(self, rounds: Integers) -> Entries:
         panel = self.panel
-        round_ = np.repeat(np.arange(first, end), np.diff(panel.item_start[first : end + 1]))
+        heights = panel.item_start[rounds + 1] - panel.item_start[rounds]
+        round_, items = rounds.repeat(heights), ranges(panel.item_start[rounds], heights)
         width = panel.roster_start[round_ + 1] - panel.roster_start[round_]
-        item = np.repeat(np.arange(len(width)) + panel.item_start[first], width)
+        item = items.repeat(width)
         expert = panel.roster[ranges(panel.roster_start[round_], width)].astype(np.int64)
-        position = ranges(panel.block_start[first] + offsets(width)[:-1] * panel.columns, width)
+        above = (items - panel.item_start[round_]) * panel.columns * width
+        position = ranges(panel.block_start[round_] + above, width)
         position = position[:, None] + width.repeat(width)[:, None] * np.arange(panel.columns)
         forecasts = panel.forecasts[position]
         present = np.abs(forecasts) < LARGEST

@@ -70,8 +70,7 @@ def hub(
 
     if not (model_id or backtest or output or report):
         raise InputError("Name the submission with --model-id team-model, or ask for --backtest.")
-    scored = bool(backtest or scores or report)
-    if (season or horizon) and not scored:
+    if (season or horizon) and not (backtest or scores or report):
         raise InputError("--season and --horizon choose what is scored. Add --backtest.")
     reporting.checked(report)
     choices = Choices(
@@ -84,7 +83,7 @@ def hub(
         target_columns=split_names(target_columns) or (),
         log_scale=scale == "log",
         backtest=backtest,
-        scored=scored,
+        with_scores=bool(scores or report),
         baseline=baseline,
         season=season,
         horizons=split_names(horizon) or (),

@@ -33,7 +33,7 @@ def in_hub_terms(message: str) -> str:
 
 def summarise_hub(ensemble: Ensemble) -> None:
     season, config = ensemble.season, ensemble.season.hub
-    files = [season.forecasts.files[at] for at in season.eligible["file"].unique()]
+    files = [season.files[at] for at in season.eligible["file"].unique()]
     models = counted(len({file.model for file in files}), "model")
     rounds = counted(len({file.day for file in files}), "round")
     say(f"Combined {models} over {rounds}, up to {config.round_id} {season.day}.")

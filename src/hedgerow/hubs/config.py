@@ -14,6 +14,7 @@ from typing import Any
 
 import polars as pl
 
+from hedgerow.compiler.sources import short_hash
 from hedgerow.errors import InputError
 from hedgerow.hubs.rounds import HubRound, dating_task_id, read_rounds
 from hedgerow.hubs.schema import NA, TARGET_DATES, as_list, column_types, listed, task_ids_of
@@ -82,6 +83,8 @@ class Hub:
     date_column: str | None
     rounds: dict[str, HubRound]
     requests: tuple[Request, ...]
+    #: A hash of the whole configuration.
+    digest: str
 
     @cached_property
     def target_date(self) -> str | None:
@@ -115,12 +118,22 @@ class Hub:
         """What a task id may be in any round."""
         return list(dict.fromkeys(v for r in self.requests for v in r.allowed.get(name, ())))
 
+    @cached_property
+    def output_type_ids(self) -> list[str]:
+        return sorted({each for request in self.requests for each in request.output_type_ids})
+
+    @property
+    def spelling(self) -> object:
+        """All that reading a team's file depends on. Adding rounds or places does not change it."""
+        return self.task_ids, self.round_id, self.types, self.output_type_ids
+
     def spelt(self, name: str) -> pl.Expr:
         """A column of task ids or output type ids, of any type, as `tasks.json` spells them."""
         text = pl.col(name).cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00.*", "")
         if name == "output_type_id":
-            ids = list({each for request in self.requests for each in request.output_type_ids})
-            text = pl.when(text.is_in(ids)).then(text).otherwise(spelt_number(text))
+            text = (
+                pl.when(text.is_in(self.output_type_ids)).then(text).otherwise(spelt_number(text))
+            )
         elif self.types.get(name, pl.String()).is_numeric():
             text = spelt_number(text)
         return text.replace("", NA).fill_null(NA)
@@ -195,6 +208,7 @@ def _hub(folder: Path, config: Any, admin: Any, target_data: Any) -> Hub:
         date_column=str(target_data.get("date_col") or "") or None,
         rounds=read_rounds(entries, round_id, admin),
         requests=tuple(r for at, task in enumerate(tasks) for r in _requests(at, task, checked)),
+        digest=short_hash(config, admin, target_data),
     )
 
 

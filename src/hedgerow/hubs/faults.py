@@ -1,105 +1,113 @@
 """The ways in which a file, a team's or ours, can break a hub's rules."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
+from hedgerow.files.grid import Notify
 from hedgerow.hubs.config import Hub, as_date
-from hedgerow.hubs.schema import NA
+from hedgerow.hubs.forecasts import Forecasts
+from hedgerow.hubs.model_files import ModelFile, report_skipped
+from hedgerow.hubs.schema import NA, OUTPUT_IDS
+from hedgerow.shapes import LARGEST
+from hedgerow.tables.cells.codes import changes
 
 #: How far from 1 a team's rounding may put a sum of probabilities or shares.
 SUM_TOLERANCE = 0.02
 
 
-def with_requests(hub: Hub, cells: pl.DataFrame) -> pl.DataFrame:
-    """Add the number of the `request` that allows each cell, or null."""
+def without_faults(
+    hub: Hub, forecasts: Forecasts, files: Sequence[ModelFile], notify: Notify
+) -> Forecasts:
+    """The forecasts of the sound files. The others are named, each under its first fault."""
+    cells, rows, samples, unread = forecasts = with_requests(hub, forecasts)
+    faults = {at: ("that cannot be read", why) for at, why in unread.items()}
+    for at, fault, row in find_faults(hub, forecasts, [file.day for file in files]):
+        faults.setdefault(at, (f"with a row that {fault}", row))
+    report_skipped([(files[at].path.name, *faults[at]) for at in sorted(faults)], notify)
+    is_sound = ~pl.col("file").is_in(list(faults))
+    return Forecasts(cells, rows.filter(is_sound), samples.filter(is_sound), unread)
+
+
+def with_requests(hub: Hub, forecasts: Forecasts) -> Forecasts:
+    """Give each cell the number of the `request` that allows it, or null."""
+    cells = forecasts.cells
     found = pl.Series("request", [None], pl.UInt32).new_from_index(0, cells.height)
     legible = ((pl.col(name) == NA) | hub.typed(name).is_not_null() for name in hub.derived)
-    rounds = cells.with_row_index("at").filter(True, *legible).group_by(hub.round_id)
-    parts = {day: part for (day,), part in rounds}
+    tasks = cells.filter(pl.col("cell") == pl.col("task")).filter(True, *legible)
     for at, request in reversed([*enumerate(hub.requests)]):
-        allowed = request.allowed | {"output_type": [request.question.output_type]}
+        allowed = tasks.filter(pl.col(name).is_in(ids) for name, ids in request.allowed.items())
+        own = cells.filter(pl.col("task").is_in(allowed["task"].implode()))
+        own = own.filter(output_type=request.question.output_type)
         if request.question.output_type != "sample":
-            allowed["output_type_id"] = request.output_type_ids
-        if own := [parts[day] for day in set(allowed[hub.round_id]) if day in parts]:
-            fits = (pl.col(name).is_in(values) for name, values in allowed.items())
-            found.scatter(pl.concat(own).filter(fits)["at"], at)
-    return cells.with_columns(found)
+            own = own.filter(pl.col("output_type_id").is_in(request.output_type_ids))
+        found.scatter(own["cell"], at)
+    return forecasts._replace(cells=cells.with_columns(found))
 
 
 def find_faults(
-    hub: Hub,
-    days: Sequence[str],
-    cells: pl.DataFrame,
-    rows: pl.DataFrame,
-    summaries: pl.DataFrame | None = None,
+    hub: Hub, forecasts: Forecasts, days: Sequence[str]
 ) -> Iterator[tuple[int, str, str]]:
     """Each faulty file's number, with its fault and a row that shows it. `days` is per file."""
-    for fault, found in _Inspection(hub, cells, rows, summaries).faulty_rows(days):
+    labels = forecasts.cells.select(*hub.task_ids, *OUTPUT_IDS)
+    for fault, found in _faulty_rows(hub, forecasts, days):
         for file, cell in found.unique("file", keep="first").select("file", "cell").rows():
-            yield file, fault, ", ".join(cells.drop("cell", "request").row(cell))
+            yield file, fault, ", ".join(labels.row(cell))
 
 
-@dataclass(frozen=True)
-class _Inspection:
-    hub: Hub
-    cells: pl.DataFrame
-    rows: pl.DataFrame
-    summaries: pl.DataFrame | None
+def _faulty_rows(
+    hub: Hub, forecasts: Forecasts, days: Sequence[str]
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    cells, rows, samples, _ = forecasts
 
-    def faulty_rows(self, days: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
-        hub, rows = self.hub, self.rows
-        day = pl.lit(pl.Series(days, dtype=pl.Categorical)).gather(pl.col("file"))
-        issued = self._of_cell(pl.col(hub.round_id).cast(pl.Categorical))
-        yield "is for another round", rows.filter(issued != day)
-        yield "is not allowed by tasks.json", self._rows_in(pl.col("request").is_null())
+    def of_cell(fact: pl.Expr) -> pl.Expr:
+        return pl.lit(cells.select(fact).to_series()).gather(pl.col("cell"))
+
+    day = pl.lit(pl.Series(days, dtype=pl.Categorical)).gather(pl.col("file"))
+    yield (
+        "is for another round",
+        rows.filter(of_cell(pl.col(hub.round_id).cast(pl.Categorical)) != day),
+    )
+    yield "is not allowed by tasks.json", rows.filter(of_cell(pl.col("request").is_null()))
+    yield (
+        "has no number for its value",
+        rows.filter(~(rows["value"].abs() < LARGEST).fill_null(False)),
+    )
+    least, most = (of_cell(hub.of_request(name)) for name in ("minimum", "maximum"))
+    for table, low, high in (rows, "value", "value"), (samples, "low", "high"):
         yield (
-            "has no number for its value",
-            rows.filter(~rows["value"].is_finite().fill_null(False)),
+            "has a value out of range",
+            table.filter((pl.col(low) < least) | (pl.col(high) > most)),
         )
-        low, high = (self._of_cell(hub.of_request(name)) for name in ("minimum", "maximum"))
-        outside = (self._extreme("low") < low) | (self._extreme("high") > high)
-        yield "has a value out of range", rows.filter(outside)
-        yield "is given twice", self._repeats()
-        yield "is among probabilities that do not sum to 1", self._improper()
-        if hub.target_date and "horizon" in hub.task_ids:
-            yield f"has another {hub.target_date} than most", self._oddly_dated(hub.target_date)
-
-    def _of_cell(self, fact: pl.Expr) -> pl.Expr:
-        return pl.lit(self.cells.select(fact).to_series()).gather(pl.col("cell"))
-
-    def _rows_in(self, cells: pl.Expr) -> pl.DataFrame:
-        return self.rows.filter(self._of_cell(cells))
-
-    def _extreme(self, end: str) -> pl.Expr:
-        if self.summaries is None or self.summaries.is_empty():
-            return pl.col("value")
-        return pl.coalesce(pl.lit(self.summaries[end]).gather(pl.col("summary")), "value")
-
-    def _repeats(self) -> pl.DataFrame:
-        key = self.rows["file"].cast(pl.Int64) * len(self.cells) + self.rows["cell"]
-        keys = key.sort()
-        return self.rows.filter(key.is_in(keys.filter(keys.diff() == 0).implode()))
-
-    def _improper(self) -> pl.DataFrame:
-        task = self._of_cell(pl.col("cell").first().over(self.hub.task_ids))
-        pmf = self._rows_in(pl.col("output_type") == "pmf").with_columns(task=task)
-        return pmf.filter((pl.col("value").sum().over("file", "task") - 1).abs() > SUM_TOLERANCE)
-
-    def _oddly_dated(self, date: str) -> pl.DataFrame:
-        """Rows that pair a round and a horizon with another date than most files do.
-
-        A tie goes to the date that lies as far ahead as is usual in other rounds, or else to none.
-        """
-        round_id, *step = steps = [self.hub.round_id, "horizon", *self.hub.target_keys]
-        dated = self.rows.select(
-            "file", first=self._of_cell(pl.col("cell").first().over(*steps, date))
+    key = rows["file"].cast(pl.Int64) * len(cells) + rows["cell"]
+    keys = key.sort()
+    yield "is given twice", rows.filter(key.is_in(keys.filter(keys.diff() == 0).implode()))
+    pmf = rows.filter(of_cell(pl.col("output_type") == "pmf"))
+    total = pl.col("value").sum().over("file", of_cell(pl.col("task")))
+    yield (
+        "is among probabilities that do not sum to 1",
+        pmf.filter((total - 1).abs() > SUM_TOLERANCE),
+    )
+    if hub.target_date and "horizon" in hub.task_ids:
+        yield (
+            f"has another {hub.target_date} than most",
+            _oddly_dated(hub, hub.target_date, forecasts),
         )
-        votes = dated.unique().group_by("first").len().sort("first")
-        votes = votes.hstack(self.cells[votes["first"]].select(*steps, date))
-        issued, target = as_date(round_id), as_date(date)
-        votes = votes.with_columns(usual=pl.col("len").sum().over(*step, target - issued))
-        place = pl.struct("len", "usual").rank("max", descending=True).over(steps)
-        odd = votes.filter(place > 1)["first"]
-        return self.rows.filter(dated["first"].is_in(odd.implode()))
+
+
+def _oddly_dated(hub: Hub, date: str, forecasts: Forecasts) -> pl.DataFrame:
+    """Rows that pair a round and a horizon with another date than most files do.
+
+    A tie goes to the date that lies as far ahead as is usual in other rounds, or else to none.
+    """
+    cells, rows, *_ = forecasts
+    round_id, *step = steps = [hub.round_id, "horizon", *hub.target_keys]
+    rows = rows.with_columns(cells["task"][rows["cell"]])
+    rows = rows.filter(changes(rows["file"].to_numpy(), rows["task"].to_numpy()))
+    rows = rows.hstack(cells.select(*steps, date)[rows["cell"]])
+    votes = rows.group_by(*steps, date).agg(files=pl.n_unique("file"))
+    votes = votes.with_columns(
+        usual=pl.col("files").sum().over(*step, as_date(date) - as_date(round_id))
+    )
+    place = pl.struct("files", "usual").rank("max", descending=True).over(steps)
+    return rows.join(votes.filter(place > 1), [*steps, date], "semi", maintain_order="left")

@@ -1,31 +1,30 @@
-"""Read the teams' files, a few at a time. One that breaks the hub's rules is named and skipped.
+"""The teams' forecasts, read a round at a time.
 
 A season has millions of rows but few distinct *cells*, the task and output that a row answers.
-So the rules are checked on the cells, and a row is only a file, a cell and a value. A task's
-samples make one cell, of which only a summary is kept.
+So a row is kept as only a file, a cell and a value. A task's samples make one cell, of which only
+a summary is kept.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.files.grid import Notify
+from hedgerow.hubs.cache import Cache
 from hedgerow.hubs.config import Hub
-from hedgerow.hubs.faults import find_faults, with_requests
 from hedgerow.hubs.model_files import ModelFile, in_parallel, read_model_file
 from hedgerow.hubs.schema import NA, OUTPUT_IDS
-from hedgerow.hubs.skipped import Skipped
+from hedgerow.shapes import Integers, offsets
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS, Samples
 from hedgerow.tables.wording import first_line
 
-_FILES_AT_ONCE = 64
-_SUMMARY = {
+_ROW = {"file": pl.UInt32(), "value": pl.Float64()}
+_SAMPLE = _ROW | {
+    "cell": pl.UInt32(),
     "draws": pl.UInt32(),
     "low": pl.Float64(),
     "high": pl.Float64(),
@@ -33,47 +32,57 @@ _SUMMARY = {
 }
 
 
-@dataclass(frozen=True)
-class Forecasts:
-    files: Sequence[ModelFile]
-    #: A row per cell: the task ids, output_type, output_type_id, and the number of its `request`.
+class Forecasts(NamedTuple):
+    #: A row per `cell`: the task ids, output_type, output_type_id, and its task's first cell as
+    #: `task`. Once checked, it has the number of its `request` too.
     cells: pl.DataFrame
-    #: A row per forecast: file, model_id, cell and value. Samples have their mean as the value,
-    #: and their place in `summaries` as `summary`.
+    #: file, cell and value. Samples have their mean as the value.
     rows: pl.DataFrame
-    #: A row per task's samples: the number of `draws`, and their `quantiles`.
-    summaries: pl.DataFrame
+    #: The rows of samples again, with the number of `draws`, their range and their `quantiles`.
+    samples: pl.DataFrame
+    #: By a file's number: why it could not be read.
+    unread: dict[int, str]
 
 
 def read_forecasts(
-    hub: Hub, files: Sequence[ModelFile], notify: Notify, output_types: Collection[str] = ()
+    hub: Hub, files: Sequence[ModelFile], cache: Cache, output_types: Sequence[str] = ()
 ) -> Forecasts:
-    """The forecasts in all the sound files, of these output types if any are given."""
-    faults, parts = dict[int, tuple[str, str]](), list[_Compact]()
-    for start in range(0, len(files), _FILES_AT_ONCE):
-        read = in_parallel(partial(_read, hub, output_types), files[start : start + _FILES_AT_ONCE])
-        alike = defaultdict[object, dict[int, pl.DataFrame]](dict)
-        for at, frames in enumerate(read, start):
-            if isinstance(frames, str):
-                faults[at] = "that cannot be read", frames
-                continue
-            for frame in frames:
-                alike[*frame.dtypes,][at] = frame
-        parts += [_Compact.of(frames, [*hub.task_ids, *OUTPUT_IDS]) for frames in alike.values()]
-    if not parts:
-        raise InputError(f"No file can be read. {files[0].path.name}: {faults[0][1]}.")
-    labels, rows, summaries = (pl.concat(each) for each in zip(*parts, strict=True))
-    parts.clear()
-    cells, rows = _split_cells(hub, labels, rows)
-    for at, fault, row in find_faults(hub, [file.day for file in files], cells, rows, summaries):
-        faults.setdefault(at, (f"with a row that {fault}", row))
-    skipped = Skipped()
-    for at, (cause, detail) in sorted(faults.items()):
-        skipped[cause].append((files[at].path.name, detail))
-    skipped.report(notify)
-    rows = rows.filter(~pl.col("file").is_in(list(faults)))
-    models = pl.Series([file.model for file in files], dtype=pl.Categorical)
-    return Forecasts(files, cells, rows.with_columns(model_id=models[rows["file"]]), summaries)
+    """The files' forecasts, of these output types if any are given."""
+
+    def recall(files: list[ModelFile]) -> Forecasts:
+        paths = [file.path for file in files]
+        facts = hub.spelling, sorted(output_types), [path.suffix for path in paths]
+        # Whatever kept a file from being read may pass.
+        return cache.recall(
+            partial(_read_round, hub, files, output_types), paths, facts, lambda f: not f.unread
+        )
+
+    rounds = [list(own) for _, own in groupby(files, lambda file: file.day)]
+    forecasts = _end_to_end(list(in_parallel(recall, rounds)), [*map(len, rounds)])
+    if len(forecasts.unread) == len(files):
+        raise InputError(f"No file can be read. {files[0].path.name}: {forecasts.unread[0]}.")
+    return forecasts
+
+
+def tabulate(hub: Hub, frames: Sequence[tuple[int, pl.DataFrame]]) -> Forecasts:
+    """From frames of a hub's columns, each with the number of its file."""
+    names = [*hub.task_ids, *OUTPUT_IDS]
+    parts = [pl.DataFrame(schema=dict.fromkeys(names, pl.String()) | _ROW)]
+    for at, frame in frames:
+        columns = [each.cast(pl.String) if each.name in names else each for each in frame]
+        parts.append(
+            pl.DataFrame([*columns, pl.Series("file", np.full(len(frame), at, np.uint32))])
+        )
+    table = pl.concat(parts, how="diagonal")
+    key = table[names].hash_rows()
+    first, cell = key.arg_unique(), pl.col("cell")
+    cells = table[names][first].select(map(hub.spelt, names)).with_row_index("cell")
+    # The rows of a second spelling go to the cell of the first.
+    cells = cells.with_columns(same=cell.min().over(names), task=cell.min().over(hub.task_ids))
+    table = table.with_columns(cell=key.replace_strict(key[first], cells["same"])).drop(names)
+    samples = table.drop_nulls("draws") if "draws" in table else table.clear()
+    samples = pl.concat([pl.DataFrame(schema=_SAMPLE), samples], how="diagonal")
+    return Forecasts(cells.drop("same"), table["file", "cell", "value"], samples, {})
 
 
 def read_paths(hub: Hub, file: ModelFile, rows: pl.DataFrame) -> pl.DataFrame:
@@ -85,17 +94,24 @@ def read_paths(hub: Hub, file: ModelFile, rows: pl.DataFrame) -> pl.DataFrame:
     return tasks.with_columns(rows["cell"])
 
 
-def _read(hub: Hub, output_types: Collection[str], file: ModelFile) -> list[pl.DataFrame] | str:
-    """A file's rows and a summary of its samples, or why it cannot be read."""
-    try:
-        frame = read_model_file(hub, file.path)
-        if output_types:
-            frame = frame.filter(pl.col("output_type").is_in(output_types))
-        if not (is_draw := frame["output_type"].eq_missing("sample")).any():
-            return [frame]
-        return [frame.filter(~is_draw), _summarised(hub, frame.filter(is_draw))]
-    except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        return first_line(error)[:80]
+def _read_round(hub: Hub, files: Sequence[ModelFile], output_types: Sequence[str]) -> Forecasts:
+    frames, unread = list[tuple[int, pl.DataFrame]](), {}
+    for at, file in enumerate(files):
+        try:
+            frames += [(at, part) for part in _read(hub, file, output_types)]
+        except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as e:
+            unread[at] = first_line(e)[:80]
+    return tabulate(hub, frames)._replace(unread=unread)
+
+
+def _read(hub: Hub, file: ModelFile, output_types: Sequence[str]) -> list[pl.DataFrame]:
+    """A file's rows, and a summary of its samples."""
+    frame = read_model_file(hub, file.path)
+    if output_types:
+        frame = frame.filter(pl.col("output_type").is_in(output_types))
+    if not (is_draw := frame["output_type"].eq_missing("sample")).any():
+        return [frame]
+    return [frame.filter(~is_draw), _summarised(hub, frame.filter(is_draw))]
 
 
 def _by_task(hub: Hub, draws: pl.DataFrame, other: pl.Expr) -> pl.DataFrame:
@@ -120,33 +136,21 @@ def _summarised(hub: Hub, draws: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-class _Compact(NamedTuple):
-    """Some files with columns of the same types. Each set of labels is kept once, under a `key`."""
+def _end_to_end(rounds: Sequence[Forecasts], sizes: Sequence[int]) -> Forecasts:
+    """Each round numbers its own files and cells from 0. `sizes` are their numbers of files."""
+    cells, rows, samples, unread = zip(*rounds, strict=True)
+    first_file, first_cell = offsets(np.array(sizes)), offsets(np.array([*map(len, cells)]))
 
-    labels: pl.DataFrame
-    rows: pl.DataFrame
-    summaries: pl.DataFrame
-
-    @classmethod
-    def of(cls, frames: dict[int, pl.DataFrame], labels: list[str]) -> "_Compact":
-        rows = pl.concat(frames.values())
-        file = np.repeat(np.array(list(frames), np.uint32), [f.height for f in frames.values()])
-        key, sampled = rows.select(labels).hash_rows().alias("key"), "draws" in rows
-        distinct = rows.select(key, *labels)[key.arg_unique()]
-        return cls(
-            distinct.cast(dict.fromkeys(labels, pl.String)).cast({pl.String: pl.Categorical}),
-            rows.select(key, "value", file=file, sampled=sampled),
-            rows.select(*_SUMMARY) if sampled else pl.DataFrame(schema=_SUMMARY),
+    def stacked(parts: Sequence[pl.DataFrame], **firsts: Integers) -> pl.DataFrame:
+        heights = [*map(len, parts)]
+        return pl.concat(parts, rechunk=True).with_columns(
+            pl.col(name) + first[:-1].astype(np.uint32).repeat(heights)
+            for name, first in firsts.items()
         )
 
-
-def _split_cells(
-    hub: Hub, labels: pl.DataFrame, rows: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    names = labels.columns[1:]
-    spelt = labels.unique("key", maintain_order=True).with_columns(map(hub.spelt, names))
-    cells = spelt.select(names).unique(maintain_order=True).with_row_index("cell")
-    cell_of_key = spelt.join(cells, names).select("key", "cell")
-    summary = pl.when("sampled").then(pl.col("sampled").cum_sum() - 1)
-    rows = rows.join(cell_of_key, "key", maintain_order="left")
-    return with_requests(hub, cells), rows.select("file", "cell", "value", summary=summary)
+    return Forecasts(
+        stacked(cells, cell=first_cell, task=first_cell),
+        stacked(rows, file=first_file, cell=first_cell),
+        stacked(samples, file=first_file, cell=first_cell),
+        {int(first_file[n]) + at: why for n, own in enumerate(unread) for at, why in own.items()},
+    )

@@ -31,7 +31,8 @@ def judge_forecasts(run: QuestionRun) -> Iterator[pl.DataFrame]:
     ours = card.losses_of(run.scaled(run.issued))
     yield _judged(run, "combined", run.scaled(run.issued), ours)
     yield _judged(run, "median", card.median, ours)
-    rows = run.season.forecasts.rows.select("model_id", "cell", "value")
+    rows = run.season.forecasts.rows
+    rows = rows.with_columns(run.season.model_ids[rows["file"]])
     rows = rows.hstack(run.place_of_cell[rows["cell"]]).drop_nulls("item")
     for (name,), own in rows.group_by("model_id"):
         said = np.full(ours.shape, np.nan)

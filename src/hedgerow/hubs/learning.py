@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.scores import Entries
 from hedgerow.errors import InputError
 from hedgerow.hubs import calendar
 from hedgerow.hubs.config import Question, as_date
@@ -16,11 +17,12 @@ from hedgerow.hubs.season import Season
 from hedgerow.hubs.submission import within_limits
 from hedgerow.results import Result
 from hedgerow.rules import Rule
-from hedgerow.shapes import Floats
+from hedgerow.shapes import Floats, narrowed
 from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import Prepared, pack_rows
 from hedgerow.tables.roles.resolve import resolve
 from hedgerow.tables.rows.clean import clean
+from hedgerow.tables.rows.experts import ForecastCells
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS
 
 #: For each output type: the role of output_type_id, and the loss.
@@ -75,14 +77,17 @@ class QuestionRun:
     @cached_property
     def rows(self) -> pl.DataFrame:
         """The forecasts that are combined."""
-        requests = self.season.hub.requests_of(self.question)
-        return self.season.eligible.filter(pl.col("request").is_in(requests))
+        season = self.season
+        is_sample = self.question.output_type == "sample"
+        rows = season.combinable(season.forecasts.samples) if is_sample else season.eligible
+        return rows.filter(pl.col("request").is_in(season.hub.requests_of(self.question)))
 
     @cached_property
     def cells(self) -> pl.DataFrame:
         """The cells that some expert forecast, each with the number of its `task`."""
-        cells = self.season.forecasts.cells[self.rows["cell"].unique().sort()]
-        return cells.with_columns(task=pl.struct(self.season.hub.task_ids).rank("dense") - 1)
+        cells = self.season.forecasts.cells
+        cells = cells.filter(np.bincount(self.rows["cell"], minlength=cells.height) > 0)
+        return cells.with_columns(pl.col("task").rank("dense") - 1)
 
     @cached_property
     def tasks(self) -> pl.DataFrame:
@@ -100,21 +105,22 @@ class QuestionRun:
         """`tasks` in the order of the result's items, and whether each had `enough` experts."""
         keys = self.result.prepared.keys
         task = keys.join(self._keys.with_row_index("task"), keys.columns, maintain_order="left")
-        experts = np.bincount(self.result.scorecard.entries.item, minlength=keys.height)
+        experts = np.bincount(self._entries.item, minlength=keys.height)
         enough = experts >= self.season.choices.min_experts
         items = self.tasks[task["task"]].with_columns(enough=enough).with_row_index("item")
         return items.with_columns(pl.col("enough").all().over(self._whole))
 
     @cached_property
     def places(self) -> pl.DataFrame:
-        """`cells` with the `item` and `column` of the result that each is in."""
+        """The `cells` of the season's `days`, with the `item` and `column` that each is in."""
         column = pl.lit(0, pl.UInt32)
         if self._labels:
             labels = self.result.prepared.layout.columns.labels
             assert labels is not None
             places = {label: place for place, label in enumerate(labels)}
             column = self._label.replace_strict(places, return_dtype=pl.UInt32)
-        items = self.items.select("task", "item", "enough")
+        items = self.items.filter(pl.col(self.season.hub.round_id).is_in(self.season.days))
+        items = items.select("task", "item", "enough")
         return self.cells.join(items, "task", maintain_order="left").with_columns(column=column)
 
     @cached_property
@@ -142,7 +148,7 @@ class QuestionRun:
     @cached_property
     def weights(self) -> pl.DataFrame:
         """item, column, model_id and weight. A sample's weight is the mean over its summary."""
-        entries, names = self.result.scorecard.entries, self.result.prepared.panel.names
+        entries, names = self._entries, self.result.prepared.panel.names
         weights = np.where(
             np.isnan(entries.forecasts), np.nan, self.result.trace.weights[entries.position]
         )
@@ -150,7 +156,7 @@ class QuestionRun:
             weights = weights.mean(axis=1, keepdims=True)
         entry, column = np.nonzero(~np.isnan(weights))
         found = {"item": entries.item[entry], "column": column, "weight": weights[entry, column]}
-        model_id = pl.Series(names, dtype=pl.Categorical)[entries.expert[entry]]
+        model_id = pl.Series(names, dtype=self.season.model_ids.dtype)[entries.expert[entry]]
         return pl.DataFrame(found).cast({pl.Int64: pl.UInt32}).with_columns(model_id=model_id)
 
     @property
@@ -166,6 +172,13 @@ class QuestionRun:
         """The hub's names for a cdf's columns."""
         names = self.places.unique("column").sort("column")["output_type_id"]
         return tuple(names) if self.form == "cdf" else None
+
+    @cached_property
+    def _entries(self) -> Entries:
+        """Those of the season's `days`."""
+        card, days = self.result.scorecard, self.result.prepared.keys[self.season.hub.round_id]
+        days = days[card.panel.item_start[:-1]]
+        return card.entries_in(np.flatnonzero(days >= date.fromisoformat(self.season.days[0])))
 
     @property
     def _whole(self) -> list[str]:
@@ -212,6 +225,9 @@ class QuestionRun:
     def _prepared(self) -> Prepared:
         (series, items), (role, loss) = self._roles, _FORMS[self.form]
         known, versions = self._outcomes()
+        if "as_of" in versions and not self.season.choices.scored:
+            # A revision replays the past, so the last round depends only on the latest values.
+            versions = versions.sort("task", "as_of").unique("task", keep="last").drop("as_of")
         cell: dict[str, Any] = {role: "output_type_id"} if role else {}
         options = Options(
             time=self.season.hub.round_id,
@@ -226,26 +242,29 @@ class QuestionRun:
             missing=[],
             **cell,
         )
-        frame = self._long_table(self._keys)
+        frame, said = self._table()
         outcomes = self._keys.with_columns(known)[versions["task"]].hstack(versions.drop("task"))
         # A hub has checked its own names, and may leave a task id empty, unlike `prepare`.
         roles = resolve(frame, options, outcomes)
-        return pack_rows(clean(frame, roles, options, outcomes), options)
+        return pack_rows(clean(frame, roles, options, outcomes, said=said), options)
 
-    def _long_table(self, keys: pl.DataFrame) -> pl.DataFrame:
-        place = self.cells["cell"].search_sorted(self.rows["cell"])
-        rows = self.rows.select("model_id", "value", task=self.cells["task"][place])
+    def _table(self) -> tuple[pl.DataFrame, ForecastCells]:
+        """A row for each cell, or for each quantile of its samples, and what the models said."""
+        cells, rows, models = self.cells, self.rows, self.season.model_ids
+        frame = self._keys[cells["task"]].with_columns(model_id=pl.lit(""), value=np.nan)
         if self._labels:
-            labels = self.cells.select(self._label).cast({pl.String: pl.Categorical})
-            rows = rows.hstack(labels[place])
+            frame = frame.hstack(cells.select(self._label))
+        places = np.zeros(self.season.forecasts.cells.height, np.int32)
+        places[cells["cell"]] = np.arange(cells.height)
+        row, values = places[rows["cell"]], rows["value"].to_numpy()
+        expert = narrowed(models.to_physical().to_numpy().astype(np.int32))[rows["file"]]
         if self.form == "sample":
-            summaries = self.season.forecasts.summaries
-            quantiles = summaries["quantiles"][self.rows["summary"]].to_numpy()
-            rows = rows[np.arange(rows.height).repeat(len(SUMMARY_LEVELS))].with_columns(
-                value=quantiles.ravel(), output_type_id=np.tile(SUMMARY_LEVELS, rows.height)
-            )
-        rows = rows.with_columns(value=self.scaled(rows["value"].to_numpy()))
-        return keys[rows["task"]].hstack(rows.drop("task"))
+            levels = pl.DataFrame({"output_type_id": SUMMARY_LEVELS})
+            frame, count = frame.join(levels, how="cross", maintain_order="left_right"), len(levels)
+            row = np.arange(frame.height, dtype=np.int32).reshape(-1, count)[row].ravel()
+            expert, values = expert.repeat(count), rows["quantiles"].to_numpy().ravel()
+        names = tuple(models.unique().sort())
+        return frame, ForecastCells(row, expert, row, self.scaled(values).copy(), names)
 
     def _outcomes(self) -> TaskOutcomes:
         season, hub = self.season, self.season.hub

@@ -14,13 +14,15 @@ from hedgerow.files.grid import Notify
 from hedgerow.files.limits import check_bytes
 from hedgerow.hubs.config import Hub
 from hedgerow.hubs.schema import OUTPUT_IDS
-from hedgerow.hubs.skipped import Skipped
+from hedgerow.tables.wording import counted
 
 _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {
     ".csv": partial(pl.read_csv, infer_schema=False),
     ".parquet": partial(pl.read_parquet, parallel="none"),
     ".arrow": pl.read_ipc,
 }
+_FILES_NAMED = 3
+_Job = TypeVar("_Job")
 _Read = TypeVar("_Read")
 
 
@@ -33,29 +35,40 @@ class ModelFile:
 
 def find_model_files(hub: Hub, models: Collection[str], notify: Notify) -> list[ModelFile]:
     """The models' files, one for each model and round, in the order of the rounds."""
-    found, skipped = dict[tuple[str, str], ModelFile](), Skipped()
+    found, skipped = dict[tuple[str, str], ModelFile](), []
     days = {each.name: day for day, each in hub.rounds.items()}
     for model in models:
-        for path in sorted((folder := hub.model_output / model).rglob("[!.]*")):
+        depth = len((folder := hub.model_output / model).parts)
+        for path in sorted(folder.rglob("[!.]*"), key=str):
             if path.suffix.lower() not in _READERS:
                 continue
-            name = str(path.relative_to(folder)), ""
             day = days.get(path.name.partition(f"-{model}.")[0].partition(".")[0])
-            if path.parent != folder:
-                skipped["in a subfolder, where a hub has one file for each round"].append(name)
+            if len(path.parts) > depth + 1:
+                cause = "in a subfolder, where a hub has one file for each round"
             elif day is None:
-                skipped["not named ROUND-MODEL, by a round in tasks.json"].append(name)
+                cause = "not named ROUND-MODEL, by a round in tasks.json"
             elif (day, model) in found:
-                skipped["whose model has another for the same round"].append(name)
+                cause = "whose model has another for the same round"
             else:
                 found[day, model] = ModelFile(path, model, day)
-    skipped.report(notify)
+                continue
+            skipped.append((str(path.relative_to(folder)), cause, ""))
+    report_skipped(skipped, notify)
     return [found[key] for key in sorted(found)]
 
 
-def in_parallel(read: Callable[[ModelFile], _Read], files: Sequence[ModelFile]) -> Iterator[_Read]:
+def report_skipped(files: Sequence[tuple[str, str, str]], notify: Notify) -> None:
+    """One note for each cause. Each file has a name, a cause, and a detail that shows it."""
+    for cause in dict.fromkeys(cause for _, cause, _ in files):
+        names, _, details = zip(*(file for file in files if file[1] == cause), strict=True)
+        earlier = f"{len(names) - _FILES_NAMED} more, " * (len(names) > _FILES_NAMED)
+        latest = ", ".join(names[-_FILES_NAMED:]) + f" ({details[-1]})" * bool(details[-1])
+        notify(f"Skipped {counted(len(names), 'file')} {cause}: {earlier}{latest}.")
+
+
+def in_parallel(read: Callable[[_Job], _Read], jobs: Sequence[_Job]) -> Iterator[_Read]:
     with ThreadPoolExecutor(min(4, pl.thread_pool_size())) as pool:
-        yield from pool.map(read, files)
+        yield from pool.map(read, jobs)
 
 
 def read_model_file(hub: Hub, path: Path) -> pl.DataFrame:

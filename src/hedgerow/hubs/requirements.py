@@ -9,6 +9,7 @@ from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.hubs.config import Hub, Request
 from hedgerow.hubs.faults import find_faults, with_requests
+from hedgerow.hubs.forecasts import tabulate
 from hedgerow.hubs.schema import NA
 from hedgerow.tables.wording import counted, listing
 
@@ -58,18 +59,15 @@ def complete(hub: Hub, day: str, rows: pl.DataFrame, notify: Notify) -> pl.DataF
 
 def check(hub: Hub, day: str, submission: pl.DataFrame) -> None:
     """Hold a finished submission to the rules that the teams' files are held to, and to its own."""
-    cells = submission.drop("value").with_columns(
-        pl.lit(NA).alias(n) for n in hub.task_ids if n not in submission
-    )
-    cells = cells.select(map(hub.spelt, (*hub.task_ids, "output_type", "output_type_id")))
-    distinct = with_requests(hub, cells.unique(maintain_order=True).with_row_index("cell"))
-    cells = cells.join(distinct, cells.columns, maintain_order="left")
-    rows = cells.select("cell", submission["value"], file=pl.lit(0, pl.UInt32))
-    for _, fault, row in find_faults(hub, [day], distinct, rows):
+    absent = (pl.lit(NA).alias(name) for name in hub.task_ids if name not in submission)
+    rows = submission.with_columns(*absent, pl.col("value").cast(float))
+    forecasts = with_requests(hub, tabulate(hub, [(0, rows)]))
+    for _, fault, row in find_faults(hub, forecasts, [day]):
         raise InputError(f"Nothing was written, since the combined row {row} {fault}.")
+    cells = forecasts.cells[forecasts.rows["cell"]]
     for (at,), draws in cells.filter(output_type="sample").group_by("request"):
         question, sampling = hub.requests[at].question, hub.requests[at].sampling
-        counts = draws.group_by(hub.task_ids).len()["len"]
+        counts = draws.group_by("task").len()["len"]
         too_long = draws["output_type_id"].str.len_chars() > sampling.longest_id
         if not counts.is_between(sampling.fewest, sampling.most).all() or too_long.any():
             raise InputError(

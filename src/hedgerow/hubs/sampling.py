@@ -38,10 +38,10 @@ class Sampler:
         hub, parts = self.season.hub, []
         for run in self.runs:
             cells = run.places.drop("task", "column", "output_type", "output_type_id")
-            rows = run.rows.drop("request").join(cells, "cell")
+            rows = run.rows.select("file", "cell", "value", "draws").join(cells, "cell")
+            rows = rows.with_columns(self.season.model_ids[rows["file"]])
             parts.append(rows.join(run.weights, ["item", "model_id"]).drop("item"))
         entries = pl.concat(parts).with_columns(hub.of_request("model_task"))
-        entries = entries.with_columns(self.season.forecasts.summaries["draws"][entries["summary"]])
         shares = {run.share for run in self.runs}
         return pl.concat(
             self._spanned(part, hub.requests[part["request"][0]], shares)
@@ -68,7 +68,7 @@ class Sampler:
         whole = whole.filter(pl.len().over("round", "file") == pl.col("span"))
         if cut := entries.height - whole.height:
             self.season.notify(
-                f"Left out {counted(cut, 'forecast')} by samples, over all rounds, since every "
+                f"Left out {counted(cut, 'forecast')} by samples, since every "
                 f"sample in a file must span the same values of {', '.join(spanned)}."
             )
         whole = whole.filter(pl.len().over("cell") >= self.season.choices.min_experts)
@@ -91,10 +91,10 @@ class Sampler:
         hub, forecasts = self.season.hub, self.season.forecasts
         wanted = pl.concat(self.allotted(days, name) for name in [*_WEIGHTS][: 1 + with_rivals])
         wanted_of = wanted.partition_by("file", as_dict=True)
-        rows_of = forecasts.rows.drop_nulls("summary").partition_by("file", as_dict=True)
-        numbers = {
-            forecasts.files[at]: at for (at,) in sorted(rows_of if with_rivals else wanted_of)
-        }
+        rows = forecasts.samples.select("file", "cell", "value")
+        rows = rows if with_rivals else rows.join(wanted, "file", "semi", maintain_order="left")
+        rows_of = rows.partition_by("file", as_dict=True)
+        numbers = {self.season.files[at]: at for (at,) in sorted(rows_of)}
 
         def read(file: ModelFile) -> tuple[pl.DataFrame, pl.DataFrame | None]:
             own = read_paths(hub, file, rows_of[numbers[file],])

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
+from hedgerow.hubs.cache import Cache
 from hedgerow.hubs.config import Hub, Question, read_hub
-from hedgerow.hubs.faults import SUM_TOLERANCE
+from hedgerow.hubs.faults import SUM_TOLERANCE, without_faults
 from hedgerow.hubs.forecasts import Forecasts, read_forecasts
 from hedgerow.hubs.model_files import ModelFile, find_model_files
 from hedgerow.hubs.models import Models, choose_models
@@ -36,11 +38,16 @@ class Choices:
     target_columns: Sequence[str] = ()
     log_scale: bool = False
     backtest: bool = False
-    #: Whether scores are wanted, for which every model is read.
-    scored: bool = False
+    #: Whether scores or a report are wanted beside a submission.
+    with_scores: bool = False
     baseline: str | None = None
     season: str | None = None
     horizons: Sequence[str] = ()
+
+    @property
+    def scored(self) -> bool:
+        """Then every model is read, and every round is combined."""
+        return self.backtest or self.with_scores
 
 
 @dataclass(frozen=True)
@@ -51,35 +58,46 @@ class Season:
     choices: Choices
     day: str
     models: Models
+    files: Sequence[ModelFile]
     forecasts: Forecasts
     sources: list[TargetData]
     notify: Notify
 
     @property
     def days(self) -> list[str]:
-        return [day for day in self.hub.rounds if day <= self.day]
+        """The rounds whose combined forecasts are needed. The others only teach."""
+        return (
+            [day for day in self.hub.rounds if day <= self.day]
+            if self.choices.scored
+            else [self.day]
+        )
+
+    @cached_property
+    def model_ids(self) -> pl.Series:
+        """Per file."""
+        names = [file.model for file in self.files]
+        return pl.Series("model_id", names, pl.Enum(sorted(set(names))))
 
     @cached_property
     def eligible(self) -> pl.DataFrame:
-        """The rows that go into the ensemble."""
-        hub, rows = self.hub, self.forecasts.rows
-        pairs = pl.DataFrame(
-            [(at, m) for at, r in enumerate(hub.requests) for m in self.models.eligible(r, hub)],
-            {"request": pl.UInt32, "model_id": pl.Categorical},
-            orient="row",
-        )
-        rows = rows.with_columns(self.forecasts.cells["request"][rows["cell"]])
-        return rows.join(pairs, pairs.columns, "semi", maintain_order="left")
+        return self.combinable(self.forecasts.rows)
+
+    def combinable(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those of the rows that go into the ensemble, each with its `request`."""
+        hub, names = self.hub, self.model_ids.to_numpy().astype(str)
+        allowed = np.array([np.isin(names, self.models.eligible(r, hub)) for r in hub.requests])
+        request = self.forecasts.cells["request"][rows["cell"]]
+        return rows.with_columns(request).filter(allowed[request, rows["file"]])
 
     @cached_property
     def questions(self) -> list[Question]:
         """Those answered in the last round, or in a backtest in any."""
-        cells = self.forecasts.cells[self.eligible["cell"].unique()]
+        rows = self.eligible
         if not self.choices.backtest:
-            cells = cells.filter(pl.col(self.hub.round_id) == self.day)
-        if cells.is_empty():
+            rows = rows.filter(pl.col("file") >= [file.day for file in self.files].index(self.day))
+        if rows.is_empty():
             raise InputError(f"No model to combine has a sound file for {self.day}.")
-        requests = (self.hub.requests[at] for at in cells["request"].unique().sort())
+        requests = (self.hub.requests[at] for at in rows["request"].unique().sort())
         return list(dict.fromkeys(request.question for request in requests))
 
     def share(self, target: str) -> str | None:
@@ -107,17 +125,19 @@ def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
         hub, choices.model_id, choices.models, choices.exclude, choices.baseline, notify
     )
     mapping = parse_mapping(hub, choices.target_columns)
-    sources = read_target_data(hub, choices.target_data, mapping, notify)
-    files = find_model_files(hub, models.kinds if choices.scored else models.experts, notify)
-    day = _choose_day(hub, [f for f in files if f.model in models.experts], choices, notify)
-    output_types: list[str] = []
-    if not choices.backtest:
-        last = read_forecasts(hub, [file for file in files if file.day == day], lambda note: None)
-        unused = {request.question.output_type for request in hub.requests}
-        used = last.cells["output_type"].unique().to_list()
-        output_types = used if unused - set(used) else []
-    forecasts = read_forecasts(hub, [f for f in files if f.day <= day], notify, output_types)
-    return Season(hub, choices, day, models, forecasts, sources, notify)
+    with Cache(folder) as cache:
+        sources = read_target_data(hub, choices.target_data, mapping, cache, notify)
+        files = find_model_files(hub, models.kinds if choices.scored else models.experts, notify)
+        day = _choose_day(hub, [f for f in files if f.model in models.experts], choices, notify)
+        files, output_types = [file for file in files if file.day <= day], []
+        if not choices.backtest:
+            last = read_forecasts(hub, [file for file in files if file.day == day], cache)
+            used = set(last.cells["output_type"])
+            if any(request.question.output_type not in used for request in hub.requests):
+                output_types = sorted(used)
+        forecasts = read_forecasts(hub, files, cache, output_types)
+    forecasts = without_faults(hub, forecasts, files, notify)
+    return Season(hub, choices, day, models, files, forecasts, sources, notify)
 
 
 def _choose_day(hub: Hub, files: Sequence[ModelFile], choices: Choices, notify: Notify) -> str:

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,9 +15,10 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.files.reading import read_file
+from hedgerow.hubs.cache import Cache
 from hedgerow.hubs.config import Hub
+from hedgerow.hubs.model_files import report_skipped
 from hedgerow.hubs.rounds import FILE_FORMATS
-from hedgerow.hubs.skipped import Skipped
 from hedgerow.hubs.target_columns import TargetColumns
 
 _STANDARD = ("oracle-output", "time-series")
@@ -45,10 +47,10 @@ class TargetData:
 
 
 def read_target_data(
-    hub: Hub, places: Sequence[Path], mapping: Mapping[str, str], notify: Notify
+    hub: Hub, places: Sequence[Path], mapping: Mapping[str, str], cache: Cache, notify: Notify
 ) -> list[TargetData]:
     """The hub's tables of outcomes, the best first: those with vintages, then the standard ones."""
-    folder, reader = hub.folder / "target-data", _Reader(hub, mapping, notify)
+    folder, reader = hub.folder / "target-data", _Reader(hub, mapping, cache, notify)
     standard = [p for p in sorted(folder.glob("*")) if p.stem in _STANDARD and _files_in(p)]
     found = [data for place in standard * (not places) for data in reader.read([place], True)]
     if places or not any(data.has_vintages for data in found):
@@ -59,19 +61,21 @@ def read_target_data(
     return sorted(found, key=lambda data: (not data.has_vintages, "as_of" in data.table))
 
 
+@dataclass(frozen=True)
 class _Reader:
-    def __init__(self, hub: Hub, mapping: Mapping[str, str], notify: Notify) -> None:
-        self.hub, self.mapping, self.notify = hub, mapping, notify
-        self.headers = set[str]()
-        units = {request.question.time_unit for request in hub.requests}
-        self.step = next((f"1{unit}" for unit in ("mo", "w") if unit in units), "1d")
+    hub: Hub
+    mapping: Mapping[str, str]
+    cache: Cache
+    notify: Notify
+    #: Of all the files that were read.
+    headers: set[str] = field(default_factory=set)
 
     def read(
         self, places: Sequence[Path], is_standard: bool, besides: Sequence[Path] = ()
     ) -> list[TargetData]:
         """A folder may hold tables of other things, such as populations, which are skipped."""
         groups = defaultdict[frozenset[str], list[TargetData]](list)
-        skipped, failures = Skipped(), []
+        skipped, failures = [], []
         for place in places:
             for path in _files_in(place) if place.is_dir() else [place]:
                 try:
@@ -80,18 +84,38 @@ class _Reader:
                         groups[frozenset(data.table.columns)].append(data)
                 except InputError as error:
                     failures.append(InputError(f"Cannot use {path}. {error}"))
-                    skipped["of target data that cannot be used"].append((path.name, str(error)))
+                    skipped.append((path.name, "of target data that cannot be used", str(error)))
                     if is_standard or path == place:
                         raise failures[-1] from None
         if not besides:
             if failures and not groups:
                 raise failures[-1]
-            skipped.report(self.notify)
+            report_skipped(skipped, self.notify)
         return [_stacked(parts, places[0].name * is_standard) for parts in groups.values()]
 
     def _file(self, path: Path, root: Path, is_standard: bool) -> TargetData:
-        table = _with_partitions(read_file(path, notify=self.notify).frame, path, root)
-        self.headers.update(table.columns)
+        facts = self.hub.digest, self.mapping, path, root, is_standard
+        read = partial(self._read, path, root, is_standard)
+        data, headers, notes = self.cache.recall(read, [path], facts)
+        self.headers.update(headers)
+        for note in notes:
+            self.notify(note)
+        if isinstance(data, InputError):
+            raise data
+        return data
+
+    def _read(
+        self, path: Path, root: Path, is_standard: bool
+    ) -> tuple[TargetData | InputError, list[str], list[str]]:
+        """A file's outcomes or why it has none, its headers, and the notes on reading it."""
+        notes: list[str] = []
+        table = _with_partitions(read_file(path, notify=notes.append).frame, path, root)
+        try:
+            return self._tidied(table, path, root, is_standard), table.columns, notes
+        except InputError as error:
+            return error, table.columns, notes
+
+    def _tidied(self, table: pl.DataFrame, path: Path, root: Path, is_standard: bool) -> TargetData:
         is_trusted = is_standard or path.stem in _STANDARD
         columns = TargetColumns(self.hub, table, path, is_trusted, self.mapping)
         table = columns.tidy()
@@ -101,8 +125,10 @@ class _Reader:
         day = _date_in(path.relative_to(root.parent))
         if day and newest and day >= newest and not (is_standard or "as_of" in table):
             # A file that is named after the last date in it is taken to be out a step later.
+            units = {request.question.time_unit for request in self.hub.requests}
+            step = next((f"1{unit}" for unit in ("mo", "w") if unit in units), "1d")
             table = table.with_columns(
-                named=pl.lit(day).dt.offset_by(self.step if day == newest else "0d")
+                named=pl.lit(day).dt.offset_by(step if day == newest else "0d")
             )
         remedy = columns.flag(as_of=next(iter(columns.spare), "COLUMN"))
         guess = columns.flag() if columns.is_guessed else None
