@@ -141,7 +141,7 @@ def combine_table(
         given |= {"rule": rule, "outcomes": outcomes, "state": state, "threads": threads}
         return spark.combine_table(frame, **given)  # type: ignore[return-value]
     # A stream has no use for polars, so it is imported only here.
-    from hedgerow.files.loading import UNSAID, FileOptions, load_any
+    from hedgerow.files.loading import UNSAID, FileOptions, load
     from hedgerow.sample_results import result_of
     from hedgerow.store.daily.run import feeding, remembered
     from hedgerow.tables.prepared import prepare
@@ -149,12 +149,12 @@ def combine_table(
     refuse_stalled_polars()
     mark, usual = (None, UNSAID) if state is None else remembered(state)
     options = replace(options, decimal=decimal or mark)
-    frame, outcomes, options, notes = load_any(frame, outcomes, options, sheet, encoding, usual)
+    files = FileOptions(several(sheet), (), encoding)
+    frame, outcomes, options, notes = load(frame, outcomes, options, files, usual)
     if state is None:
         rule = rules.resolve("auto" if rule is None else rule)
         result = result_of(prepare(frame, options, outcomes, pooled=rule.pools), rule, threads)
     else:
-        files = FileOptions(several(sheet), (), encoding)
         run = feeding(
             state, frame, outcomes, options, rule, threads, files, dry_run=dry_run, reissue=reissue
         )
@@ -181,15 +181,14 @@ def compare(
     some names or rule objects, or to a mapping from your labels to them; the default, the mean, the
     median and the oracles always take part. `switches` limits the best sequence of each series.
     """
-    from hedgerow.files.loading import load_any
+    from hedgerow.files.loading import FileOptions, load
     from hedgerow.tables.compare.contenders import contenders
     from hedgerow.tables.compare.ranking import rank
     from hedgerow.tables.prepared import prepare
 
     refuse_stalled_polars()
-    frame, outcomes, settled, notes = load_any(
-        frame, outcomes, Options.of(options), sheet, encoding
-    )
+    files = FileOptions(several(sheet), (), encoding)
+    frame, outcomes, settled, notes = load(frame, outcomes, Options.of(options), files)
     prepared = prepare(frame, settled, outcomes)
     prepared = replace(prepared, notes=(*notes, *prepared.notes))
     ranking = rank(prepared, contenders(prepared, rules, switches, threads))

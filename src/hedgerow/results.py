@@ -12,7 +12,7 @@ from hedgerow import rules
 from hedgerow.analysis.leaders import without
 from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import Resumption, backtest
-from hedgerow.files.loading import load_any
+from hedgerow.files.loading import load
 from hedgerow.report.reportable import Reportable
 from hedgerow.rules import Extras, Rule
 from hedgerow.shapes import Flags, Floats
@@ -187,7 +187,7 @@ class Result(Reportable):
             seasonality: The steps in a season, for the naive forecast that scales MASE and RMSSE.
             history: A table or path of the outcomes that scale them. By default, the table's own.
         """
-        history = load_any(history, None, self.prepared.options, None, None)[0]
+        history = load(history, None, self.prepared.options).frame
         asked = Evaluation.of(self.prepared.roles, metrics, by, last, seasonality, history)
         return self._restore(asked.table(self.prepared, self.scorecard), asked.by)
 

@@ -256,13 +256,17 @@ TIME = pl.col("time")
         ({"target_time": TIME.dt.to_string("%Y-%m")}, {}, 32),
     ],
 )
-def test_predict_takes_rows_from_the_day_when_every_outcome_was_known(more, options, first):
+@pytest.mark.parametrize("stored", [False, True])
+def test_predict_takes_rows_from_the_day_when_every_outcome_was_known(
+    more, options, first, stored, tmp_path
+):
     def days(numbers):
         return pl.Series("time", [date(2023, 12, 31) + timedelta(number) for number in numbers])
 
     frame = wide(7).with_columns(pl.when(TIME < 5).then("outcome"))
     frame = frame.with_columns(days(range(1, 8))).with_columns(**more)
-    result, new = combine(frame, **options), frame.tail(1)
+    state = tmp_path / "state.db" if stored else None
+    result, new = combine(frame, state=state, **options), frame.tail(1)
     expected = result.predict(new.drop("time"))["combined"]
     assert result.predict(new.with_columns(days([first])))["combined"].equals(expected)
     with pytest.raises(InputError, match="is not new"):

@@ -28,14 +28,10 @@ def load(
         raise InputError("Name a file of forecasts, or - for standard input. Try: hedgerow demo")
     given: dict[str, Any] = {f.name: getattr(flags, f.name, None) for f in fields(Options)}
     given |= {"missing": _codes(flags.missing), "loss": flags.resolve_loss()}
+    named = loading.FileOptions(flags.sheet or (), flags.outcomes_sheet or (), flags.encoding)
+    options = Options.of(given | _lists(flags))
     frame, outcomes, options, notes = loading.load(
-        files,
-        flags.outcomes or (),
-        Options.of(given | _lists(flags)),
-        sheets=flags.sheet or (),
-        outcomes_sheets=flags.outcomes_sheet or (),
-        encoding=flags.encoding,
-        usual=usual,
+        files, flags.outcomes or None, options, named, usual
     )
     return TableInput(frame, outcomes, replace(options, **_lists(flags, frame.columns)), notes)
 

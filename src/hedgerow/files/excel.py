@@ -9,8 +9,8 @@ from typing import IO, Any
 import polars as pl
 
 from hedgerow.errors import InputError, require
-from hedgerow.files import grid, limits
-from hedgerow.files.header import HEAD_ROWS, find_header
+from hedgerow.files import limits
+from hedgerow.files.grid import HEAD_ROWS, Notify, Table, find_header, to_table
 from hedgerow.tables.cells.numbers import as_text, reads_as_number
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.wording import first_line, listing, quoted
@@ -27,9 +27,7 @@ _FORMATS = {
 _FIRST_DAY = date(1900, 3, 1)
 
 
-def read_excel(
-    data: bytes, sheet: str | None, usual: str | None, notify: grid.Notify
-) -> grid.Table:
+def read_excel(data: bytes, sheet: str | None, usual: str | None, notify: Notify) -> Table:
     """Read the table on a sheet, wherever it starts."""
     fastexcel = require("fastexcel", "excel")
     try:
@@ -43,7 +41,7 @@ def read_excel(
         raise InputError(f"It is not a readable workbook: {first_line(error)}") from None
     head = cells.head(HEAD_ROWS).rows()
     header = find_header(head)
-    table, _ = grid.to_table(head, header, cells[header.last + 1 :], notify)
+    table, _ = to_table(head, header, cells[header.last + 1 :], notify)
     others = tuple(name for name in workbook.sheet_names if name != sheet)
     return table._replace(frame=pl.DataFrame([*map(_retyped, table.frame)]), other_sheets=others)
 
@@ -103,7 +101,7 @@ def _check_size(data: bytes) -> None:
                 limits.check_shape(int(corner[2]), width)
 
 
-def _choose_sheet(workbook: Any, sheet: str | None, usual: str | None, notify: grid.Notify) -> str:
+def _choose_sheet(workbook: Any, sheet: str | None, usual: str | None, notify: Notify) -> str:
     names: list[str] = workbook.sheet_names
     if sheet is None and usual is not None:
         if usual in names:
@@ -120,9 +118,17 @@ def _choose_sheet(workbook: Any, sheet: str | None, usual: str | None, notify: g
         return sheet or names[0]
     head = {"header_row": None, "n_rows": HEAD_ROWS, "dtypes": "string"}
     sheets = (workbook.load_sheet(name, **head) for name in names)
-    tables = [s for s in sheets if s.visible == "visible" and s.height > 1 and s.width > 1]
-    tables = [table for table in tables if _has_numbers(table)] or tables
-    headers = {table.name: _header(table) for table in tables}
+    tables = {
+        each.name: each.to_polars()
+        for each in sheets
+        if each.visible == "visible" and each.height > 1 and each.width > 1
+    }
+    # A sheet of notes has no numbers.
+    numeric = [name for name, cells in tables.items() if reads_as_number(pl.concat([*cells])).any()]
+    headers = {
+        name: {*map(plain, find_header(tables[name].rows()).names)} - {""}
+        for name in numeric or tables
+    }
     chosen = next(iter(headers), names[0])
     ours = headers.get(chosen, set())
     if len(alike := [name for name, its in headers.items() if its <= ours or its >= ours]) > 1:
@@ -132,15 +138,6 @@ def _choose_sheet(workbook: Any, sheet: str | None, usual: str | None, notify: g
         )
     notify(f"Read the sheet {chosen!r}, of {listing(names)}. Choose another with --sheet.")
     return chosen
-
-
-def _has_numbers(sheet: Any) -> bool:
-    """A sheet of notes has none."""
-    return any(reads_as_number(column.drop_nulls()).any() for column in sheet.to_polars())
-
-
-def _header(sheet: Any) -> set[str]:
-    return {plain(name) for name in find_header(sheet.to_polars().rows()).names if name}
 
 
 def _read_cells(workbook: Any, sheet: str) -> pl.DataFrame:

@@ -8,48 +8,38 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Table
 
-
-def in_step(forecasts: Table, outcomes: Table) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both tables, with the blank rows that it takes to match them by position."""
-    tables = forecasts, outcomes
-    spaced = [_rows(table, table.gaps) for table in tables]
-    if len(spaced[0]) == len(spaced[1]):
-        return _taken(forecasts, spaced[0]), _taken(outcomes, spaced[1])
-    fits = {
-        (_padded(ours, len(theirs)), _padded(theirs, len(ours)))
-        for ours, theirs in product(*map(_readings, tables))
-        if -outcomes.spare <= len(theirs) - len(ours) <= forecasts.spare
-    }
-    if len(fits) == 1:
-        ours, theirs = fits.pop()
-        return _taken(forecasts, ours), _taken(outcomes, theirs)
-    if not (forecasts.gaps or outcomes.gaps):
-        return forecasts.frame, outcomes.frame
-    raise InputError(
-        "The outcomes are matched to the forecasts by position, but it is not clear which blank "
-        f"rows count: the forecasts have {len(spaced[0]):,} rows, {len(forecasts.gaps):,} of them "
-        f"blank, and the outcomes {len(spaced[1]):,}, {len(outcomes.gaps):,} of them blank. Write "
-        "NA for a missing value and remove the other blank rows, or give both a column of times."
-    )
-
-
 #: A table's rows by their places, with -1 for a blank one.
 _Rows = tuple[int, ...]
 
 
-def _readings(table: Table) -> set[_Rows]:
+def in_step(forecasts: Table, outcomes: Table) -> list[pl.DataFrame]:
+    """Both tables, with the blank rows that it takes to match them by position."""
+    tables = forecasts, outcomes
+    readings = [_readings(table) for table in tables]
+    ours, theirs = (each[0] for each in readings)
+    # Blank rows at its end may pad the shorter one.
+    spare = [table.blanks.count(table.frame.height) for table in tables]
+    fits = {
+        (a + (-1,) * (len(b) - len(a)), b + (-1,) * (len(a) - len(b)))
+        for a, b in ([(ours, theirs)] if len(ours) == len(theirs) else product(*readings))
+        if -spare[1] <= len(b) - len(a) <= spare[0]
+    }
+    if len(fits) == 1:
+        places = (pl.Series(rows, dtype=pl.Int64).replace(-1, None) for rows in fits.pop())
+        return [t.frame.select(pl.all().gather(at)) for t, at in zip(tables, places, strict=True)]
+    if -1 not in ours + theirs:
+        return [forecasts.frame, outcomes.frame]
+    raise InputError(
+        "The outcomes are matched to the forecasts by position, but it is not clear which blank "
+        f"rows count: the forecasts have {len(ours):,} rows, {ours.count(-1):,} of them "
+        f"blank, and the outcomes {len(theirs):,}, {theirs.count(-1):,} of them blank. Write "
+        "NA for a missing value and remove the other blank rows, or give both a column of times."
+    )
+
+
+def _readings(table: Table) -> list[_Rows]:
     """A lone column has no other way to write an empty cell. Elsewhere a gap may be for the eye."""
-    return {_rows(table, table.gaps), _rows(table, table.gaps if table.frame.width == 1 else [])}
-
-
-def _rows(table: Table, gaps: list[int]) -> _Rows:
-    return tuple(np.insert(np.arange(table.frame.height), gaps, -1).tolist())
-
-
-def _padded(rows: _Rows, length: int) -> _Rows:
-    return rows + (-1,) * (length - len(rows))
-
-
-def _taken(table: Table, rows: _Rows) -> pl.DataFrame:
-    places = pl.Series(rows, dtype=pl.Int64).replace(-1, None)
-    return table.frame.select(pl.all().gather(places))
+    height, width = table.frame.shape
+    gaps = [above for above in table.blanks if above < height]
+    spaced = tuple(np.insert(np.arange(height), gaps, -1).tolist())
+    return [spaced] if width == 1 else [spaced, tuple(range(height))]

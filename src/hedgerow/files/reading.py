@@ -8,7 +8,6 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
 from typing import IO
 
@@ -16,10 +15,9 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files import limits
-from hedgerow.files.delimited import read_delimited
+from hedgerow.files.delimited import EndsInOutcome, decoded, read_delimited
 from hedgerow.files.excel import read_excel
 from hedgerow.files.grid import Notify, Table
-from hedgerow.files.ragged import EndsInOutcome
 from hedgerow.tables.roles.headers import merged_names
 from hedgerow.tables.wording import first_line
 
@@ -34,23 +32,23 @@ def read_file(
     sheet: str | None = None,
     encoding: str | None = None,
     notify: Notify = lambda note: None,
-    ends_in_outcome: EndsInOutcome = lambda names: False,
-    *,
-    usual_sheet: str | None = None,
-    usual_encoding: str | None = None,
+    ends_in_outcome: EndsInOutcome = None,
+    usual: tuple[str | None, str | None] = (None, None),
 ) -> Table:
     """The path `-` is standard input. Text files give text columns, with null for a blank cell.
 
     `notify` is told of everything that was skipped or chosen. Where no sheet or encoding is given
-    and the file leaves a choice, it is the usual one.
+    and the file leaves a choice, it is the `usual` one.
     """
     name = "standard input" if path == STANDARD_STREAM else str(path)
     try:
         data, tell = _load(path), lambda note: notify(f"{name}: {note}")
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            table = read_excel(data, sheet, usual_sheet, tell)
+            table = read_excel(data, sheet, usual[0], tell)
+        elif (frame := _read_typed(data)) is not None:
+            table = Table(frame)
         else:
-            table = _parse(data, encoding, usual_encoding, ends_in_outcome, tell)
+            table = read_delimited(decoded(data, encoding, usual[1], tell), ends_in_outcome, tell)
         return table._replace(frame=table.frame.rename(str.strip))
     except InputError as error:
         reason = f". {error}"
@@ -63,50 +61,38 @@ def read_file(
 
 def stack(tables: Sequence[Table]) -> Table:
     """One table of all the rows, with columns matched by name in any letter case."""
-    frames = [table.frame for table in tables]
-    starts = accumulate((frame.height for frame in frames), initial=0)
-    blanks = [
-        start + at for table, start in zip(tables, starts, strict=False) for at in table.blanks
-    ]
-    return Table(_concatenated(frames), tuple(blanks), any(table.semicolons for table in tables))
-
-
-def _concatenated(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    if len(frames) == 1:
-        return frames[0]
+    frames, blanks, height = [], [], 0
     spellings: dict[str, str] = {}
-    for at, frame in enumerate(frames):
+    for frame, blank, *_ in tables:
         if len({name.casefold() for name in frame.columns}) == frame.width:
-            frames[at] = frame.rename(lambda name: spellings.setdefault(name.casefold(), name))
-    names = {name for frame in frames for name in frame.columns}
-    limits.check_shape(sum(frame.height for frame in frames), len(names))
+            frame = frame.rename(lambda name: spellings.setdefault(name.casefold(), name))
+        frames.append(frame)
+        blanks += [height + at for at in blank]
+        height += frame.height
+    limits.check_shape(height, len({name for frame in frames for name in frame.columns}))
     try:
-        return pl.concat(frames, how="diagonal_relaxed")
+        frame = pl.concat(frames, how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
         raise InputError(f"The files' columns do not agree: {first_line(error)}") from None
+    return Table(frame, tuple(blanks), any(table.semicolons for table in tables))
 
 
-def _parse(
-    data: bytes,
-    encoding: str | None,
-    usual_encoding: str | None,
-    ends_in_outcome: EndsInOutcome,
-    notify: Notify,
-) -> Table:
+def _read_typed(data: bytes) -> pl.DataFrame | None:
+    """The formats that name their own columns and types. None for any other."""
     if data.startswith(b"PAR1"):
-        return Table(_with_merged_names(_collect(pl.scan_parquet(io.BytesIO(data)))))
+        return _with_merged_names(_collect(pl.scan_parquet(io.BytesIO(data))))
     if data.startswith(b"ARROW1"):
-        return Table(_collect(pl.scan_ipc(io.BytesIO(data))))
+        return _collect(pl.scan_ipc(io.BytesIO(data)))
     if data.startswith(b"\xff\xff\xff\xff"):
-        return Table(pl.read_ipc_stream(data))
+        return pl.read_ipc_stream(data)
     if data.startswith(b"version https://git-lfs.github.com/spec/"):
         raise InputError("It only points to a file in Git LFS. Fetch that with: git lfs pull")
     if data.startswith(b"SQLite format 3"):
         raise InputError("It is a database. If it is hedgerow's state file, name it with --state.")
     if start := re.match(rb"(?:\xef\xbb\xbf)?\s*(\[\s*)?(?=\{\s*\")", data):
         reader = pl.read_json if start[1] else pl.read_ndjson
-        return Table(reader(io.BytesIO(_strict_json(data)), infer_schema_length=None))
-    return read_delimited(data, encoding, usual_encoding, ends_in_outcome, notify)
+        return reader(io.BytesIO(_strict_json(data)), infer_schema_length=None)
+    return None
 
 
 def _load(path: Path) -> bytes:

@@ -79,13 +79,12 @@ class Options:
     @property
     def mentioned(self) -> set[str]:
         """All that was given, as text. A column among it has been spoken for."""
-        return {name for option in vars(self).values() for name in several(option)}
+        return set(several(*vars(self).values()))
 
     @property
     def aside(self) -> tuple[str, ...]:
         """The columns that were left out, kept, or said to describe the items."""
-        given = self.ignore, self.keep, self.context, self.row_weight
-        return tuple(name for names in given for name in several(names))
+        return several(self.ignore, self.keep, self.context, self.row_weight)
 
     @property
     def missing_codes(self) -> tuple[str, ...]:
@@ -97,10 +96,10 @@ class Options:
         return self.missing is None or bool(self.missing_codes)
 
 
-def several(given: object) -> tuple[str, ...]:
-    """None, one or many names, as a tuple of text without repeats."""
-    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(dict.fromkeys(str(name) for name in names if name is not None))
+def several(*given: object) -> tuple[str, ...]:
+    """All the names in these, each of which is none, one or many, as text without repeats."""
+    lists = (n if isinstance(n, Iterable) and not isinstance(n, str) else [n] for n in given)
+    return tuple(dict.fromkeys(str(name) for names in lists for name in names if name is not None))
 
 
 def spell(option: str, value: object = ...) -> str:
