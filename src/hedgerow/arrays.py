@@ -15,7 +15,7 @@ from hedgerow.engine.program import program_for
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.losses.point import Linear
-from hedgerow.report.reportable import Reportable
+from hedgerow.reportable import Reportable
 from hedgerow.rules import NO_EXTRAS, Extras, Rule
 from hedgerow.rules.extras import percentages
 from hedgerow.shapes import Floats, Integers

@@ -13,7 +13,7 @@ from hedgerow.analysis.leaders import without
 from hedgerow.analysis.scores import Scorecard, summed_certificates
 from hedgerow.engine.backtest import Resumption, backtest
 from hedgerow.files.loading import load
-from hedgerow.report.reportable import Reportable
+from hedgerow.reportable import Reportable
 from hedgerow.rules import Extras, Rule
 from hedgerow.shapes import Flags, Floats
 from hedgerow.tables.alerts import Noticed, noticed

@@ -33,7 +33,7 @@ def test_samples_are_shown_and_scored_as_drawn():
     assert fan["outer_low"].equals(drawn.sort("time")["combined"].list.get(0))
     assert (fan["outer_high"] - fan["outer_low"]).min() > 90
     story, scores = Story(source_of(result)), result.scores
-    assert story.contests[0].loss == pytest.approx(scores["loss"][0])
+    assert story.rivals.contests[0].loss == pytest.approx(scores["loss"][0])
     columns = ["loss", "combined_loss", "regret"]
     theirs = scores.filter(kind="expert").sort("name")[columns].to_numpy()
     assert story.experts.sort("name")[columns].to_numpy() == pytest.approx(theirs)

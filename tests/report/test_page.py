@@ -176,8 +176,9 @@ def test_the_prompt_shows_the_loss_beside_the_baselines():
 
 @pytest.fixture
 def no_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "altair", None)
-    for name in [name for name in sys.modules if name.startswith("hedgerow.report")]:
+    for name in ("altair", "scipy.special", "scipy.fft"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for name in [name for name in sys.modules if name.startswith("hedgerow.report.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.delattr(hr, "report", raising=False)
 

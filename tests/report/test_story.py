@@ -15,6 +15,7 @@ from hedgerow.analysis.intervals import Doubt
 from hedgerow.engine.backtest import backtest
 from hedgerow.report.finished import source_of
 from hedgerow.report.story import dropping
+from hedgerow.report.story.quality import faults
 from hedgerow.report.story.rivals import headline
 from hedgerow.report.story.whole import Story
 from hedgerow.report.wording import figure, percent
@@ -38,7 +39,7 @@ def ragged(**options):
 def test_contests_agree_with_the_scores(table, weighted):
     priced = table.with_columns(price=col("time").rank("dense") % 4)
     result = combine(priced, row_weight="price") if weighted else combine(table)
-    for contest in story_of(result).contests:
+    for contest in story_of(result).rivals.contests:
         name = contest.name.removeprefix("the ").removesuffix(", the best expert")
         row = result.scores.row(by_predicate=col("name") == name, named=True)
         expected = row["forecasts"], row["combined_loss"], row["loss"]
@@ -50,7 +51,7 @@ def test_the_interval_is_the_one_that_compare_gives():
     mean = hr.compare(table, rules=[], delay=3).table.row(
         by_predicate=col("name") == "mean", named=True
     )
-    contest = story_of(combine(table, "auto", delay=3)).contests[0]
+    contest = story_of(combine(table, "auto", delay=3)).rivals.contests[0]
     assert contest.doubt.margin == pytest.approx((mean["high"] - mean["low"]) / 2)
 
 
@@ -105,7 +106,7 @@ def test_twins_with_all_the_weight_are_each_dispensable_but_not_both():
     table = points({"good": 1, "poor": 9, "worse": 12}, rounds=400)
     table = pl.concat([table, table.filter(expert="good").with_columns(expert=pl.lit("twin"))])
     story = story_of(combine(table))
-    assert {name for name, weight in story.views[0].trust.leaders if weight > 0.4} == {
+    assert {name for name, weight in story.whole.leaders if weight > 0.4} == {
         "good",
         "twin",
     }
@@ -113,6 +114,13 @@ def test_twins_with_all_the_weight_are_each_dispensable_but_not_both():
     assert alone.missed[0].contest.name == "good"
     assert alone.missed[0].contest.change > 10
     assert all(trial.contest.change < 1 for trial in story.dropping.trials)
+
+
+def test_twins_tie_exactly_in_a_large_table():
+    table = points({"good": 1, "poor": 2}, rounds=100, series=1000)
+    table = pl.concat([table, table.filter(expert="good").with_columns(expert=pl.lit("twin"))])
+    twins = story_of(combine(table)).whole.experts.filter(col("name") != "poor")
+    assert twins["regret"][0] == twins["regret"][1]
 
 
 def test_the_only_expert_of_a_series_is_never_called_needless():
@@ -127,7 +135,7 @@ def test_a_small_budget_goes_to_the_most_and_least_promising_who_remain(monkeypa
     monkeypatch.setattr(dropping, "FEWEST_TRIED", 2)
     table = points({"gone": 0.1, "sharp": 1, "fair": 3, "middling": 4, "poor": 9})
     table = table.filter((col("expert") != "gone") | (col("time").rank("dense") < 70))
-    found = dropping.dropping(source_of(combine(table)), work=0)
+    found = dropping.Dropping(story_of(combine(table)).whole, work=0)
     assert {trial.contest.name for trial in found.trials} == {"sharp", "poor"}
 
 
@@ -168,26 +176,26 @@ def test_a_series_certificate_path_is_the_array_runs(delay):
     table = points(series=2, rounds=80).filter(
         (col("expert") != "sharp") | (col("time").rank("dense") > 9)
     )
-    found = story_of(combine(table, CERTIFIED, delay=delay)).views[2].regret
+    found = story_of(combine(table, CERTIFIED, delay=delay)).regrets[1]
     wide = table.filter(series="s1").pivot("expert", index=["time", "outcome"], values="forecast")
     run = hr.combine(
         wide["sharp", "fair", "poor"].to_numpy(), wide["outcome"], CERTIFIED, delay=delay
     )
-    assert found.toughest == "sharp"
+    assert found.toughest["name"] == "sharp"
     np.testing.assert_allclose(found.ledger["certificate"], run.certificate_path[9:, 0])
     np.testing.assert_allclose(found.ledger["regret"], run.regret_path[9:, 0])
     assert found.ceiling == pytest.approx(run.certificate[0])
 
 
 def test_a_rule_without_a_certificate_is_shown_none():
-    found = story_of(combine(points(), "mlpol")).views[0].regret
+    found = story_of(combine(points(), "mlpol")).regrets[0]
     assert (found.ceiling, found.ceiling_share, found.ledger) == (None, None, None)
 
 
 def test_the_certificate_is_said_as_a_share_of_the_experts_own_loss():
     result = combine(points(), "auto")
-    found = story_of(result).views[0].regret
-    row = result.scores.filter(name=found.toughest).row(0, named=True)
+    found = story_of(result).regrets[0]
+    row = result.scores.filter(name=found.toughest["name"]).row(0, named=True)
     share = row["certificate"] / (row["loss"] * row["forecasts"])
     assert found.ceiling_share == f"{np.ceil(100 * share):.0f}%"
 
@@ -273,10 +281,10 @@ def test_faults_count_gaps_repeats_and_fenced_values():
     table = points({"a": 1, "b": 1, "c": 1, "d": 1, "e": 1})
     table[300, "forecast"] = 1e9
     table = pl.concat([table[:51], table[52:], table[:1]])
-    faults = " ".join(story_of(combine(table, "auto")).faults)
-    assert "sat out 1 round in all" in faults
-    assert "repeat" in faults
-    assert "(fenced)" in faults
+    found = " ".join(faults(source_of(combine(table, "auto"))))
+    assert "sat out 1 round in all" in found
+    assert "repeat" in found
+    assert "(fenced)" in found
 
 
 def test_the_picker_offers_the_largest_best_and_worst():
@@ -287,7 +295,7 @@ def test_the_picker_offers_the_largest_best_and_worst():
     )
     ours, mean = (((col(name) - col("outcome")) ** 2).sum() for name in ("combined", "mean"))
     totals = errors.group_by("series").agg(loss=ours, ratio=ours / mean)
-    picks = dict(story_of(result).picks.group_by("group").agg("name").rows())
+    picks = dict(story_of(result).overview.picks.group_by("group").agg("name").rows())
     assert picks["Largest"] == totals.sort("loss", descending=True)["series"][:5].to_list()
     assert picks["Best"] == totals.sort("ratio")["series"][:5].to_list()
     assert picks["Worst"] == totals.sort("ratio", descending=True)["series"][:5].to_list()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hedgerow.report.reportable import require_extra
+from hedgerow.reportable import require_extra
 
 if TYPE_CHECKING:
     from hedgerow.hubs.ensemble import Ensemble

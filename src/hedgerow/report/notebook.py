@@ -1,43 +1,51 @@
 """The short summary that a notebook shows. It needs no extra."""
 
+from collections.abc import Iterable
 from html import escape
 
+import numpy as np
+
+from hedgerow.analysis.scores import Judged
 from hedgerow.errors import InputError
-from hedgerow.report.finished import Finished, source_of
+from hedgerow.report.finished import source_of
 from hedgerow.report.source import Source
-from hedgerow.report.story.rivals import contests
+from hedgerow.report.story.rivals import forecasts_of_rivals
 from hedgerow.report.story.scope import Scope
-from hedgerow.report.story.trust import leaders
 from hedgerow.report.wording import figure, shares
+from hedgerow.reportable import Reportable
 from hedgerow.tables.wording import counted
 
 _HEADER = ("against", "forecasts", "its loss", "combined loss")
 
 
-def summary(shown: Finished) -> str | None:
+def summary(shown: Reportable) -> str | None:
     """None leaves the notebook to show the plain `repr`."""
     try:
         source = source_of(shown)
     except InputError:
         return None
-    trusted = shares(leaders(Scope(source)))
-    method = f"{source.rule.name}, {source.measure}"
+    method = f"{source.trace.program.rule.name}, {source.measure}"
     sizes = f"{counted(len(source.experts), 'expert')}, {len(source.series_names):,} series"
-    lines = [f"Trusted now: {trusted}", *source.notes]
+    lines = [f"Trusted now: {shares(Scope(source).leaders)}", *source.notes]
     # A notebook reads text between dollar signs as mathematics, unless told not to.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(method)}</b>: {sizes}'
-        f"{_scores(source.scoring)}{_tags('p', lines)}</div>"
+        f"{_table(source.scoring)}{_tags('p', lines)}</div>"
     )
 
 
-def _scores(source: Source) -> str:
-    if not (found := contests(source)):
+def _table(source: Source) -> str:
+    """Without the contests' intervals, which need SciPy."""
+    card, body = source.card, ""
+    for name, said in forecasts_of_rivals(source).items():
+        judged = Judged(said, card.targets, card.losses, np.zeros(len(said), int), card.row_weight)
+        scores = card.judge([judged], 1)
+        row = name, *(scores[score].item() for score in ("forecasts", "loss", "combined_loss"))
+        body += f"<tr>{_tags('td', map(figure, row))}</tr>"
+    if not body:
         return "<p>No forecast has an outcome yet.</p>"
-    rows = [(each.name, each.forecasts, each.reference, each.loss) for each in found]
-    body = "".join(f"<tr>{_tags('td', list(map(figure, row)))}</tr>" for row in rows)
-    return f"<table><tr>{_tags('th', list(_HEADER))}</tr>{body}</table>"
+    return f"<table><tr>{_tags('th', _HEADER)}</tr>{body}</table>"
 
 
-def _tags(tag: str, texts: list[str]) -> str:
+def _tags(tag: str, texts: Iterable[str]) -> str:
     return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)

@@ -24,9 +24,11 @@ from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Draw
 from hedgerow.report.exhibits import Exhibit
-from hedgerow.report.finished import Finished, source_of
+from hedgerow.report.finished import source_of
+from hedgerow.report.story import quality
 from hedgerow.report.story.rivals import in_words
 from hedgerow.report.story.whole import Story
+from hedgerow.reportable import Reportable
 from hedgerow.tables.wording import counted
 
 #: Given no snippet, vl-convert would start V8, which needs 64 GB of address space.
@@ -46,7 +48,7 @@ _DIGITS = dict.fromkeys(_SHARES, 4) | dict.fromkeys(("time", "start", "end"), 15
 
 @dataclass(frozen=True)
 class Page:
-    runs: Mapping[str, Finished]
+    runs: Mapping[str, Reportable]
     """By their headings. A lone run needs none."""
     title: str | None = None
     notes: Sequence[str] = ()
@@ -77,7 +79,7 @@ def check_destination(path: Path) -> None:
         raise InputError(f"A report is a web page, so end its name in .html, unlike {path}.")
 
 
-def write_report(shown: Finished, path: str | PathLike[str], title: str | None) -> None:
+def write_report(shown: Reportable, path: str | PathLike[str], title: str | None) -> None:
     path = Path(path).expanduser()
     check_destination(path)
     with Outputs(others=[path]) as outputs:
@@ -148,18 +150,9 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         lstrip_blocks=True,
     )
-    filters = (
-        wording.figure,
-        wording.percent,
-        wording.moment,
-        wording.interval,
-        counted,
-        in_words,
-        scores.overflows,
-    )
-    templates.filters |= {function.__name__: function for function in filters}
-    templates.globals |= {
-        "draw": {"forecast": forecast, "regret": regret, "scores": scores, "trust": trust}
-    }
+    words = wording.figure, wording.percent, wording.moment, wording.interval, counted, in_words
+    templates.filters |= {function.__name__: function for function in (*words, scores.overflows)}
+    draw = {"forecast": forecast, "regret": regret, "scores": scores, "trust": trust}
+    templates.globals |= {"draw": draw, "quality": quality}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates

@@ -1,6 +1,5 @@
 """A finished run in the one shape that the report reads, whether of a table or of arrays."""
 
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,18 +16,16 @@ from hedgerow.errors import InputError
 from hedgerow.losses.point import Linear
 from hedgerow.losses.thresholds import Thresholds
 from hedgerow.report.wording import distinct_labels, key_labels
-from hedgerow.rules import Rule
+from hedgerow.results import Result
 from hedgerow.shapes import Flags, Floats, Integers, ranges
 from hedgerow.tables.cells.times import holds_dates, parse_times
-from hedgerow.tables.frames import Restore, unchanged
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    rule: Rule
     card: Scorecard
     trace: Trace
-    """Only its program, weights, adjustments and standings, which a state's history has too."""
+    """Of a state's latest rounds, only the weights and the adjustments."""
     times: pl.Series
     """Per item: the time of its round, on the local clock."""
     instants: pl.Series | None = None
@@ -46,25 +43,26 @@ class Source:
     """The keys that are the items' times and targets."""
     series_keys: pl.DataFrame = field(default_factory=pl.DataFrame)
     classes: tuple[str, ...] | None = None
-    revisions: Revisions | None = None
     notes: tuple[str, ...] = ()
-    roles: Mapping[str, str] = field(default_factory=dict)
     timing: str
     issued: Issued | None = None
     """What was made of the rule's output, if that is what the page is about."""
     contexts: pl.DataFrame = field(default_factory=pl.DataFrame)
     """Per item: the context columns."""
-    means: pl.DataFrame | None = None
-    """For samples: the mean of the draws, as `forecast`, by `item` and the expert's `code`."""
-    restore: Restore = unchanged
-    trials: Callable[[], pl.DataFrame] = pl.DataFrame
-    """Finds the shadows' rows of the result's scores, which say whether each would have helped."""
-    alerts: Callable[[], pl.DataFrame] = pl.DataFrame
-    """Finds each alert's `time`, on the local clock, its `kind` and its `message`."""
+    result: Result | None = None
+    """If it is a table's."""
 
     @property
     def panel(self) -> Panel:
         return self.card.panel
+
+    @property
+    def revisions(self) -> Revisions | None:
+        return self.result.prepared.revisions if self.result else None
+
+    @property
+    def samples(self) -> pl.DataFrame | None:
+        return self.result.prepared.samples if self.result else None
 
     @property
     def losses_only(self) -> bool:
@@ -96,9 +94,7 @@ class Source:
         """Per expert: a label that fits a chart."""
         # A bare number would read as a quantity.
         names = pl.Series(map(str, self.panel.names), dtype=pl.String)
-        marks = pl.Series(
-            [" (shadow)" * shadow for shadow in self.shadows.tolist()], dtype=pl.String
-        )
+        marks = pl.Series(np.where(self.shadows, " (shadow)", ""))
         return distinct_labels(names.str.replace(r"^\d+$", "expert $0")) + marks
 
     @cached_property
@@ -125,20 +121,11 @@ class Source:
         return key_labels(self.keys[items], self.dated[1:]).alias("item")
 
     @cached_property
-    def item_round(self) -> Integers:
-        return self.panel.per_item(np.arange(len(self.panel.clock)))
-
-    @cached_property
-    def item_series(self) -> Integers:
-        return self.panel.series[self.item_round]
-
-    @cached_property
-    def item_clock(self) -> Integers:
-        return self.panel.clock[self.item_round]
-
-    @cached_property
-    def entry_weights(self) -> Floats:
-        return self.weights_of(self.card.entries)
+    def items(self) -> pl.DataFrame:
+        """Each `item`'s `round`, `series`, `clock` and `time`."""
+        panel, round_ = self.panel, self.panel.per_item(np.arange(len(self.panel.clock)))
+        columns = {"round": round_, "series": panel.series[round_], "clock": panel.clock[round_]}
+        return pl.DataFrame({"item": np.arange(len(round_)), **columns, "time": self.times})
 
     def weights_of(self, entries: Entries) -> Floats:
         """Per entry: its weight, averaged over the columns that were issued."""
@@ -152,38 +139,8 @@ class Source:
         hidden = np.isnan(self.panel.heard[entries.position])
         return entries._replace(forecasts=np.where(hidden, np.nan, entries.forecasts))
 
-    def items_of(self, series: int | None) -> slice:
-        """Those of one series, or with None of all."""
-        ends = [0, len(self.panel.pool)] if series is None else [series, series + 1]
-        return slice(*np.searchsorted(self.item_series, ends))
-
-    @cached_property
-    def entry_losses(self) -> Floats:
-        """Per entry: the expert's loss. Like all below, it is times the row's weight."""
-        return self._summed(self._cell_losses, self.card.entries.item)
-
-    @cached_property
-    def entry_regrets(self) -> Floats:
-        """Per entry: our loss minus the expert's, on the cells that it forecast."""
-        item = self.card.entries.item
-        return self._summed(self.card.losses[item] - self._cell_losses, item)
-
-    @cached_property
-    def item_losses(self) -> Floats:
-        return self._summed(self.card.losses)
-
-    @cached_property
-    def baseline_regrets(self) -> dict[str, Floats]:
-        """Per item: our loss minus each baseline's."""
-        ours, losses_of = self.card.losses, self.card.losses_of
-        return {name: self._summed(ours - losses_of(said)) for name, said in self.baselines.items()}
-
-    @cached_property
-    def _cell_losses(self) -> Floats:
-        entries = self.card.entries
-        return self.card.loss.evaluate(entries.forecasts, self.card.targets[entries.item])
-
-    def _summed(self, cells: Floats, items: Integers | slice = slice(None)) -> Floats:
+    def summed(self, cells: Floats, items: Integers | slice = slice(None)) -> Floats:
+        """Each row's losses or regrets over its columns, times its item's row weight."""
         return np.asarray(np.nansum(cells, axis=1) * self.card.row_weight[items])
 
     @cached_property
@@ -195,15 +152,11 @@ class Source:
         return mean if self.losses_only else mean | {"median": self.card.median}
 
     @cached_property
-    def certificates(self) -> Floats:
-        """Per expert: the ceiling on its regret over all series, or NaN."""
-        if self.revisions is not None or self.issued:
-            return np.full(len(self.experts), np.nan)
-        return summed_certificates(self.card, self.trace.standings)
-
-    @cached_property
     def scores(self) -> pl.DataFrame:
         """The scores of the combination and, under the charts' labels and codes, the experts."""
-        table = self.card.table(self.certificates)
+        is_certified = self.revisions is None and not self.issued
+        ceilings = summed_certificates(self.card, self.trace.standings) if is_certified else None
+        table = self.card.table(ceilings)
         experts = table.tail(len(self.experts)).with_columns(name=self.experts)
-        return pl.concat([table.head(1), experts.with_row_index("code")], how="diagonal")
+        experts = experts.with_columns(code=pl.int_range(pl.len()))
+        return pl.concat([table.head(1), experts], how="diagonal")

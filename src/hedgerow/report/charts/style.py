@@ -6,6 +6,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from hedgerow.report.charts.names import defused
+
 Chart = alt.LayerChart
 Draw = Callable[[pl.DataFrame], Chart]
 
@@ -51,7 +53,7 @@ _THEME: dict[str, Any] = {
 
 
 def finished(frame: pl.DataFrame, *layers: alt.Chart, height: int | alt.Step = 280) -> Chart:
-    chart = alt.LayerChart(data=frame, layer=layers, width=680, height=height)
+    chart = alt.LayerChart(data=defused(frame), layer=layers, width=680, height=height)
     return chart.configure(**_THEME)
 
 

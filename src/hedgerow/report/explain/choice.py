@@ -11,6 +11,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.report.source import Source
+from hedgerow.report.story.scope import Scope
 from hedgerow.report.wording import moment
 from hedgerow.shapes import Flags, Integers
 from hedgerow.tables.cells.matching import alike
@@ -37,21 +38,12 @@ class Choice:
     level: object = None
 
 
-def chosen(source: Source, choice: Choice, series: int | None = None) -> pl.DataFrame:
+def chosen(scope: Scope, choice: Choice) -> pl.DataFrame:
     """A row for each `item` to explain, with the `earlier` one that it answers to, or null."""
-    scope = source.items_of(series)
-    items = pl.DataFrame(
-        {
-            "item": np.arange(scope.start, scope.stop),
-            "series": source.item_series[scope],
-            "clock": source.item_clock[scope],
-            "time": source.times[scope],
-            "wanted": matches(source, "item", choice.item)[scope],
-        }
-    )
-    in_series = matches(source, "series", choice.series)
-    made = ~np.isnan(source.card.predictions[scope]).all(axis=1)
-    items = items.filter(in_series[source.item_series[scope]] & made)
+    source, items = scope.source, scope.items
+    items = items.with_columns(wanted=matches(source, "item", choice.item)[items["item"]])
+    made = ~np.isnan(source.card.predictions[items["item"]]).all(axis=1)
+    items = items.filter(matches(source, "series", choice.series)[items["series"]] & made)
     until = items if choice.time is None else _until(source, items, choice.time, "time")
     latest = until.filter("wanted").filter(_IS_LATEST)
     if latest.is_empty():
@@ -70,11 +62,11 @@ def chosen(source: Source, choice: Choice, series: int | None = None) -> pl.Data
 def column_of(source: Source, items: Integers, level: object) -> tuple[int, str]:
     """The level, class or threshold to explain, and what to call its forecast."""
     card, name = source.card, spell("level")
-    if source.means is not None or not (card.levels or source.classes or source.thresholds):
+    if source.samples is not None or not (card.levels or source.classes or source.thresholds):
         if level is not None:
             raise InputError(f"{name} is for quantiles, classes and thresholds. Leave it out.")
         point = "loss" if source.losses_only else "forecast"
-        return 0, point if source.means is None else "mixture's mean"
+        return 0, point if source.samples is None else "mixture's mean"
     labels = pl.Series(card.levels or source.classes or source.thresholds)
     chances = pl.DataFrame(card.predictions[items], orient="row").fill_nan(None).mean().row(0)
     means = np.array(chances, np.float64)

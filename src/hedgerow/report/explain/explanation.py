@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -11,9 +10,10 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.report.explain.choice import Choice, chosen, column_of
-from hedgerow.report.explain.numbers import PARTS, Move, move
+from hedgerow.report.explain.numbers import PARTS, Move
 from hedgerow.report.source import Source
 from hedgerow.report.story import contexts
+from hedgerow.report.story.scope import Scope
 from hedgerow.report.wording import figure, joined, key_labels, moment, percent, shares
 from hedgerow.shapes import Integers
 from hedgerow.tables.wording import counted
@@ -60,8 +60,8 @@ class Explanation:
         return f'<pre style="white-space: pre-wrap">{escape(repr(self))}</pre>'
 
 
-def explain(source: Source, choice: Choice, series: int | None = None) -> Explanation:
-    items = chosen(source, choice, series)
+def explain(scope: Scope, choice: Choice) -> Explanation:
+    source, items = scope.source, chosen(scope, choice)
     column, noun = column_of(source, items["item"].to_numpy(), choice.level)
     made = pl.Series(np.isfinite(source.card.predictions[:, column]))
     items = items.filter(made.gather(items["item"]))
@@ -71,55 +71,52 @@ def explain(source: Source, choice: Choice, series: int | None = None) -> Explan
     # With nothing to compare with, a forecast is compared with itself.
     pairs = paired["earlier", "item"] if paired.height else items.select(earlier="item", now="item")
     before, now = both = pairs.to_numpy().T
-    found = move(source, both, column)
-    size = pl.sum_horizontal(pl.col(PARTS).abs())
-    experts = found.experts.with_columns(expert=source.experts.gather(found.experts["code"]))
-    experts = experts.sort(size, pl.col("weight").abs(), "expert", descending=[True, True, False])
-    previous, forecast = found.combined.mean(axis=1).tolist()
-    parts = {part: float(experts[part].sum()) for part in PARTS} | {"correction": found.correction}
-    parts["reweighting"] += found.total_weight
+    move = Move(source, both, column)
 
-    words = _Words(source, found, experts)
+    words = _Words(source, move)
     sentences = [words.level(noun, now, items["item"].to_numpy())]
     if paired.height:
-        sentences += [*words.change(before, parts), *words.turnover(), *words.largest(now)]
+        sentences += [*words.change(before), *words.turnover(), *words.largest(now)]
     else:
         sentences.append("There is no earlier forecast of the same thing to compare it with.")
     sentences += words.trust(before, now)
-    later = np.flatnonzero(source.item_clock > source.item_clock[now].max())
-    later = later[np.isin(source.item_series[later], source.item_series[now])]
-    if len(later) and choice.time is None and choice.item is None:
-        when = moment(source.times[later].max())
+    ours = source.items[now]
+    later = scope.items.filter(pl.col("clock") > ours["clock"].max()).join(ours, "series", "semi")
+    if later.height and choice.time is None and choice.item is None:
+        when = moment(later["time"].max())
         sentences.insert(0, f"No {noun} was issued for {when}, so this is about the last one.")
     shown = ["forecast_before", "forecast", "weight_before", "weight", *PARTS]
     shown = shown if paired.height else ["forecast", "weight"]
-    names = pl.Series([str(name) for name in source.panel.names]).gather(experts["code"])
+    names = pl.Series("expert", map(str, source.panel.names))[move.experts["code"]]
+    table = move.experts.select(names, *shown)
     return Explanation(
-        forecast,
-        previous if paired.height else None,
-        parts if paired.height else {},
-        source.restore(experts.select(names.alias("expert"), *shown)),
+        move.forecast,
+        move.previous if paired.height else None,
+        move.parts if paired.height else {},
+        source.result.prepared.restore(table) if source.result else table,
         sentences,
-        words.cells(shown, parts),
-        words.steps(parts) if paired.height else pl.DataFrame(),
+        words.cells(shown),
+        words.steps() if paired.height else pl.DataFrame(),
     )
 
 
-@dataclass(frozen=True)
 class _Words:
-    source: Source
-    move: Move
-    experts: pl.DataFrame
+    def __init__(self, source: Source, move: Move) -> None:
+        self.source, self.move, self.experts, self.parts = source, move, move.experts, move.parts
+        size = max(abs(move.previous), abs(move.forecast)) or 1
+        step = np.clip(abs(move.forecast - move.previous) or size, size * 1e-6, size / 10)
+        #: Enough to show the move to three digits, and the forecast to between four and nine.
+        self._decimals = max(0, 2 - int(np.floor(np.log10(step))))
 
     def level(self, noun: str, items: Integers, wanted: Integers) -> str:
         """`items` are those of the `wanted` that had an earlier one to compare with."""
-        codes, asked = np.unique(self.source.item_series[items]), self.source.item_series[wanted]
-        series, among, every = len(codes), np.isin(asked, codes).sum(), len(np.unique(asked))
+        codes, asked = (self.source.items["series"][each] for each in (items, wanted))
+        series, among, every = codes.n_unique(), np.isin(asked, codes).sum(), asked.n_unique()
         over = f"{len(items):,} of its {among:,}" if len(items) < among else f"{among:,}"
         over = f", on average over {over} items" * int(among > series)
         over += f"{' in' if over else ', on average over'} {series:,} series" * (series > 1)
         rest = f" That leaves out {every - series:,} series with no earlier forecast."
-        number = self._number(self.move.combined[1].mean())
+        number = self._number(self.move.forecast)
         return f"The {noun} for {self._name(items)} is {number}{over}.{rest * (every > series)}"
 
     def trust(self, before: Integers, now: Integers) -> list[str]:
@@ -140,8 +137,8 @@ class _Words:
                 lines[-1] += f" For the earlier forecast, {name} was {was[0]}."
         return lines
 
-    def change(self, before: Integers, parts: dict[str, float]) -> list[str]:
-        previous = self.move.combined[0].mean()
+    def change(self, before: Integers) -> list[str]:
+        previous, parts = self.move.previous, self.parts
         change, was = sum(parts.values()), f"{self._number(previous)} for {self._name(before)}"
         how = f"{'up' if change > 0 else 'down'} {self._effect(change)[1:]} from"
         ranked = sorted(parts, key=lambda part: -abs(parts[part]))
@@ -181,31 +178,30 @@ class _Words:
         before, now = map(self._number, self.move.combined[:, at])
         return [f"The largest move was for {self._name(items[[at]])}, from {before} to {now}."]
 
-    def cells(self, columns: list[str], parts: dict[str, float]) -> list[list[str]]:
+    def cells(self, columns: list[str]) -> list[list[str]]:
         looks: dict[str, tuple[str, Callable[[Any], str]]] = {
             "forecast_before": ("before", self._number),
             "forecast": ("now", self._number),
             "weight_before": ("weight before", percent),
             "weight": ("weight now", percent),
-            **{part: (part.replace("_", " "), self._effect) for part in parts},
+            **{part: (part.replace("_", " "), self._effect) for part in self.parts},
         }
         sizes = self.experts.select(pl.col(PARTS).abs().sum()).row(0, named=True)
         columns = [name for name in columns if name not in PARTS or self._shows(sizes[name])]
-        columns += ["correction"] * self._shows(parts["correction"])
+        columns += ["correction"] * self._shows(self.parts["correction"])
         named = self.experts.height if self.experts.height <= MOST_ROWS + 1 else MOST_ROWS
         rows, rest = self.experts[:named].to_dicts(), self.experts[named:]
         added = pl.sum("weight_before", "weight", *PARTS)
         if rest.height:
             rows += rest.select(added, expert=pl.lit(f"{rest.height:,} others")).to_dicts()
-        previous, forecast = self.move.combined.mean(axis=1).tolist()
-        whole = {"expert": "combined", "forecast_before": previous, "forecast": forecast, **parts}
+        ends = {"forecast_before": self.move.previous, "forecast": self.move.forecast}
         body = (
             [row["expert"], *(looks[name][1](row[name]) if name in row else "" for name in columns)]
-            for row in [*rows, whole]
+            for row in [*rows, {"expert": "combined", **ends, **self.parts}]
         )
         return [["expert", *(looks[name][0] for name in columns)], *body]
 
-    def steps(self, parts: dict[str, float]) -> pl.DataFrame:
+    def steps(self) -> pl.DataFrame:
         movers = self.experts.sort(pl.col("own_change").abs(), descending=True, maintain_order=True)
         named = movers.height if movers.height <= MOST_STEPS + 1 else MOST_STEPS
         effects = {
@@ -213,9 +209,9 @@ class _Words:
             for name, effect in movers["expert", "own_change"][:named].rows()
         }
         effects["the other experts' changes"] = movers["own_change"][named:].sum()
-        effects |= {CAUSES[part]: parts[part] for part in [*CAUSES][1:]}
+        effects |= {CAUSES[part]: self.parts[part] for part in [*CAUSES][1:]}
         effects = {name: effect for name, effect in effects.items() if self._shows(effect)}
-        previous, forecast = self.move.combined.mean(axis=1)
+        previous, forecast = self.move.previous, self.move.forecast
         ends = previous + np.cumsum([0, *effects.values()])
         return pl.DataFrame(
             {
@@ -230,20 +226,12 @@ class _Words:
     def _name(self, items: Integers) -> str:
         """By the keys that all these items share, and otherwise by the time of the round."""
         source = self.source
-        keys, series = source.keys[items], np.unique(source.item_series[items])
+        keys, series = source.keys[items], source.items["series"][items].unique()
         time, *others = keys
         time = time if time.n_unique() == 1 else source.times[items].top_k(1).alias(time.name)
         shared = pl.DataFrame([key[:1] for key in (time, *others) if key.n_unique() == 1])
-        where = source.series_names[int(series[0])] if len(series) == 1 else ""
+        where = source.series_names[series[0]] if len(series) == 1 else ""
         return " · ".join(filter(None, [where, key_labels(shared, source.dated[1:]).item()]))
-
-    @cached_property
-    def _decimals(self) -> int:
-        """Enough to show the move to three digits, and the forecast to between four and nine."""
-        previous, forecast = self.move.combined.mean(axis=1)
-        size = max(abs(previous), abs(forecast)) or 1
-        step = np.clip(abs(forecast - previous) or size, size * 1e-6, size / 10)
-        return max(0, 2 - int(np.floor(np.log10(step))))
 
     def _number(self, value: float | None) -> str:
         if value is None or self._decimals > 9 or abs(value) >= 1e12:

@@ -24,17 +24,14 @@ def weights(source: Source, items: Integers, *, lately: bool = False) -> dict[st
     weight = source.weights_of(entries)
     said = pl.DataFrame({"item": entries.item, "code": entries.expert, "weight": weight})
     for column in source.contexts:
-        rows = _groups(column.gather(items)).with_columns(
-            item=items, clock=source.item_clock[items]
-        )
+        rows = _groups(column.gather(items)).hstack(source.items[items])
         rows = rows.filter(clock >= clock.median().over("group")) if lately else rows
         commonest = rows.group_by("group").len().top_k(MOST_VALUES, by=["len", "group"])
         cells = said.join(rows.join(commonest, "group"), "item", maintain_order="left")
         table = cells.group_by("group", "value", "code").agg(pl.sum("weight") / pl.first("len"))
         best = table.group_by("code").agg(top=pl.col("weight").abs().max())
-        table = table.join(best.top_k(MOST_EXPERTS, by=["top", "code"]), "code").sort(
-            "group", "code"
-        )
+        best = best.top_k(MOST_EXPERTS, by=["top", "code"])
+        table = table.join(best, "code").sort("group", "code")
         tables[column.name] = table.select("value", "weight", expert=source.experts[table["code"]])
     return tables
 

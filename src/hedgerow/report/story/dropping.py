@@ -7,17 +7,17 @@ a small one may be all that offsets the others' bias.
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
 
 import numpy as np
+import polars as pl
 
 from hedgerow.analysis.contests import Contest, Referee
 from hedgerow.engine.backtest import backtest
-from hedgerow.engine.panel import Panel
 from hedgerow.engine.program import program_for, step_cost
 from hedgerow.report.source import Source
+from hedgerow.report.story.rivals import as_frame
 from hedgerow.report.story.scope import Scope
-from hedgerow.shapes import Floats
 
 #: The work of all reruns, in the engine's units. It is counted, not timed, so reports repeat.
 WORK = 60_000_000
@@ -47,86 +47,59 @@ class Omission:
         return self.alone <= SOLE_SHARE * self.forecasts and self.contest.difference <= 0
 
 
-@dataclass(frozen=True)
 class Dropping:
-    trials: list[Omission]
-    """One for each expert tried, the most missed first."""
-    together: Omission | None
-    """Without all of the needless at once, if they are several and not everyone."""
-    candidates: int
-    """The experts who could have been tried, since some of their forecasts were scored."""
+    """Of a whole run with some outcomes, and at least two experts who take part."""
 
-    @property
-    def early(self) -> bool:
-        """Whether there are too few times to tell an effect from chance."""
-        return all(math.isnan(trial.contest.doubt.margin) for trial in self.trials)
-
-    @property
-    def extremes(self) -> list[Omission]:
-        few = len(self.trials) <= 2 * EXTREMES
-        return self.trials if few else self.trials[:EXTREMES] + self.trials[-EXTREMES:]
-
-    @property
-    def needless(self) -> list[Omission]:
-        return [trial for trial in reversed(self.trials) if trial.needless]
-
-    @property
-    def missed(self) -> list[Omission]:
-        """Those whose loss hurt by more than luck would give to any of the experts tried."""
-        among = len(self.trials)
-        return [trial for trial in self.trials if trial.contest.stands_out("higher", among)]
-
-
-def dropping(source: Source, work: int = WORK) -> Dropping:
-    if (heard := np.count_nonzero(~source.shadows)) < 2 or not source.card.scored.any():
-        return Dropping([], None, 0)
-    candidates, cost = _candidates(source), _cost(source)
-    tried = candidates[: int(np.clip(work // cost, FEWEST_TRIED, MOST_TRIED))]
-    reruns = _Reruns(source, cost * (len(tried) + 2))
-    # Each rerun holds a copy of the forecasts, so only two go at once.
-    with ThreadPoolExecutor(2) as executor:
-        trials = list(executor.map(reruns.without, ([code] for code in tried)))
-    trials.sort(key=lambda trial: -trial.contest.difference)
-    needless = [trial.experts[0] for trial in trials if trial.needless]
-    several = 1 < len(needless) < heard
-    return Dropping(trials, reruns.without(needless) if several else None, len(candidates))
-
-
-class _Reruns:
-    def __init__(self, source: Source, work: int) -> None:
-        self.source, self.referee, program = source, Referee(source.card), source.trace.program
+    def __init__(self, scope: Scope, work: int = WORK) -> None:
+        self._source = source = scope.source
+        #: The experts who could have been tried, since some of their forecasts were scored.
+        self.candidates, cost, program = _candidates(scope), _cost(source), source.trace.program
+        tried = self.candidates[: int(np.clip(work // cost, FEWEST_TRIED, MOST_TRIED))]
         # A band changes no forecast. It slows plain Python, but is not worth a second build.
         if program.loop.is_plain:
             program = program_for(program.rule, program.loss, replace(program.extras, intervals=()))
-        self.extras = program.extras
-        program.loop.expect(work)
+        program.loop.expect(cost * (len(tried) + 2))
+        run = partial(backtest, program.rule, program.loss, extras=program.extras)
+        self._run = partial(run, revisions=source.revisions, threads=1)
+        self._referee = Referee(source.card)
         # A state file's forecasts stand as issued, and may differ from those of a fresh run.
-        self.with_everyone = source.card.losses_of(self._predictions(source.panel))
+        self._with_everyone = source.card.losses_of(self._run(source.panel).predictions)
+        # Each rerun holds a copy of the forecasts, so only two go at once.
+        with ThreadPoolExecutor(2) as executor:
+            trials = list(executor.map(self._without, ([code] for code in tried)))
 
-    def without(self, experts: list[int]) -> Omission:
-        source, card = self.source, self.source.card
+        #: One for each expert tried, the most missed first.
+        self.trials = trials = sorted(trials, key=lambda trial: -trial.contest.difference)
+        #: Those whose loss hurt by more than luck would give to any of the experts tried.
+        self.missed = [each for each in trials if each.contest.stands_out("higher", len(trials))]
+        self.needless = [trial for trial in reversed(trials) if trial.needless]
+        codes = [trial.experts[0] for trial in self.needless]
+        are_several = 1 < len(codes) < np.count_nonzero(~source.shadows)
+        #: Without all of the needless at once, if they are several and not everyone.
+        self.together = self._without(codes) if are_several else None
+        #: Whether there are too few times to tell an effect from chance.
+        self.early = all(math.isnan(trial.contest.doubt.margin) for trial in trials)
+        extremes = trials[:EXTREMES] + trials[EXTREMES:][-EXTREMES:]
+        self.frame = as_frame([trial.contest for trial in extremes], VERDICTS)
+
+    def _without(self, experts: list[int]) -> Omission:
+        source, card = self._source, self._source.card
         dropped, forecasts = np.isin(card.entries.expert, experts), card.panel.forecasts.copy()
         forecasts[card.entries.position[dropped]] = np.nan
-        predictions = self._predictions(replace(card.panel, forecasts=forecasts))
+        predictions = self._run(replace(card.panel, forecasts=forecasts)).predictions
         name, losses = source.experts[experts[0]], card.losses_of(predictions)
         lost = (np.isnan(predictions) & ~np.isnan(card.predictions)).any(axis=1)
-        contest = self.referee.contest(name, losses, self.with_everyone)
+        contest = self._referee.contest(name, losses, self._with_everyone)
         return Omission(contest, experts, int(dropped.sum()), int(lost.sum()))
 
-    def _predictions(self, panel: Panel) -> Floats:
-        rule, loss, revisions = self.source.rule, self.source.card.loss, self.source.revisions
-        run = backtest(rule, loss, panel, extras=self.extras, revisions=revisions, threads=1)
-        return run.predictions
 
-
-def _candidates(source: Source) -> list[int]:
+def _candidates(scope: Scope) -> list[int]:
     """In turn the most trusted and the furthest behind us, with those who have left last."""
-    scope, scored = Scope(source), source.card.scored[source.card.entries.item]
-    trusted = np.argsort(-scope.by_expert(np.abs(source.entry_weights) * scored), kind="stable")
-    behind = np.argsort(scope.by_expert(source.entry_regrets), kind="stable")
-    in_turn = chain.from_iterable(zip(trusted.tolist(), behind.tolist(), strict=True))
-    left = source.item_clock[scope.tenures[1]] < np.quantile(source.panel.clock, 1 - RECENT)
-    return sorted((code for code in dict.fromkeys(in_turn) if scope.tested[code]), key=left.item)
+    trusted, behind = (-pl.col("tried")).rank("ordinal"), pl.col("regret").rank("ordinal")
+    recent = np.quantile(scope.source.panel.clock, 1 - RECENT)
+    has_left = pl.lit(scope.rounds["clock"]).gather("left") < recent
+    ranked = scope.experts.sort("code").sort(has_left, pl.min_horizontal(trusted, behind + 0.5))
+    return ranked.filter("tested")["code"].to_list()
 
 
 def _cost(source: Source) -> int:

@@ -1,11 +1,11 @@
 """What is the forecast now? The latest forecasts of one series, and those still waiting."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.scores import Scorecard
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope, stretches
 from hedgerow.report.wording import distinct_labels, figure
@@ -24,53 +24,70 @@ class Band(NamedTuple):
     """Per item: the lower and the upper, by their headers."""
 
 
-@dataclass(frozen=True)
 class Forecast:
-    form: Form
-    """Items follow one another in a line, unless they have names, as matches do."""
-    frame: pl.DataFrame
-    shown: int
-    total: int
-    cut: bool
-    """Whether the experts' range was cut short, to keep a wild forecast from setting the scale."""
-    centre: float
-    """The level that stands for the whole of a quantile forecast."""
-    coverages: list[float]
-    waiting: pl.DataFrame
-    """The latest few forecasts without an outcome, headed for the reader."""
-    waiting_count: int
+    def __init__(self, scope: Scope) -> None:
+        self._source = source = scope.source
+        #: Items follow one another in a line, unless they have names, as matches do.
+        self.form, self.fan = _form(source), _fan(source.card)
+        levels = np.array(source.card.levels or [0.5])
+        #: The column that stands for the whole of a quantile forecast, and its level.
+        self._column = int(np.abs(levels - 0.5).argmin())
+        self.centre = levels[self._column]
 
+        every = latest = scope.items.sort(pl.lit(source.order).gather("item"))
+        clock = pl.col("clock")
+        if self.form == "line" and source.target_times is not None:
+            # Of the rounds that forecast one target time, only the latest.
+            target = pl.lit(source.target_times).gather("item")
+            latest = every.filter(clock == clock.max().over(target))
+            latest = latest.sort(target, maintain_order=True)
+        shown = latest.tail(MOST_SHOWN[self.form])
+        items = shown.filter(clock.rank("dense", descending=True) <= MOST_ROUNDS)["item"].to_numpy()
+        self.shown, self.total = len(items), latest.height
+        #: Whether the experts' range was cut short, to keep a wild forecast from setting the scale.
+        self.cut = False
+        self.frame = _chances(source, items) if self.form == "classes" else self._values(items)
 
-def forecast(scope: Scope) -> Forecast:
-    source, form = scope.source, _form(scope.source)
-    every = np.argsort(source.order[scope.items]) + scope.items.start
-    latest = _latest_per_target(source, every) if form == "line" else every
-    items = latest[-MOST_SHOWN[form] :]
-    clocks = source.item_clock[items]
-    items = items[clocks >= np.unique(clocks)[-MOST_ROUNDS:][0]]
-    if form == "classes":
-        frame, cut = _probabilities(source, items), False
-    else:
-        frame, cut = _within_reach(_values(source, items))
-        places = (
-            _positions(source, items) if form == "line" else source.item_labels(items).to_frame()
-        )
-        frame = places.hstack(frame)
+        items = every["item"].to_numpy()
+        waiting = items[~(np.abs(source.panel.outcomes[items]) < LARGEST)]
+        self.waiting_count = len(waiting)
+        #: The latest few forecasts without an outcome, headed for the reader.
+        self.waiting = self._listed(waiting[-MOST_WAITING:]) if len(waiting) else pl.DataFrame()
+
+    def _values(self, items: Integers) -> pl.DataFrame:
+        source, outcomes = self._source, self._source.panel.outcomes[items]
+        known = np.abs(outcomes) < LARGEST
+        columns = {"combined": source.card.predictions[items, self._column]}
+        columns["outcome"] = np.where(known & (not source.losses_only), outcomes, np.nan)
+        for name, band in self.fan.items():
+            below, above = band.ends.values()
+            columns |= {f"{name}_low": below[items], f"{name}_high": above[items]}
+        # The experts' range is drawn at most half again as far out as all the rest.
+        rest = np.array([*columns.values()])
+        low, high = np.fmin.reduce(rest, axis=None), np.fmax.reduce(rest, axis=None)
+        reach = ((high - low) or abs(high) or 1) * (0.5 if len(items) > 20 else 5)
+        ends = _experts_range(source, items, self._column)
+        drawn = np.clip(ends, low - reach, high + reach)
+        self.cut = not np.array_equal(drawn, ends, equal_nan=True)
+        columns |= {"lowest": ends[0], "highest": ends[1], "floor": drawn[0], "ceiling": drawn[1]}
+        places = _positions(source, items) if self.form == "line" else [source.item_labels(items)]
+        frame = pl.DataFrame(places).with_columns(**columns, waiting=~known).fill_nan(None)
         # A chart has no legend entry for a column that is missing.
         frame = frame.drop(["waiting"] * (not frame["waiting"].any()))
-        frame = frame.drop(["outcome"] * (not frame["outcome"].count()))
-    waiting = every[~(np.abs(source.panel.outcomes[every]) < LARGEST)]
-    return Forecast(
-        form=form,
-        frame=frame,
-        shown=len(items),
-        total=len(latest),
-        cut=cut,
-        centre=(source.card.levels or [0.5])[_centre(source)],
-        coverages=[band.coverage for band in _fan(source).values()],
-        waiting=_waiting(source, waiting[-MOST_WAITING:]),
-        waiting_count=len(waiting),
-    )
+        return frame.drop(["outcome"] * (not frame["outcome"].count()))
+
+    def _listed(self, items: Integers) -> pl.DataFrame:
+        source, combined = self._source, self._source.card.predictions
+        header = f"{self.centre * 100:g}%" if source.card.levels else "Combined"
+        columns = {header: combined[:, self._column]}
+        for band in reversed(self.fan.values()):
+            low, high = band.ends.items()
+            columns = dict([low, *columns.items(), high])
+        if self.form == "classes":
+            events = zip(*_events(source, items), strict=True)
+            columns = {f"P({name})": combined[:, k] for k, name in events}
+        numbers = {name: [figure(x, 5) for x in values[items]] for name, values in columns.items()}
+        return pl.DataFrame({"Forecast": source.item_labels(items), **numbers})
 
 
 def _form(source: Source) -> Form:
@@ -86,17 +103,6 @@ def _form(source: Source) -> Form:
     return "line" if recurring and ordered else "list"
 
 
-def _latest_per_target(source: Source, items: Integers) -> Integers:
-    """Of the rounds that forecast one target time, only the latest."""
-    if source.target_times is None:
-        return items
-    frame = pl.DataFrame(
-        {"item": items, "target": source.target_times[items], "clock": source.item_clock[items]}
-    )
-    latest = frame.filter(pl.col("clock") == pl.col("clock").max().over("target"))
-    return latest.sort("target", maintain_order=True)["item"].to_numpy()
-
-
 def _positions(source: Source, items: Integers) -> pl.DataFrame:
     """Spread the items of one time evenly up to the next. A pause starts a new `stretch`."""
     times = (source.item_times if source.target_times is None else source.target_times)[items]
@@ -108,13 +114,9 @@ def _positions(source: Source, items: Integers) -> pl.DataFrame:
     return frame.select("stretch", time=start + (end - start) * (size - later) / size)
 
 
-def _centre(source: Source) -> int:
-    return int(np.abs(np.array(source.card.levels or [0.5]) - 0.5).argmin())
-
-
-def _fan(source: Source) -> dict[str, Band]:
+def _fan(card: Scorecard) -> dict[str, Band]:
     """The bands to draw: two of those that were asked for, or else from the quantiles."""
-    card, fan = source.card, {}
+    fan = {}
     if card.intervals and not card.levels:
         widths = sorted({name[3:] for name in card.intervals}, key=float)
         for name, width in zip(FAN, dict.fromkeys([widths[-1], widths[0]]), strict=False):
@@ -129,33 +131,10 @@ def _fan(source: Source) -> dict[str, Band]:
     return fan
 
 
-def _values(source: Source, items: Integers) -> pl.DataFrame:
-    card, centre = source.card, _centre(source)
-    combined, outcomes = card.predictions[items], source.panel.outcomes[items]
-    known = np.abs(outcomes) < LARGEST
-    low, high = _experts_range(source, items, centre)
-    columns = {"combined": combined[:, centre], "lowest": low, "highest": high, "waiting": ~known}
-    columns["outcome"] = np.where(known & (not source.losses_only), outcomes, np.nan)
-    for name, band in _fan(source).items():
-        below, above = band.ends.values()
-        columns |= {f"{name}_low": below[items], f"{name}_high": above[items]}
-    return pl.DataFrame(columns).fill_nan(None)
-
-
 def _experts_range(source: Source, items: Integers, column: int) -> tuple[Floats, Floats]:
     entries = source.entries_of(items)
     said, starts = entries.forecasts[:, column], np.flatnonzero(np.diff(entries.item, prepend=-1))
     return np.fmin.reduceat(said, starts), np.fmax.reduceat(said, starts)
-
-
-def _within_reach(values: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
-    """Add the experts' range as drawn: at most half again as far out as all the rest."""
-    rest = values.drop("lowest", "highest", "waiting").to_numpy()
-    low, high = np.fmin.reduce(rest, axis=None), np.fmax.reduce(rest, axis=None)
-    reach = ((high - low) or abs(high) or 1) * (0.5 if values.height > 20 else 5)
-    drawn = values.select(pl.col("lowest", "highest").clip(low - reach, high + reach))
-    cut = not drawn.equals(values.select(drawn.columns))
-    return values.with_columns(floor=drawn["lowest"], ceiling=drawn["highest"]), cut
 
 
 def _events(source: Source, items: Integers) -> tuple[Integers, pl.Series]:
@@ -170,7 +149,7 @@ def _events(source: Source, items: Integers) -> tuple[Integers, pl.Series]:
     return kept, distinct_labels(pl.Series(names, dtype=pl.String)[kept])
 
 
-def _probabilities(source: Source, items: Integers) -> pl.DataFrame:
+def _chances(source: Source, items: Integers) -> pl.DataFrame:
     kept, names = _events(source, items)
     happened = source.card.loss.targets(source.panel.outcomes[items]) == 1
     row, column = np.indices((len(items), len(kept))).reshape(2, -1)
@@ -182,20 +161,3 @@ def _probabilities(source: Source, items: Integers) -> pl.DataFrame:
             "happened": happened[row, kept[column]],
         }
     ).fill_nan(None)
-
-
-def _waiting(source: Source, items: Integers) -> pl.DataFrame:
-    if not len(items):
-        return pl.DataFrame()
-    combined, levels, centre = source.card.predictions, source.card.levels, _centre(source)
-    columns = {f"{levels[centre] * 100:g}%" if levels else "Combined": combined[:, centre]}
-    for band in reversed(_fan(source).values()):
-        low, high = band.ends.items()
-        columns = dict([low, *columns.items(), high])
-    if _form(source) == "classes":
-        events = zip(*_events(source, items), strict=True)
-        columns = {f"P({name})": combined[:, k] for k, name in events}
-    numbers = {
-        name: [figure(each, 5) for each in values[items]] for name, values in columns.items()
-    }
-    return pl.DataFrame({"Forecast": source.item_labels(items), **numbers})

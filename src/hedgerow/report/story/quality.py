@@ -38,11 +38,11 @@ def faults(source: Source) -> list[str]:
 
 def _dominant(source: Source) -> list[str]:
     """A mistyped outcome can make every mean on the page a score of that one item."""
-    losses = np.abs(source.item_losses)
+    losses = np.abs(source.summed(source.card.losses))
     worst = np.array([losses.argmax()])
     if source.card.scored.sum() < FEWEST_FOR_DOMINANCE or losses.max() <= losses.sum() / 2:
         return []
-    parts = source.series_names[source.item_series[worst]], source.item_labels(worst)
+    parts = source.series_names[source.items["series"][worst]], source.item_labels(worst)
     where = ", ".join(filter(None, (part.item() for part in parts)))
     return [
         f"One forecast ({where}) holds {percent(losses.max() / losses.sum())} of all the "
@@ -51,11 +51,11 @@ def _dominant(source: Source) -> list[str]:
 
 
 def adjustments(source: Source) -> list[str]:
-    """What else, besides the weights, moved the combined forecasts."""
+    """What else, besides the weights, moved the combined forecasts. Nothing else moves a draw."""
     return [
         _ADJUSTMENTS.get(name, f"Its “{name}” adjustment moved {{}}.").format(_share_moved(values))
         for name, values in source.trace.adjustments.items()
-        if name != "fenced" and np.nan_to_num(values).any()
+        if name != "fenced" and np.nan_to_num(values).any() and not source.are_draws
     ]
 
 
@@ -65,14 +65,10 @@ def _share_moved(values: Floats) -> str:
 
 
 def _skipped_rounds(source: Source) -> int:
-    entries = source.card.entries
-    series, round_ = source.item_series[entries.item], source.item_round[entries.item]
-    seats = pl.DataFrame({"series": series, "expert": entries.expert, "round": round_})
-    rounds = pl.col("round")
-    gaps = seats.group_by("series", "expert").agg(
-        rounds.max() - rounds.min() + 1 - rounds.n_unique()
-    )
-    return int(gaps["round"].sum())
+    entries, rounds = source.card.entries, pl.col("round")
+    seats = source.items["series", "round"][entries.item].with_columns(expert=entries.expert)
+    gaps = rounds.max() - rounds.min() + 1 - rounds.n_unique()
+    return int(seats.group_by("series", "expert").agg(gaps)["round"].sum())
 
 
 def coverage(source: Source) -> dict[str, float]:

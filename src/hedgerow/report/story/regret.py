@@ -1,15 +1,14 @@
 """How far behind could it have fallen? Regret over time, and the certificate where there is one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from hedgerow.engine.ledger import ledger_paths
 from hedgerow.report.source import Source
 from hedgerow.report.story.scope import Scope
-from hedgerow.shapes import Floats, Integers
 from hedgerow.tables.wording import ceiling_percent
 
 PERIODS, MOST_EXPERTS = 120, 6
@@ -17,89 +16,68 @@ PERIODS, MOST_EXPERTS = 120, 6
 DEEPEST = 4
 
 
-@dataclass(frozen=True)
 class Regret:
-    paths: pl.DataFrame
-    """Per period and rival: its name, its kind, and the regret so far."""
-    toughest: str
-    """The expert whom the combination trails most, or leads least."""
-    code: int
-    final: float
-    share: float | None
-    """`final` over all of the combination's loss in the scope."""
-    ceiling: float | None
-    """The certificate for that expert."""
-    ceiling_share: str | None
-    """It in words, over that expert's own loss in the scope."""
-    drawn: int
-    experts: int
-    cut: bool
-    ledger: pl.DataFrame | None = None
-    """That regret and its certificate over time. Only one series has such a path."""
+    """Of a scope in which some expert was tested."""
+
+    def __init__(self, scope: Scope) -> None:
+        source = scope.source
+        #: The expert whom the combination trails most, or leads least, comes first.
+        self.experts = scope.experts.filter("tested").sort(-pl.col("regret"), "code")
+        self.drawn = self.experts.head(MOST_EXPERTS)
+        self.toughest = self.experts.row(0, named=True)
+        items = scope.items["item"].to_numpy()
+        ours = abs(source.summed(source.card.losses[items], items).sum())
+        #: That regret over all of the combination's loss in the scope.
+        self.share = self.toughest["regret"] / ours if ours else None
+        #: The certificate for that expert, and in words its share of the expert's own loss.
+        self.ceiling, self.ceiling_share = _ceiling(scope, self.toughest["code"]), None
+        if self.ceiling is not None and self.toughest["loss"] > 0:
+            self.ceiling_share = ceiling_percent(self.ceiling / self.toughest["loss"])
+        paths = _paths(scope, self.drawn)
+        #: Per period and rival: its name, its kind, and the regret so far.
+        self.paths = _without_plunges(paths)
+        self.cut = self.paths.height < paths.height
+        #: That regret and its certificate over time. Only one series has such a path.
+        self.ledger: pl.DataFrame | None = None
 
 
-def regrets(source: Source, series: Sequence[int | None]) -> dict[int | None, Regret]:
-    """For each of these series that has an outcome. One more run gives all of their ledgers."""
-    scopes = {code: Scope(source, code) for code in series}
-    found = {code: each for code, scope in scopes.items() if (each := _regret(scope))}
+def regrets(source: Source, scopes: Iterable[Scope]) -> dict[int | None, Regret]:
+    """For each of these scopes that has an outcome. One more run gives all of their ledgers."""
+    found = {scope.series: Regret(scope) for scope in scopes if scope.experts["tested"].any()}
     wanted = {
-        code: (each.code, scopes[code].tenures[0][each.code])
-        for code, each in found.items()
-        if code is not None and each.ceiling is not None
+        series: (each.toughest["code"], each.toughest["item"])
+        for series, each in found.items()
+        if series is not None and each.ceiling is not None
     }
     paths = ledger_paths(source.trace.program, source.panel, wanted, PERIODS) if wanted else {}
-    for code, path in paths.items():
+    for series, path in paths.items():
         ledger = pl.DataFrame(path, ["time", "regret", "certificate"], orient="row").fill_nan(None)
         # A state file's forecasts stand as issued, and a fresh run's path may not be theirs.
-        if np.isclose(path[-1][2], found[code].ceiling or 0):
-            ledger = ledger.with_columns(time=source.times[ledger["time"]])
-            found[code] = replace(found[code], ledger=ledger)
+        if np.isclose(path[-1][2], found[series].ceiling or 0):
+            found[series].ledger = ledger.with_columns(time=source.times[ledger["time"]])
     return found
 
 
-def _regret(scope: Scope) -> Regret | None:
-    source = scope.source
-    tested, totals = np.flatnonzero(scope.tested), scope.by_expert(source.entry_regrets)
-    if not len(tested):
-        return None
-    codes = tested[np.argsort(-totals[tested], kind="stable")][:MOST_EXPERTS].tolist()
-    paths, ceiling = _paths(scope, codes), _ceiling(scope, codes[0])
-    final, ours = float(totals[codes[0]]), abs(float(source.item_losses[scope.items].sum()))
-    theirs = scope.by_expert(source.entry_losses)[codes[0]]
-    shown = _without_plunges(paths)
-    return Regret(
-        paths=shown,
-        toughest=source.experts[codes[0]],
-        code=codes[0],
-        final=final,
-        share=final / ours if ours else None,
-        ceiling=ceiling,
-        ceiling_share=None if ceiling is None or theirs <= 0 else ceiling_percent(ceiling / theirs),
-        drawn=len(codes),
-        experts=len(tested),
-        cut=shown.height < paths.height,
-    )
+def _paths(scope: Scope, experts: pl.DataFrame) -> pl.DataFrame:
+    source, card = scope.source, scope.source.card
+    of_round, periods = scope.periods(PERIODS)
 
-
-def _paths(scope: Scope, codes: list[int]) -> pl.DataFrame:
-    source, periods = scope.source, scope.periods(PERIODS)
-
-    def path(name: str, kind: str, period: Integers, regrets: Floats) -> pl.DataFrame:
+    def path(name: str, kind: str, turns: pl.Series, regrets: ArrayLike) -> pl.DataFrame:
         """From 0 at the rival's first period, to the end of its last."""
-        spans = periods.spans[period.min() : period.max() + 1]
+        period = of_round[turns].to_numpy()
+        spans = periods[period.min() : period.max() + 1]
         values = np.append(0, np.bincount(period - period.min(), regrets).cumsum())
         times = pl.concat([spans["start"].head(1), spans["end"]])
         return pl.DataFrame({"time": times, "rival": name, "kind": kind, "regret": values})
 
-    lines = [
-        path(f"the {name}", f"the {name}", periods.of_item, regrets[scope.items])
-        for name, regrets in source.baseline_regrets.items()
-    ]
-    period, regrets = periods.of_item[scope.entry_item], source.entry_regrets[scope.entries]
-    for code in codes:
-        own = scope.entry_expert == code
-        kind = "toughest expert" if code == codes[0] else "next toughest"
-        lines.append(path(source.experts[code], kind, period[own], regrets[own]))
+    lines, items = [], scope.items["item"].to_numpy()
+    for name, said in source.baselines.items():
+        theirs = card.loss.evaluate(said[items], card.targets[items])
+        behind = source.summed(card.losses[items] - theirs, items)
+        lines.append(path(f"the {name}", f"the {name}", scope.turns, behind))
+    for place, (name, code) in enumerate(experts["name", "code"].rows()):
+        kind = "next toughest" if place else "toughest expert"
+        lines.append(path(name, kind, *scope.record.filter(code=code)["turn", "regret"]))
     return pl.concat(lines)
 
 
@@ -114,8 +92,9 @@ def _without_plunges(paths: pl.DataFrame) -> pl.DataFrame:
 
 
 def _ceiling(scope: Scope, expert: int) -> float | None:
-    summed, standings = scope.source.certificates[expert], scope.source.trace.standings
-    if not np.isfinite(summed):
+    summed = scope.source.scores.filter(code=expert)["certificate"].item()
+    if summed is None or not np.isfinite(summed):
         return None
+    standings = scope.source.trace.standings
     own = (standings.series == scope.series) & (standings.expert == expert)
     return float(summed if scope.series is None else standings.certificate[own].item())

@@ -10,21 +10,31 @@ from hedgerow.analysis.contests import Contest, Referee
 from hedgerow.analysis.leaders import best_regular
 from hedgerow.report.source import Source
 from hedgerow.report.wording import percent
+from hedgerow.shapes import Floats
 
 AGAINST_A_RIVAL = {"lower": "better", "higher": "worse", "unclear": "could be chance"}
 
 
-def contests(source: Source) -> list[Contest]:
-    """Against each baseline and then the best expert. There are none before the first outcome."""
-    codes = best_regular(source.scores)["code"]
-    if codes.is_empty():
-        return []
-    best, card, referee = codes.item(), source.card, Referee(source.card)
-    said, own = np.full(card.predictions.shape, np.nan), card.entries.expert == best
-    said[card.entries.item[own]] = card.entries.forecasts[own]
-    rivals = [(f"the {name}", each) for name, each in source.baselines.items()]
-    rivals.append((f"{source.experts[best]}, the best expert", said))
-    return [referee.contest(name, card.losses, card.losses_of(each)) for name, each in rivals]
+def forecasts_of_rivals(source: Source) -> dict[str, Floats]:
+    """Each baseline's and then the best expert's. There are none before the first outcome."""
+    if (best := best_regular(source.scores)).is_empty():
+        return {}
+    entries = source.card.entries
+    said, own = np.full(source.card.predictions.shape, np.nan), entries.expert == best["code"][0]
+    said[entries.item[own]] = entries.forecasts[own]
+    baselines = {f"the {name}": each for name, each in source.baselines.items()}
+    return baselines | {f"{best['name'][0]}, the best expert": said}
+
+
+class Rivals:
+    def __init__(self, source: Source) -> None:
+        card, referee = source.card, Referee(source.card)
+        self.contests = [
+            referee.contest(name, card.losses, card.losses_of(said))
+            for name, said in forecasts_of_rivals(source).items()
+        ]
+        self.headline = headline(self.contests[:-1])
+        self.frame = as_frame(self.contests, AGAINST_A_RIVAL)
 
 
 def headline(baselines: Sequence[Contest]) -> str:

@@ -1,25 +1,17 @@
-"""The part of a run that a chart covers, and its time cut into periods."""
+"""The part of a run that a chart covers, summed up by time and by expert."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from hedgerow.analysis.leaders import latest_weights
+from hedgerow.analysis.scores import Entries
 from hedgerow.report.source import Source
-from hedgerow.shapes import Flags, Floats, Integers
+from hedgerow.shapes import Floats
 
-
-class Periods(NamedTuple):
-    of_item: Integers
-    """Per item of the scope."""
-    spans: pl.DataFrame
-    """Per period: its `start` and `end`."""
-    rounds: int
-    """The distinct times that the periods cover."""
-    size: int
-    """The rounds in a period."""
+LEADERS = 3
 
 
 @dataclass(frozen=True)
@@ -30,57 +22,82 @@ class Scope:
     series: int | None = None
 
     @cached_property
-    def items(self) -> slice:
-        return self.source.items_of(self.series)
+    def items(self) -> pl.DataFrame:
+        every = self.source.items
+        return every if self.series is None else every.filter(series=self.series)
 
     @cached_property
-    def entries(self) -> slice:
-        ends = [self.items.start, self.items.stop]
-        return slice(*np.searchsorted(self.source.card.entries.item, ends))
+    def turns(self) -> pl.Series:
+        """Per item: its place among `rounds`."""
+        return self.items["clock"].rank("dense") - 1
+
+    @cached_property
+    def rounds(self) -> pl.DataFrame:
+        """Each distinct `clock` in order, its `time`, and how many `items` it has."""
+        rounds = self.items.group_by("clock").agg(pl.first("time"), items=pl.len())
+        return rounds.sort("clock")
+
+    @cached_property
+    def record(self) -> pl.DataFrame:
+        """A row for each `item` and the `code` of each expert who forecast it."""
+        source, card, items = self.source, self.source.card, self.items["item"]
+        own = slice(*np.searchsorted(card.entries.item, [items[0], items[-1] + 1]))
+        item, code, forecasts, _ = entries = Entries._make(each[own] for each in card.entries)
+        losses = card.loss.evaluate(forecasts, card.targets[item])
+        return pl.DataFrame({"item": item, "code": code}).with_columns(
+            turn=self.turns[item - items[0]],
+            scored=card.scored[item],
+            weight=source.weights_of(entries),
+            loss=source.summed(losses, item),
+            regret=source.summed(card.losses[item] - losses, item),
+        )
+
+    @cached_property
+    def experts(self) -> pl.DataFrame:
+        """Those who forecast, in order of arrival, with their records summed and weights `now`.
+
+        `trust` adds up the sizes of an expert's weights, and `tried` those that were scored.
+        """
+        source, record = self.source, self.record
+        sizes = pl.col("weight").abs()
+        terms = record.select("loss", "regret", trust=sizes, tried=sizes * pl.col("scored"))
+        experts = record.group_by("code").agg(
+            pl.any("scored"), pl.min("item"), arrived=pl.min("turn"), left=pl.max("turn")
+        )
+        return experts.sort("arrived", "code").with_columns(
+            # NumPy always adds in one order, so twins tie and a page repeats exactly.
+            **{t.name: pl.lit(np.bincount(record["code"], t)).gather("code") for t in terms},
+            name=pl.lit(source.experts).gather("code"),
+            first=pl.lit(self.rounds["time"]).gather("arrived"),
+            last=pl.lit(self.rounds["time"]).gather("left"),
+            now=pl.lit(self.weights_now).gather("code"),
+            tested=pl.col("scored") & ~pl.lit(source.shadows).gather("code"),
+        )
+
+    @cached_property
+    def weights_now(self) -> Floats:
+        """Per expert: its weight in each series' latest round, averaged over the series."""
+        return latest_weights(self.source.panel, self.source.trace.weights, self.series)
 
     @property
-    def entry_expert(self) -> Integers:
-        return self.source.card.entries.expert[self.entries]
+    def leaders(self) -> list[tuple[str, float]]:
+        """The largest of those weights."""
+        now = self.weights_now
+        largest = np.argsort(-np.abs(now), kind="stable")[:LEADERS].tolist()
+        return [(self.source.experts[code], float(now[code])) for code in largest if now[code]]
 
-    @cached_property
-    def entry_item(self) -> Integers:
-        """Per entry of the scope: its place among the scope's items."""
-        return np.asarray(self.source.card.entries.item[self.entries] - self.items.start)
+    def step(self, most: int) -> int:
+        """The rounds in each of about `most` periods."""
+        return -(-self.rounds.height // most)
 
-    @cached_property
-    def tenures(self) -> tuple[Integers, Integers]:
-        """Per expert: the items of its first and last forecasts. They are -1 if it made none."""
-        source, item = self.source, self.source.card.entries.item[self.entries]
-        count, never = len(source.item_clock), np.iinfo(np.int64).max
-        by_time = source.item_clock[item] * count + item
-        first, last = np.full(len(source.experts), never), np.full(len(source.experts), -1)
-        np.minimum.at(first, self.entry_expert, by_time)
-        np.maximum.at(last, self.entry_expert, by_time)
-        return np.where(last < 0, -1, first % count), np.where(last < 0, -1, last % count)
-
-    @cached_property
-    def tested(self) -> Flags:
-        """Per expert: whether it takes part, and has made a forecast that was scored."""
-        scored = self.entry_expert[self.source.card.scored[self.items][self.entry_item]]
-        return (np.bincount(scored, minlength=len(self.source.experts)) > 0) & ~self.source.shadows
-
-    def by_expert(self, values: Floats, *, sizes: bool = False) -> Floats:
-        """Sum values given for every entry of the run, or their sizes, over the scope's."""
-        own = np.abs(values[self.entries]) if sizes else values[self.entries]
-        return np.bincount(self.entry_expert, own, len(self.source.experts)).astype(np.float64)
-
-    def periods(self, most: int) -> Periods:
-        """About `most` runs of equally many rounds. None reaches across a pause."""
-        clocks = self.source.item_clock[self.items]
-        _, first, round_ = np.unique(clocks, return_index=True, return_inverse=True)
-        size = -(-len(first) // most)
-        rounds = stretches(self.source.times[self.items].gather(first))
-        opens = pl.int_range(pl.len()).over("stretch") % size == 0
-        rounds = rounds.with_columns(period=opens.cum_sum().cast(pl.Int64) - 1)
-        spans = rounds.group_by("period", maintain_order=True).agg(
-            pl.first("start"), pl.last("end")
+    def periods(self, most: int) -> tuple[pl.Series, pl.DataFrame]:
+        """Each round's period, and each `period`'s `start`, `end` and `items`, up to any pause."""
+        opens = pl.int_range(pl.len()).over("stretch") % self.step(most) == 0
+        rounds = stretches(self.rounds["time"]).with_columns(
+            self.rounds["items"], period=opens.cum_sum().cast(pl.Int64) - 1
         )
-        return Periods(rounds["period"].to_numpy()[round_], spans.drop("period"), len(first), size)
+        spans = rounds.group_by("period").agg(pl.first("start"), pl.last("end"), pl.sum("items"))
+        return rounds["period"], spans.sort("period")
 
 
 def stretches(times: pl.Series) -> pl.DataFrame:

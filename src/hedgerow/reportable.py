@@ -1,13 +1,12 @@
-"""The methods by which a result shows itself. They load the charts only when called."""
+"""The methods by which a result shows itself. They load the report only when called."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from hedgerow.errors import require
 
 if TYPE_CHECKING:
     from hedgerow.report.explain.explanation import Explanation
-    from hedgerow.report.finished import Finished
     from hedgerow.report.plots import Plots
 
 
@@ -18,14 +17,14 @@ class Reportable:
         require_extra()
         from hedgerow.report.plots import Plots
 
-        return Plots(cast("Finished", self))
+        return Plots(self)
 
     def report(self, path: str | PathLike[str], title: str | None = None) -> None:
         """Write one HTML page on this run, which works offline. Needs the `report` extra."""
         require_extra()
         from hedgerow.report.page import write_report
 
-        write_report(cast("Finished", self), path, title)
+        write_report(self, path, title)
 
     def explain(
         self,
@@ -50,14 +49,14 @@ class Reportable:
         from hedgerow.report.explain.choice import Choice
         from hedgerow.report.explain.explanation import explain
         from hedgerow.report.finished import source_of
+        from hedgerow.report.story.scope import Scope
 
-        source = source_of(cast("Finished", self))
-        return explain(source, Choice(time, against, series, item, level))
+        return explain(Scope(source_of(self)), Choice(time, against, series, item, level))
 
     def _repr_html_(self) -> str | None:
         from hedgerow.report.notebook import summary
 
-        return summary(cast("Finished", self))
+        return summary(self)
 
 
 def require_extra() -> None:
