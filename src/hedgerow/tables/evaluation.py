@@ -15,6 +15,7 @@ from hedgerow.errors import InputError
 from hedgerow.shapes import Flags
 from hedgerow.tables.cells.codes import Groups, Indexes, constant, encode, group
 from hedgerow.tables.cells.matching import shared_codes
+from hedgerow.tables.cells.numbers import blanked, read_numbers
 from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.layout import beside
@@ -24,8 +25,7 @@ from hedgerow.tables.reshape import TableInput
 from hedgerow.tables.reshape.time_parts import with_times_joined
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.rows.experts import read_numbers
-from hedgerow.tables.rows.items import agreed, blanked
+from hedgerow.tables.rows.items import agreed
 from hedgerow.tables.wording import counted, listing
 from hedgerow.timing.delay import Delay, parse_span
 

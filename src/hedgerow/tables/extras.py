@@ -12,12 +12,11 @@ from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight
 from hedgerow.rules.extras import Extras, percentages
 from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.tables.cells.codes import encode_with_values
-from hedgerow.tables.cells.numbers import as_text, numbers_among
+from hedgerow.tables.cells.numbers import as_text, numbers_among, read_numbers
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
-from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.forecasts import ForecastList
 from hedgerow.tables.wording import refuse_cells
 

@@ -1,7 +1,8 @@
 """The pieces that messages and notes are made of."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import polars as pl
 
@@ -34,8 +35,28 @@ def place(frame: pl.DataFrame, columns: Sequence[str], row: int) -> str:
     return ", ".join(f"{name} {quoted(frame[name][int(row)])}" for name in columns)
 
 
-def misread(column: pl.Series, row: int, why: str) -> InputError:
-    return InputError(f"Column {column.name!r}, row {row + 1}, reads {quoted(column[row])}, {why}")
+class CellError(InputError):
+    """Its arguments are the column's name, the row, what the cell reads, and what is wrong."""
+
+    def __str__(self) -> str:
+        name, row, cell, why = self.args
+        shown = f"{cell:.12g}" if isinstance(cell, float) else quoted(cell)
+        return f"Column {name!r}, row {row + 1}, reads {shown}, {why}"
+
+
+def misread(column: pl.Series, row: int, why: str) -> CellError:
+    return CellError(column.name, row, column[row], why)
+
+
+@contextmanager
+def standing_for(column: pl.Series, cells: pl.Series) -> Iterator[None]:
+    """While its distinct `cells` are read in a column's place, errors name the column's own row."""
+    try:
+        yield
+    except CellError as error:
+        _, at, _, why = error.args
+        is_it = column.cast(pl.String) == cells[at : at + 1].cast(pl.String)
+        raise misread(column, is_it.arg_true()[0], why) from None
 
 
 def refuse_cells(column: pl.Series, wrong: pl.Series | Flags, why: str) -> None:

@@ -19,6 +19,7 @@ from hedgerow.store.daily.reading import (
     other_columns,
 )
 from hedgerow.store.daily.settings import Settings
+from hedgerow.tables.cells.numbers import read_numbers
 from hedgerow.tables.extras import extras_of
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.prepared import refuse_likely_mistakes
@@ -26,7 +27,6 @@ from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
-from hedgerow.tables.rows.experts import read_numbers
 from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, no_outcome
 from hedgerow.tables.schedule import schedule
 from hedgerow.tables.wording import listing

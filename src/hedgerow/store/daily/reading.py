@@ -12,7 +12,7 @@ from hedgerow.rounds.batch import written
 from hedgerow.store.daily.log import DailyLog
 from hedgerow.store.daily.settings import READING, ROLES, Settings, contradiction, role_of
 from hedgerow.store.segments import Segments
-from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.numbers import as_text, read_numbers
 from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.checks.names import refuse_lookalikes, refuse_unnamed_series
 from hedgerow.tables.extras import row_weights
@@ -22,7 +22,7 @@ from hedgerow.tables.reshape.cutoffs import last_before
 from hedgerow.tables.roles.headers import Headers, plain
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
-from hedgerow.tables.rows.experts import among_present, models_of, read_numbers
+from hedgerow.tables.rows.experts import among_present, models_of
 from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, maybe_the_outcome
 from hedgerow.tables.rows.times import aligned_outcomes
 from hedgerow.tables.wording import listing

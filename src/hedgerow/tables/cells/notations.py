@@ -6,8 +6,8 @@ from contextlib import suppress
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.numerals import lacks_its_year, read_numerals, with_year_last
-from hedgerow.tables.wording import first_line
+from hedgerow.tables.cells import numerals
+from hedgerow.tables.wording import CellError, first_line, refuse_cells
 
 INSTANT = pl.Datetime("us")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -55,28 +55,20 @@ _NO_YEAR = (
     "which looks like a date without its year, so the times cannot be put in order. Write the "
     "year too, as in 2024-02-01 or 2024-W01."
 )
-_ENDS_IN_A_ZONE = re.compile(
+ENDS_IN_A_ZONE = re.compile(
     rf"(?i)(:|\dT\d*)\d\d(\.\d+)? *([ap]m)? *({'|'.join(_ZONES)}|[+-]\d\d:?(\d\d)?)\s*$"
 )
 #: Most keys are names, which this tells from dates at a glance.
-_LIKE_A_DATE = re.compile(rf"(?i)\d\W+\d|{_MONTH}.*\d|\d.*{_MONTH}|\d{{4}}\W?[qhwm]\d|[qh]\d{{5}}")
-
-
-class UnreadableCell(Exception):
-    """Holds the position of a cell that is not a time, and why not."""
-
-
-def _refuse_any(faulty: pl.Series, reason: str) -> None:
-    if faulty.any():
-        raise UnreadableCell(faulty.arg_true()[0], reason)
+LIKE_A_DATE = re.compile(rf"(?i)\d\W+\d|{_MONTH}.*\d|\d.*{_MONTH}|\d{{4}}\W?[qhwm]\d|[qh]\d{{5}}")
 
 
 def from_numbers(numbers: pl.Series, *, labelled: bool = False) -> pl.Series:
-    if numbers.count() and (dates := with_year_last(numbers)) is not None:
+    """Numbers, unless they can only be dates."""
+    if numbers.count() and (dates := numerals.with_year_last(numbers)) is not None:
         return _dates(dates, strict=True).cast(INSTANT)
-    times = read_numerals(numbers)
-    if lacks_its_year(times, labelled=labelled):
-        _refuse_any(times == times.min(), _NO_YEAR)
+    times = numerals.read(numbers)
+    if numerals.lacks_its_year(times, labelled=labelled):
+        refuse_cells(numbers, times == times.min(), _NO_YEAR)
     return times
 
 
@@ -92,12 +84,12 @@ def from_text(cells: pl.Series, time_format: str | None, wall_clock: bool) -> pl
         return _recognise(cells.str.replace(".", "-", literal=True), wall_clock)
     numbers = bare.cast(pl.Float64, strict=False)
     if cells.is_empty() or (numbers[0] is not None and not month_and_year):
-        _refuse_any(numbers.is_null(), "but the times above it are numbers. Correct the row.")
-        _refuse_any(cells.str.contains(r"^0[1-9]\.\d\d$"), _NO_YEAR)
+        why = "but the times above it are numbers. Correct the row."
+        refuse_cells(cells, numbers.is_null(), why)
+        refuse_cells(cells, cells.str.contains(r"^0[1-9]\.\d\d$"), _NO_YEAR)
         integers = bare.cast(pl.Int64, strict=False)
-        return from_numbers(
-            numbers if integers.has_nulls() else integers, labelled=bare is not cells
-        )
+        numbers = numbers if integers.has_nulls() else integers
+        return from_numbers(numbers, labelled=bare is not cells)
     return _recognise(cells, wall_clock)
 
 
@@ -119,37 +111,22 @@ def period_ends(
     cells = cells.str.to_lowercase()
     cell, months = pl.first(), "|".join(_MONTH_SHAPES)
     timed = cell.str.contains(":[0-5]\\d")
-    length = pl.coalesce(
-        pl.when(condition).then(pl.lit(length))
-        for length, condition in (
-            *_lengths_by_format(cells, time_format),
-            ("1w", cell.str.contains(r"w\d\d?$")),
-            ("1q", cell.str.contains("q[1-4]")),
-            ("6mo", cell.str.contains(r"h[12]") & ~cell.str.contains(r"[a-z]h")),
-            ("1mo", pl.lit(_tidy_dates(cells)).str.contains(f"^({months})$")),
-            ("1d", ~timed & timed.any() & days),
-        )
-    )
+    signs = [
+        ("1w", cell.str.contains(r"w\d\d?$")),
+        ("1q", cell.str.contains("q[1-4]")),
+        ("6mo", cell.str.contains(r"h[12]") & ~cell.str.contains(r"[a-z]h")),
+        ("1mo", pl.lit(_tidy_dates(cells)).str.contains(f"^({months})$")),
+        ("1d", ~timed & timed.any() & days),
+    ]
+    # A format without a day, such as %Y%m, makes whole months or years of the cells it reads.
+    if time_format is not None and re.fullmatch(r"([^%]|%[YymbB])+", time_format):
+        fits = cell.str.to_datetime(time_format, strict=False).is_not_null()
+        signs.insert(0, ("1mo" if re.search("%[mbB]", time_format) else "1y", fits))
+    length = pl.coalesce(pl.when(sign).then(pl.lit(length)) for length, sign in signs)
     last_days = cells.str.extract(_DAY_RANGE, 2).str.to_date("%Y-%m-%d", strict=False)
     ranges = last_days.cast(INSTANT).dt.offset_by("1d")
     lengths = cells.to_frame().with_columns(length=length)["length"]
     return ranges.fill_null(starts.dt.offset_by(lengths))
-
-
-def _lengths_by_format(cells: pl.Series, time_format: str | None) -> list[tuple[str, pl.Expr]]:
-    """A format without a day, such as %Y%m, makes whole months or years of the cells it reads."""
-    if time_format is None or not re.fullmatch(r"([^%]|%[YymbB])+", time_format):
-        return []
-    fits = cells.str.to_datetime(time_format, strict=False).is_not_null()
-    return [("1mo" if re.search("%[mbB]", time_format) else "1y", pl.lit(fits))]
-
-
-def any_like_a_date(cells: pl.Series) -> bool:
-    return any(map(_LIKE_A_DATE.search, cells))
-
-
-def any_with_a_zone(cells: pl.Series) -> bool:
-    return any(map(_ENDS_IN_A_ZONE.search, cells))
 
 
 def likely_days(cells: pl.Series) -> pl.Series:
@@ -180,16 +157,17 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
         raise InputError(f"--time-format {time_format!r}: {first_line(error)}") from None
     if times.null_count() == len(times):
         # One format serves every time column of a table, and the others may need none.
-        with suppress(UnreadableCell):
+        with suppress(CellError):
             return from_text(cells, None, wall_clock)
-    _refuse_any(times.is_null(), f"which does not fit --time-format {time_format!r}.")
+    refuse_cells(cells, times.is_null(), f"which does not fit --time-format {time_format!r}.")
     return times.dt.replace_time_zone(None)
 
 
 def _recognise(cells: pl.Series, wall_clock: bool) -> pl.Series:
     parts = _clock_parts(cells)
     zoned = parts["zone"].is_not_null()
-    _refuse_any(zoned != zoned[0], "but only some times give a UTC offset. Give all one, or none.")
+    why = "but only some times give a UTC offset. Give all one, or none."
+    refuse_cells(cells, zoned != zoned[0], why)
 
     def part(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
@@ -214,11 +192,9 @@ def _dates(text: pl.Series, *, strict: bool) -> pl.Series:
             dates = dates.fill_null(_only_reading(hyphenated.set(~fits, None), formats, strict))
             if dates.count() == text.count():
                 return dates
-    _refuse_any(
-        dates.is_null() & text.is_not_null() & strict,
-        "which is not a time. Correct or remove the row, or describe the times with "
-        "--time-format, such as '%d/%m/%Y %H:%M'.",
-    )
+    remedy = "Correct or remove the row, or describe the times with --time-format"
+    unread = dates.is_null() & text.is_not_null() & strict
+    refuse_cells(text, unread, f"which is not a time. {remedy}, such as '%d/%m/%Y %H:%M'.")
     return dates
 
 
@@ -246,11 +222,9 @@ def _only_reading(text: pl.Series, formats: tuple[str, ...], strict: bool) -> pl
     best = readings[0]
     for other in readings[1:]:
         if strict and other.null_count() == text.null_count():
-            _refuse_any(
-                other != best,
-                "and no row settles which part is the day and which the month. "
-                "Say so with --time-format, such as '%d/%m/%Y' or '%m/%d/%Y'.",
-            )
+            why = "and no row settles which part is the day and which the month"
+            remedy = "Say so with --time-format, such as '%d/%m/%Y' or '%m/%d/%Y'."
+            refuse_cells(text, other != best, f"{why}. {remedy}")
     return best
 
 

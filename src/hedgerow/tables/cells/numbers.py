@@ -10,6 +10,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.rounds.values import ABSENT as ABSENT
+from hedgerow.shapes import LARGEST, Flags
+from hedgerow.tables.options import Options
 from hedgerow.tables.wording import misread, refuse_cells
 
 # Each pattern matches a whole tidied cell. A doubtful cell, such as 1,234, reads both ways.
@@ -49,11 +51,15 @@ def parse_numbers(
         numbers = column.cast(pl.Float64)
     else:
         numbers = _parse_text(as_text(column), decimal, words)
-    absent = pl.Series(~np.isfinite(numbers.to_numpy()))
+    absent = pl.Series(~(np.abs(numbers.to_numpy()) < LARGEST))
     for code in codes:
         # A Float32 column holds only the nearest value to a code such as -0.01.
         absent |= column == code if column.dtype == pl.Float32 else numbers == code
     return numbers.set(absent, None) if absent.any() else numbers
+
+
+def read_numbers(column: pl.Series, options: Options) -> pl.Series:
+    return parse_numbers(column, decimal=options.decimal, missing=options.missing_codes)
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -74,13 +80,17 @@ def filled(column: pl.Series) -> pl.Series:
     return column.drop_nulls() if column.has_nulls() else column
 
 
+def blanked(column: pl.Series, where: pl.Series | Flags) -> pl.Series:
+    return column.zip_with(~pl.Series(where), column.clear(1)) if where.any() else column
+
+
 def decimal_mark(columns: Sequence[pl.Series]) -> str | None:
     """The decimal mark that these text columns use, or None if no cell depends on it.
 
     Cells such as 1,234.5 and $1,234 settle the doubtful ones. If nothing does, a point is taken
     as the decimal mark where commas are stray, and anything else raises `InputError`.
     """
-    written = pl.concat([column.rename("") for column in columns])
+    written = pl.concat(columns)
     cells = _tidy(written)
     commas, points = cells.str.contains(_DOUBTFUL_COMMA), cells.str.contains(_DOUBTFUL_POINT)
     if not (commas | points).any():
@@ -108,13 +118,16 @@ def shared_decimal_mark(frames: Sequence[pl.DataFrame], *, semicolons: bool = Fa
     Semicolons part the cells where people write decimal commas, so there 1.234 is not presumed.
     """
     text = [column for frame in frames for column in frame if column.dtype == pl.String]
-    mark = decimal_mark(text) if _may_show_a_mark(text) else None
-    if mark is None:
-        for column in text:
-            _refuse_possible_thousands(column)
-        if semicolons and text:
-            _refuse_unsettled_points(text)
-    return mark
+    if _may_show_a_mark(text) and (mark := decimal_mark(text)):
+        return mark
+    for column in text:
+        _refuse_possible_thousands(column)
+    if semicolons and text:  # Only a cell such as 0.5 shows that points start decimals.
+        cells = _tidy(pl.concat(text))
+        doubtful = cells.str.contains(_DOUBTFUL_POINT)
+        if doubtful.any() and not cells.filter(~doubtful).str.contains(_DECIMAL_POINT).any():
+            raise _ambiguity(text, _DOUBTFUL_POINT)
+    return None
 
 
 def _may_show_a_mark(columns: Sequence[pl.Series]) -> bool:
@@ -131,14 +144,6 @@ def _refuse_possible_thousands(text: pl.Series) -> None:
     sizes, is_whole = text.cast(pl.Float64, strict=False).abs(), text.str.contains(whole)
     if (sizes.filter(is_whole) >= 100).any() and (sizes.filter(~is_whole) < 10).any():
         raise _ambiguity([text], _DOUBTFUL_POINT)
-
-
-def _refuse_unsettled_points(columns: Sequence[pl.Series]) -> None:
-    """Refuse cells like 1.234 unless another, such as 0.5, shows that points start decimals."""
-    cells = _tidy(pl.concat([column.rename("") for column in columns]))
-    doubtful = cells.str.contains(_DOUBTFUL_POINT)
-    if doubtful.any() and not cells.filter(~doubtful).str.contains(_DECIMAL_POINT).any():
-        raise _ambiguity(columns, _DOUBTFUL_POINT)
 
 
 def reads_as_number(cells: pl.Series) -> pl.Series:
@@ -165,8 +170,10 @@ def _parse_text(text: pl.Series, decimal: str | None, absent: list[str]) -> pl.S
     if decimal != "," and all(cell.lower() in absent for cell in leftovers):
         return numbers
     cells = _tidy(text)
-    if decimal == ",":
-        _refuse_points_of_both_kinds(text, cells)
+    if decimal == "," and (doubtful := cells.str.contains(_DOUBTFUL_POINT)).any():
+        why = f"the decimal mark is a comma, which makes thousands of {text.filter(doubtful)[0]}"
+        sure = cells.str.contains(_DECIMAL_POINT) & ~doubtful
+        refuse_cells(text, sure, f"but {why}. Correct the cell, or say --decimal .")
     numbers = _to_numbers(cells, decimal or decimal_mark([text]) or ".")
     remedy = "Correct it, or if it means that there is no value, declare it with --missing."
     unread = numbers.is_null() & ~cells.is_in(absent)
@@ -175,15 +182,6 @@ def _parse_text(text: pl.Series, decimal: str | None, absent: list[str]) -> pl.S
         bare = ~percent & numbers.is_finite() & (numbers != 0)
         refuse_cells(text, bare, "among percentages. Give every cell a % sign, or none.")
     return numbers
-
-
-def _refuse_points_of_both_kinds(text: pl.Series, cells: pl.Series) -> None:
-    if (doubtful := cells.str.contains(_DOUBTFUL_POINT)).any():
-        why = (
-            f"but the decimal mark is a comma, which makes thousands of {text.filter(doubtful)[0]}"
-        )
-        sure = cells.str.contains(_DECIMAL_POINT) & ~doubtful
-        refuse_cells(text, sure, f"{why}. Correct the cell, or say --decimal .")
 
 
 def _tidy(text: pl.Series) -> pl.Series:

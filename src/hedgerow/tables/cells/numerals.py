@@ -1,6 +1,5 @@
 """Times written in digits alone, which may count rounds or may be dates."""
 
-import re
 from datetime import datetime
 
 import numpy as np
@@ -17,8 +16,8 @@ _COMPACT = {
     rf"({_YEAR})({_MONTH})({_DAY})([01]\d|2[0-4])": "${1}-${2}-${3} ${4}:00",
     rf"({_YEAR})({_MONTH})({_DAY})([01]\d|2[0-4])([0-5]\d)": "${1}-${2}-${3} ${4}:${5}",
 }
-_COMPACT_DAY = re.compile(f"{_YEAR}{_MONTH}{_DAY}")
-_ORDERS = ((_DAY, _MONTH), (_MONTH, _DAY))
+COMPACT_DAY = f"{_YEAR}{_MONTH}{_DAY}"
+_DAY_AND_MONTH = _DAY + _MONTH, _MONTH + _DAY
 _MINUTES = 24 * 60
 
 
@@ -42,7 +41,7 @@ def as_written_dates(column: pl.Series) -> pl.Series:
 def from_unix_times(numbers: pl.Series) -> pl.Series | None:
     """Numbers of these sizes count seconds or milliseconds since 1970, rather than rounds."""
     for per_second in (1, 1000):
-        if _all_between(numbers, 1e9 * per_second, 4e9 * per_second):
+        if numbers.is_between(1e9 * per_second, 4e9 * per_second).all():
             return (numbers * (10**6 // per_second)).cast(pl.Int64).cast(pl.Datetime("us"))
     return None
 
@@ -56,12 +55,7 @@ def numeral_form(cells: pl.Series) -> str | None:
     return "days with times of day" if timed else f"{len(str(int(numbers[0])))} digits"
 
 
-def are_mostly_days(cells: pl.Series) -> bool:
-    """Whether at least half are written like 20240131."""
-    return 2 * sum(bool(_COMPACT_DAY.fullmatch(cell)) for cell in cells) >= len(cells) > 0
-
-
-def read_numerals(numbers: pl.Series) -> pl.Series:
+def read(numbers: pl.Series) -> pl.Series:
     """Numbers, unless they are a spreadsheet's days with fractions that no counter would have."""
     if numbers.dtype.is_integer():
         return numbers.cast(pl.Int64)
@@ -74,14 +68,13 @@ def read_numerals(numbers: pl.Series) -> pl.Series:
 
 def with_year_last(numbers: pl.Series) -> pl.Series | None:
     """Numbers such as 31012024, which do not sort as their dates do, with hyphens put in."""
-    if not numbers.dtype.is_integer() or not _all_between(numbers, 1_011_900, 31_122_099):
+    if not numbers.dtype.is_integer() or not numbers.is_between(1_011_900, 31_122_099).all():
         return None
     text = numbers.cast(pl.String).str.zfill(8)
-    if text.str.contains(f"^{_YEAR}{_MONTH}{_DAY}$").all():
+    if text.str.contains(f"^{COMPACT_DAY}$").all():
         return None
-    if not any(text.str.contains(f"^{a}{b}{_YEAR}$").all() for a, b in _ORDERS):
-        return None
-    return text.str.replace(r"(\d\d)(\d\d)", "${1}-${2}-")
+    fits = (text.str.contains(f"^{order}{_YEAR}$").all() for order in _DAY_AND_MONTH)
+    return text.str.replace(r"(\d\d)(\d\d)", "${1}-${2}-") if any(fits) else None
 
 
 def lacks_its_year(numbers: pl.Series, *, labelled: bool = False) -> bool:
@@ -93,8 +86,9 @@ def lacks_its_year(numbers: pl.Series, *, labelled: bool = False) -> bool:
     if values.min() < 1:
         return False
     whole, hundredths = np.divmod(np.round(100 * values, 6), 100)
-    if hundredths.any():
-        return _are_days_and_months(whole, hundredths)
+    if hundredths.any():  # Within one month they sort as they should.
+        are_months = np.isin(hundredths, range(1, 13)).all() and len(set(hundredths)) > 1
+        return bool(are_months and whole.max() <= 31)
     steps = np.diff(values)
     # In a table that runs backwards too, every step but one is to a neighbour.
     jumps = np.abs(steps[np.abs(steps) != 1]).tolist()
@@ -103,19 +97,9 @@ def lacks_its_year(numbers: pl.Series, *, labelled: bool = False) -> bool:
     return bool((wraps or hollow) if labelled else (wraps and hollow))
 
 
-def _are_days_and_months(whole: np.ndarray, hundredths: np.ndarray) -> bool:
-    """Within one month they sort as they should."""
-    is_month = np.isin(hundredths, range(1, 13)).all()
-    return bool(is_month and whole.max() <= 31 and len(set(hundredths)) > 1)
-
-
 def _may_be_day_numbers(numbers: pl.Series) -> bool:
     """Whether these are days from 1982 to 2064, with any times of day in whole minutes."""
-    return _all_between(numbers, 30_000, 60_000) and _are_multiples(numbers, _MINUTES, 0.1)
-
-
-def _all_between(numbers: pl.Series, low: float, high: float) -> bool:
-    return ((numbers >= low) & (numbers <= high)).all()
+    return numbers.is_between(30_000, 60_000).all() and _are_multiples(numbers, _MINUTES, 0.1)
 
 
 def _are_multiples(numbers: pl.Series, per_unit: int, within: float) -> bool:

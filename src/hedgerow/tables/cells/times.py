@@ -7,21 +7,12 @@ from functools import partial
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells import zones
-from hedgerow.tables.cells.notations import (
-    INSTANT,
-    UnreadableCell,
-    any_like_a_date,
-    any_with_a_zone,
-    from_numbers,
-    from_text,
-    likely_days,
-    period_ends,
-)
+from hedgerow.tables.cells import notations, numerals, zones
+from hedgerow.tables.cells.notations import INSTANT
 from hedgerow.tables.cells.numbers import ABSENT, as_text, filled
-from hedgerow.tables.cells.numerals import are_mostly_days
 from hedgerow.tables.options import Options
 from hedgerow.tables.roles.headers import words
+from hedgerow.tables.wording import CellError, standing_for
 from hedgerow.timing.spans import COLUMNS
 
 _ENDS = {"end", "ends", "ended", "ending", "expiry", "expiration", "deadline", "resolution"}
@@ -46,17 +37,16 @@ def parse_times(
         return column.cast(INSTANT)
     if column.dtype.is_temporal():
         return column.to_physical()
-    written = column if column.dtype.is_numeric() and time_format is None else as_text(column)
-    try:
-        if written.dtype.is_numeric():
-            cells = written
-            return from_numbers(written).rename(column.name)
-        codes, cells = _distinct_cells(written)
-        return from_text(cells, time_format, wall_clock)[codes].rename(column.name)
-    except UnreadableCell as fault:
-        cell, reason = cells[fault.args[0]], fault.args[1]
-        where = f"Column {column.name!r}, row {(written == cell).arg_true()[0] + 1}"
-        raise InputError(f"{where}, reads {str(cell)[:60]!r}, {reason}") from None
+    if column.dtype.is_numeric() and time_format is None:
+        return notations.from_numbers(column).rename(column.name)
+    codes, cells = _distinct_cells(text := as_text(column))
+    with standing_for(text, cells):
+        return notations.from_text(cells, time_format, wall_clock)[codes].rename(column.name)
+
+
+def dated(column: pl.Series, time_format: str | None) -> pl.Series:
+    """A column that must hold dates, with any numbers such as 202012 written out as such."""
+    return column if holds_dates(column, time_format) else numerals.as_written_dates(column)
 
 
 def read_span(
@@ -93,11 +83,9 @@ def _written_ends(
     codes, cells = _distinct_cells(as_text(column))
     starts = starts.filter(codes.is_first_distinct() & codes.is_not_null())
     try:
-        return period_ends(cells, starts, time_format, days=days)[codes]
-    except UnreadableCell as fault:
-        raise InputError(
-            f"Column {column.name!r} has a range with an end {fault.args[1]}"
-        ) from None
+        return notations.period_ends(cells, starts, time_format, days=days)[codes]
+    except CellError as end:
+        raise InputError(f"Column {column.name!r} has a range with an end {end.args[3]}") from None
 
 
 def names_an_end(name: str) -> bool:
@@ -107,25 +95,23 @@ def names_an_end(name: str) -> bool:
 
 def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:
     """Whether most of a column's cells are dates, even if none settles its day and month."""
-    return _is_dated(column, sample(column), time_format)
-
-
-def _is_dated(column: pl.Series, cells: pl.Series, time_format: str | None) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return column.count() > 0
-    if time_format is None and (cells.dtype.is_numeric() or not any_like_a_date(cells)):
+    if time_format is None and column.dtype.is_numeric():
+        return False
+    cells = sample(column)
+    if time_format is None and not any(map(notations.LIKE_A_DATE.search, cells)):
         return False
     return 2 * _local_days(cells, time_format).count() >= len(cells) > 0
 
 
 def days_in(column: pl.Series, time_format: str | None = None) -> pl.Series | None:
     """If a column seems to hold dates, even as 20240131, the local day of each cell that is one."""
-    cells = sample(column)
-    if _is_dated(column, cells, time_format):
+    if holds_dates(column, time_format):
         return _local_days(column, time_format)
-    if not are_mostly_days(as_text(cells)):
-        return None
-    return as_text(column).str.to_date("%Y%m%d", strict=False)
+    are_days = as_text(sample(column)).str.contains(f"^{numerals.COMPACT_DAY}$")
+    is_dated = 2 * are_days.sum() >= len(are_days) > 0
+    return as_text(column).str.to_date("%Y%m%d", strict=False) if is_dated else None
 
 
 def _local_days(column: pl.Series, time_format: str | None) -> pl.Series:
@@ -136,7 +122,7 @@ def _local_days(column: pl.Series, time_format: str | None) -> pl.Series:
     if column.dtype.is_numeric():
         return nothing
     codes, cells = _distinct_cells(as_text(column))
-    return likely_days(cells).gather(codes).alias(column.name)
+    return notations.likely_days(cells).gather(codes).alias(column.name)
 
 
 def has_zone(column: pl.Series, time_format: str | None = None) -> bool:
@@ -148,7 +134,7 @@ def has_zone(column: pl.Series, time_format: str | None = None) -> bool:
         with suppress(pl.exceptions.PolarsError):  # Reading the column will say what is wrong.
             if cells.str.to_datetime(time_format, strict=False).count():
                 return True
-    return any_with_a_zone(cells)
+    return any(map(notations.ENDS_IN_A_ZONE.search, cells))
 
 
 def sample(column: pl.Series) -> pl.Series:

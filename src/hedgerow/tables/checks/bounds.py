@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from hedgerow.shapes import Flags, Floats
+from hedgerow.tables.cells.numbers import read_numbers
 from hedgerow.tables.checks.false_experts import BOUNDS_REMEDY, seem_quantiles
 from hedgerow.tables.options import Options
 from hedgerow.tables.rows.clean import Rows
-from hedgerow.tables.rows.experts import read_numbers
 
 #: A name with one word after it or before it.
 _AFFIXED = re.compile(r"(.+?)[\W_]+[^\W\d_]+\W*"), re.compile(r"[^\W\d_]+[\W_]+(.+)")

@@ -9,10 +9,11 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.shapes import Floats
+from hedgerow.tables.cells.numbers import read_numbers
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.rows.experts import ForecastCells, read_numbers
+from hedgerow.tables.rows.experts import ForecastCells
 from hedgerow.tables.rows.items import Items
-from hedgerow.tables.wording import left_empty
+from hedgerow.tables.wording import left_empty, refuse_cells
 
 #: What statistical offices write for "no value".
 _CUSTOMARY_CODES = (-999.0, -9999.0, -99999.0, -999.9, -9999.9)
@@ -57,8 +58,7 @@ def _refuse_codes(said: ForecastCells, outcomes: Floats) -> None:
         if repeated and ((codes < 0) | (codes >= 9)).all() and (said.value[~odd] > 0).any():
             why = "every outcome is 0 or 1, and the other forecasts are probabilities"
             raise _suspect(said, int(odd.argmax()), why, escape)
-    lowest = said.value.min(initial=0)
-    if lowest in _CUSTOMARY_CODES and not (said.value[said.value > lowest] < lowest / 2).any():
+    if _is_code(said.value):
         raise _suspect(said, int(said.value.argmin()), "no other forecast is near that", escape)
 
 
@@ -74,27 +74,26 @@ def _suspect(said: ForecastCells, index: int, why: str, escape: str = "") -> Inp
 
 def check_outcomes(outcomes: pl.Series, loss: Loss, options: Options) -> None:
     """`outcomes` has a value for each row of the table that holds them."""
+
+    def refuse(wrong: pl.Series, why: str) -> None:
+        remedy = f"If that means no outcome, declare it with {spell('missing')}."
+        refuse_cells(outcomes, wrong, f"but {why}. {remedy}")
+
     if loss.binary:
-        _refuse_outcome(outcomes, ~outcomes.is_in([0.0, 1.0]), f"{loss.name} loss takes 0 or 1")
+        refuse(~outcomes.is_in([0.0, 1.0]), f"{loss.name} loss takes 0 or 1")
     if loss.bounds is not None and options.threshold is None:
         low, high = loss.bounds
         why = f"{loss.name} loss takes outcomes from {low:g} to {high:g}"
-        _refuse_outcome(outcomes, ~outcomes.is_between(low, high), why)
-    lowest = outcomes.min()
-    if options.may_hold_codes and lowest in _CUSTOMARY_CODES:
-        near = outcomes.is_between(lowest, float(str(lowest)) / 2, closed="right")
-        if not near.any():
-            why = "no other outcome is near that (if it is real, pass missing=[] or --missing '')"
-            _refuse_outcome(outcomes, outcomes == lowest, why)
+        refuse(~outcomes.is_between(low, high), why)
+    if options.may_hold_codes and _is_code(outcomes.to_numpy()):
+        why = "no other outcome is near that (if it is real, pass missing=[] or --missing '')"
+        refuse(outcomes == outcomes.min(), why)
 
 
-def _refuse_outcome(outcomes: pl.Series, wrong: pl.Series, why: str) -> None:
-    if wrong.any():
-        row = wrong.arg_true()[0]
-        raise InputError(
-            f"Column {outcomes.name!r}, row {row + 1}, reads {outcomes[row]:g}, but {why}. "
-            f"If that means no outcome, declare it with {spell('missing')}."
-        )
+def _is_code(values: Floats) -> bool:
+    """Whether the lowest is a customary code, and far from all the others."""
+    lowest = np.fmin.reduce(values, initial=0)
+    return lowest in _CUSTOMARY_CODES and not (values[values > lowest] < lowest / 2).any()
 
 
 def refuse_mixed_percentages(

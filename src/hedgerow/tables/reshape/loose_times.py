@@ -9,13 +9,14 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Codes, Indexes, encode, group
-from hedgerow.tables.cells.numerals import as_written_dates
-from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
+from hedgerow.tables.cells.numbers import blanked
+from hedgerow.tables.cells.times import dated, parse_times, read_span
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.experts import holds_forecast
-from hedgerow.tables.rows.items import blanked, round_spans
+from hedgerow.tables.rows.items import round_spans
+from hedgerow.tables.wording import standing_for
 
 #: The first rounds, with about this many forecasts, show whether the experts share their times.
 _EARLY_CELLS = 100_000
@@ -61,7 +62,7 @@ def latest_forecasts(
     for names in columns.values():
         spoke = np.logical_or.reduce([holds_forecast(frame[name], options) for name in names])
         earlier = spoke & (time < _greatest(np.where(spoke, time, -1), own))
-        frame = frame.with_columns(blanked(frame[name], pl.Series(earlier)) for name in names)
+        frame = frame.with_columns(blanked(frame[name], earlier) for name in names)
     notes.append("Each round took each expert's latest forecast of an item.")
     rows = _greatest(np.where(time == last, np.arange(frame.height, dtype=np.int32), -1), item)
     return frame.with_columns(
@@ -105,12 +106,8 @@ def _times(frame: pl.DataFrame, roles: Roles, options: Options) -> tuple[Indexes
     written = frame[str(roles.time)]
     distinct = group(encode(written))
     cells = written.gather(distinct.first)
-    try:
-        dated = cells if holds_dates(cells, options.time_format) else as_written_dates(cells)
-        spans = read_span(dated, "time", options)
-    except InputError:
-        parse_times(written, time_format=options.time_format)  # Fails too, and names the row.
-        raise
+    with standing_for(written, cells):
+        spans = read_span(dated(cells, options.time_format), "time", options)
     time, round_ = encode(spans["time"]), encode(round_spans(spans, roles)["time"])
     return time.values[distinct.label], Codes(round_.values[distinct.label], round_.size)
 

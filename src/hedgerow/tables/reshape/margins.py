@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.numbers import as_text, read_numbers
 from hedgerow.tables.cells.times import holds_dates
 from hedgerow.tables.options import Options
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import is_index
-from hedgerow.tables.rows.experts import read_numbers
 
 #: A total may be the sum of figures that were rounded after it was taken.
 _ROUNDING = 5e-3

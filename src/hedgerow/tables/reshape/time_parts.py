@@ -2,20 +2,18 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.codes import Indexes, encode, group
+from hedgerow.tables.cells.codes import encode, group
 from hedgerow.tables.cells.notations import MONTHS
 from hedgerow.tables.cells.numbers import ABSENT, as_text
-from hedgerow.tables.cells.numerals import as_written_dates
-from hedgerow.tables.cells.times import holds_dates, parse_times
+from hedgerow.tables.cells.times import dated, holds_dates, parse_times
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import Headers, plain
-from hedgerow.tables.wording import listing, quoted
+from hedgerow.tables.wording import listing, refuse_cells, standing_for
 
 #: The words in a header that tell its unit, and the most that the unit counts to.
 _UNITS = {
@@ -29,14 +27,8 @@ _UNITS = {
     "minute": ("minute|min$", 59),
 }
 _DATE = ("year", "month", "day")
-_FORMS: list[tuple[str, ...]] = [
-    ("year", unit) for unit in ("half", "quarter", "month", "week")
-] + [_DATE]
-_FORMS += [
-    (*date, *clock)
-    for date in (("date",), _DATE)
-    for clock in (("hour",), ("hour", "minute"), ("clock",))
-]
+#: The units that make a time, in the order of `_UNITS`.
+_FORMS = "year (half|quarter|month|week|month day)|(year month day|date) (hour|hour minute|clock)"
 
 
 def with_times_joined(given: TableInput) -> TableInput:
@@ -83,19 +75,24 @@ def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[p
         units = [unit or "hour" for unit in units]
     if sorted(units) == ["", "year"] and only_orders:
         units = [unit or "week" for unit in units]
-    if sorted(units) not in map(sorted, _FORMS):
+    if not re.fullmatch(_FORMS, " ".join(sorted(units, key=["", "date", *_UNITS, "clock"].index))):
         raise InputError(
             f"The columns {listing(parts.columns)} make no time. Give a year with a quarter, month "
             "or week, or a date with an hour, and name each column for its unit."
         )
-    cells = dict(zip(units, parts[groups.first], strict=True))
-    counts = {unit: _counts(cells[unit], unit, groups.first) for unit in _UNITS if unit in cells}
+    cells, counts = dict(zip(units, parts[groups.first], strict=True)), {}
+    for unit in filter(cells.__contains__, _UNITS):
+        with standing_for(parts[cells[unit].name], cells[unit]):
+            counts[unit] = _counts(cells[unit], unit)
     if "date" not in cells and "day" not in cells:
         return _periods(counts).gather(groups.label), options
     if "day" in cells:
         year, month, day = (counts[unit].cast(pl.String) for unit in _DATE)
         cells["date"] = (year + "-" + month + "-" + day).alias(",".join(parts.columns))
-    time = _days(cells["date"], groups.label, options)
+    days = dated(cells["date"], options.time_format)
+    with standing_for(days.gather(groups.label), days):
+        time = parse_times(days, time_format=options.time_format, wall_clock=True)
+    time = time.cast(pl.Datetime("us")).dt.truncate("1d")
     if "clock" in cells:
         # An hour that ends at 24:00 belongs to the day that it ends.
         clock = as_text(cells["clock"]).str.replace(r"^24:00(:00)?$", "23:59:59")
@@ -127,33 +124,18 @@ def _unit(column: pl.Series, options: Options) -> str:
     return next(by_cell, None) or next(by_name, "")
 
 
-def _counts(cells: pl.Series, unit: str, rows: Indexes) -> pl.Series:
+def _counts(cells: pl.Series, unit: str) -> pl.Series:
     text = as_text(cells).str.strip_chars().str.to_lowercase()
     numbers = text.str.extract(r"^\pL*\s*(\d+)(\.0)?$").cast(pl.Int64, strict=False)
     if unit == "month":
         named = text.str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
         numbers = numbers.fill_null(named)
     least, most = {"year": 1000, "hour": 0, "minute": 0}.get(unit, 1), _UNITS[unit][1]
-    wrong = ~numbers.is_between(least, most).fill_null(False) & ~text.is_in(ABSENT)
-    for at in wrong.arg_true().head(1):
-        why = f"no {unit} from {least} to {most}. Correct it"
-        if numbers[at] is None:
-            why = "no number, and no month in English. Write it as a number"
-        raise InputError(
-            f"Column {cells.name!r}, row {rows[at] + 1}, reads {quoted(cells[at])}, which is {why}."
-        )
+    unread = numbers.is_null() & ~text.is_in(ABSENT)
+    refuse_cells(cells, unread, "which is no number, and no month in English. Write a number.")
+    outside = ~numbers.is_between(least, most)
+    refuse_cells(cells, outside, f"which is no {unit} from {least} to {most}. Correct it.")
     return numbers
-
-
-def _days(cells: pl.Series, place: Indexes, options: Options) -> pl.Series:
-    """`place` has each row's place among the cells."""
-    written = cells if holds_dates(cells, options.time_format) else as_written_dates(cells)
-    read = partial(parse_times, time_format=options.time_format, wall_clock=True)
-    try:
-        return read(written).cast(pl.Datetime("us")).dt.truncate("1d")
-    except InputError:
-        read(written.gather(place))  # Fails too, and names the table's row.
-        raise
 
 
 def _with_first_hour(hours: pl.Series, options: Options) -> Options:

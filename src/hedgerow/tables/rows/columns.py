@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,7 @@ from hedgerow.tables.roles.conventions import INTERVALS
 from hedgerow.tables.roles.patterns import MEDIAN, Meaning, match
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS
-from hedgerow.tables.wording import listing, quoted
+from hedgerow.tables.wording import listing, quoted, refuse_cells, standing_for
 
 #: Levels that agree to this many decimals are one, even if one of them was held in 32 bits.
 _LEVEL_DECIMALS = 6
@@ -80,7 +79,7 @@ def read_columns(
         raise InputError(f"Column {roles.cell!r} is empty. Fill it in, or use {spell('ignore')}.")
     codes, values = encode_with_values(written)
     if roles.level is not None:
-        meanings = _checked_levels(values, written, options)
+        meanings = read_levels(values, written, options)
         columns = earlier or _of_levels(meanings, values, written)
         lookup = _level_places(meanings.to_list(), columns)
     elif roles.threshold is not None:
@@ -109,11 +108,8 @@ def header_places(meanings: Iterable[Meaning], columns: Columns) -> list[int]:
 
 
 def _level_places(levels: list[float | None], columns: Columns) -> list[int]:
-    def coarse(level: float) -> float:
-        return round(level, _LEVEL_DECIMALS)
-
-    choices = tuple(map(coarse, columns.levels or (MEDIAN,)))
-    return _places([None if level is None else coarse(level) for level in levels], choices, "level")
+    choices = tuple(round(level, _LEVEL_DECIMALS) for level in columns.levels or (MEDIAN,))
+    return _places([level and round(level, _LEVEL_DECIMALS) for level in levels], choices, "level")
 
 
 def _places(values: list[object], choices: tuple[object, ...], noun: str) -> list[int]:
@@ -159,25 +155,16 @@ def _interval(level: float) -> str:
 
 def read_levels(values: pl.Series, written: pl.Series, options: Options) -> pl.Series:
     """The level of each of a column's distinct `values`, or null where it marks a point."""
-    read = partial(parse_numbers, decimal=options.decimal, missing=_POINT_ROWS)
-    try:
-        return read(as_text(values))
-    except InputError:
-        read(written)  # Fails too, and names the table's row.
-        raise
-
-
-def _checked_levels(values: pl.Series, written: pl.Series, options: Options) -> pl.Series:
-    levels = read_levels(values, written, options)
+    with standing_for(written, values):
+        levels = parse_numbers(as_text(values), decimal=options.decimal, missing=_POINT_ROWS)
+        refuse_cells(
+            values,
+            ~levels.is_between(0, 1, closed="none"),
+            "but a level lies between 0 and 1, such as 0.9. If these are not quantile levels, give "
+            f"the column another role or use {spell('ignore', written.name)}.",
+        )
     if not levels.count():
         raise InputError(f"Column {written.name!r} has no level. Use {spell('ignore')}.")
-    if (outside := ~levels.is_between(0, 1, closed="none")).any():
-        value = as_text(values).filter(outside)[0]
-        raise InputError(
-            f"Column {written.name!r}, row {(as_text(written) == value).arg_true()[0] + 1}, reads "
-            f"{value}, but a level lies between 0 and 1, such as 0.9. If these are not quantile "
-            f"levels, give the column another role or use {spell('ignore', written.name)}."
-        )
     return levels
 
 

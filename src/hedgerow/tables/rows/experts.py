@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.shapes import LARGEST, Flags, Floats, Narrow, narrowed
+from hedgerow.shapes import Flags, Floats, Narrow, narrowed
 from hedgerow.tables.cells.codes import Indexes, encode_with_values
-from hedgerow.tables.cells.numbers import as_text, filled, parse_numbers
+from hedgerow.tables.cells.numbers import as_text, blanked, filled, read_numbers
 from hedgerow.tables.checks.false_experts import (
     refuse_false_expert,
     refuse_unread_quantiles,
@@ -20,7 +20,6 @@ from hedgerow.tables.roles.forecasts import meanings_of
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, header_places
-from hedgerow.tables.rows.items import blanked
 from hedgerow.tables.wording import counted, listing, refuse_cells
 
 
@@ -38,12 +37,6 @@ class ForecastCells(NamedTuple):
         """In place, so that only one array at a time is held twice."""
         for cells in (self.row, self.expert, self.column, self.value):
             cells[:] = cells[order]
-
-
-def read_numbers(column: pl.Series, options: Options) -> pl.Series:
-    numbers = parse_numbers(column, decimal=options.decimal, missing=options.missing_codes)
-    too_large = np.abs(numbers.to_numpy()) >= LARGEST
-    return blanked(numbers, pl.Series(too_large)) if too_large.any() else numbers
 
 
 def read_forecasts(

@@ -9,6 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.codes import Codes, Groups, Indexes, changes, constant, encode, group
+from hedgerow.tables.cells.numbers import blanked
 from hedgerow.tables.cells.times import parse_times, read_span
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
@@ -118,10 +119,6 @@ def _pools(items: Items) -> pl.Series:
     keys = items.frame.select(roles.series)
     codes = [encode(agreed(items.frame[name], by_series, keys, remedy)) for name in roles.pool]
     return pl.Series(group(*codes).label).gather(series)
-
-
-def blanked(column: pl.Series, where: pl.Series) -> pl.Series:
-    return column.zip_with(~where, column.clear(1))
 
 
 def first_filled(column: pl.Series, groups: Groups) -> Indexes:

@@ -11,15 +11,14 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.tables.cells.codes import Codes, Groups, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
-from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.tables.cells.numbers import ABSENT, as_text, blanked, read_numbers
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
 from hedgerow.tables.checks.values import check_outcomes, refuse_mixed_percentages
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
-from hedgerow.tables.rows.experts import read_numbers
-from hedgerow.tables.rows.items import APART, Items, agreed, blanked
+from hedgerow.tables.rows.items import APART, Items, agreed
 from hedgerow.tables.wording import (
     counted,
     left_empty,

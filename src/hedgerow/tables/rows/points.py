@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 
 from hedgerow.tables.cells.codes import encode, encode_with_values, group
-from hedgerow.tables.cells.numbers import as_text
+from hedgerow.tables.cells.numbers import as_text, blanked
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.roles.patterns import MEDIAN
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_levels
 from hedgerow.tables.rows.experts import holds_forecast, left_out_rows, point_rows
-from hedgerow.tables.rows.items import blanked
 from hedgerow.tables.wording import counted
 
 
