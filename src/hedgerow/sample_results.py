@@ -9,10 +9,11 @@ import polars as pl
 
 from hedgerow.analysis.coverage import interval_scores
 from hedgerow.analysis.issued import Issued, by_item
+from hedgerow.analysis.scores import BASELINES, Judged
 from hedgerow.engine.backtest import Resumption
 from hedgerow.results import Result
 from hedgerow.rules import Rule
-from hedgerow.shapes import Flags, Floats
+from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.tables.extras import ends_of
 from hedgerow.tables.layout import beside
 from hedgerow.tables.prepared import Prepared
@@ -55,54 +56,18 @@ class SampleResult(Result):
 
     def issued(self) -> Issued:
         """The draws' own quantiles and scores, for the report."""
-        item, count = self.prepared.layout.item, self.prepared.layout.items.height
-        *mixtures, experts = self._judged
-        ours, mean = (by_item(each, each["loss"].to_numpy(), count)[item] for each in mixtures)
-        places = pl.DataFrame({"item": item}).with_row_index("place")
-        return Issued(
-            measure=self.loss_name,
-            forecasts=self._quantiles(SUMMARY_LEVELS),
-            scores=ours,
-            baselines={"mean": mean},
-            experts=experts.join(places, "item").select("name", "loss", item="place"),
-            are_draws=True,
-        )
+        who, judged = self._judged
+        rows = self.scorecard.forecasters[who].with_columns(item=judged.item, loss=judged.loss)
+        forecasts = self._quantiles(SUMMARY_LEVELS)
+        return Issued(measure=self.loss_name, forecasts=forecasts, judged=rows, are_draws=True)
 
     def _run(self, prepared: Prepared, resume: Resumption | None = None) -> Result:
         return SampleResult(prepared, self.rule, self._threads, resume)
 
     def _scores(self, where: Flags | None = None) -> pl.DataFrame:
         """The CRPS of the combination, of an equal mixture as the `mean`, and of each expert."""
-        card, parts = self.scorecard, self._judged
-        items = pl.DataFrame({"item": self.prepared.layout.item, "weight": card.row_weight})
-        items = items.filter(card.scored if where is None else card.scored & where)
-        ours = parts[0].select("item", combined_loss="loss").join(items, "item")
-        weight, covered = pl.col("weight"), pl.col("^coverage_.*$")
-        losses = pl.col("loss", "combined_loss"), pl.col("^interval_score_.*$")
-        totals = (
-            pl.concat(parts)
-            .join(ours, "item")
-            .group_by("name", "kind")
-            .agg(
-                *((each * weight).sum() / weight.sum() for each in losses),
-                covered.mean(),
-                forecasts=pl.len().cast(pl.Int64),
-                regret=(weight * (pl.col("combined_loss") - pl.col("loss"))).sum(),
-            )
-        )
-        kinds = [*self._mixtures, *card.kinds]
-        everyone = pl.DataFrame({"name": [*self._mixtures, *self._names], "kind": kinds})
-        scores = everyone.join(totals, ["name", "kind"], "left", maintain_order="left")
-        return scores.select(
-            "name",
-            "kind",
-            pl.col("forecasts").fill_null(0),
-            "loss",
-            "combined_loss",
-            pl.col("regret").fill_null(0),
-            pl.lit(None, pl.Float64).alias("certificate"),
-            *parts[0].drop("item", "name", "kind", "loss").columns,
-        )
+        scores = self.scorecard.table(where=where, judged=[self._judged])
+        return scores.filter(pl.col("kind") != "median")
 
     @property
     def _ends(self) -> dict[str, float]:
@@ -110,43 +75,34 @@ class SampleResult(Result):
 
     def _quantiles(self, levels: Sequence[float]) -> Floats:
         """Items x levels, of the combined draws."""
-        drawn, layout = self._mixtures["combined"], self.prepared.layout
+        drawn = _pooled(self._taken)
         quantiles = Samples.of(drawn["value"]).quantiles(levels)
-        return by_item(drawn, quantiles, layout.items.height)[layout.item]
+        return by_item(drawn["place"].to_numpy(), quantiles, len(self.trace.predictions))
 
     @cached_property
     def _taken(self) -> pl.DataFrame:
         return _mixed(self._heard)
 
     @cached_property
-    def _mixtures(self) -> dict[str, pl.DataFrame]:
-        taken = {"combined": self._taken, "mean": _mixed(self._heard.with_columns(weight=1.0))}
-        return {
-            name: each.group_by("item").agg(pl.col("value").explode()).sort("item")
-            for name, each in taken.items()
-        }
-
-    @cached_property
-    def _judged(self) -> list[pl.DataFrame]:
-        """The scores item by item: of the combination, of the equal mixture, and of the experts."""
-        code = self._entries["expert"].cast(pl.Enum(self._names)).to_physical()
-        kinds = pl.Series(self.scorecard.kinds)[code]
-        parts = [self._judge(drawn, name, name) for name, drawn in self._mixtures.items()]
-        return [*parts, self._judge(self._entries, self._entries["expert"], kinds)]
-
-    def _judge(
-        self, drawn: pl.DataFrame, name: str | pl.Series, kind: str | pl.Series
-    ) -> pl.DataFrame:
-        outcomes = self.prepared.layout.items["outcome"][drawn["item"]].to_numpy()
-        samples = Samples.of(drawn["value"])
+    def _judged(self) -> tuple[Integers, Judged]:
+        """Whose each sample is, among the scorecard's forecasters, and its scores."""
+        mixtures = self._taken, _mixed(self._heard.with_columns(weight=1.0))
+        parts = [_pooled(each).with_columns(who=who) for who, each in enumerate(mixtures)]
+        drawn = pl.concat([*parts, self._entries["place", "value", "who"]], how="vertical_relaxed")
+        item, who = drawn["place"].to_numpy(), drawn["who"].to_numpy()
+        samples, outcomes = Samples.of(drawn["value"]), self.prepared.panel.outcomes[item]
+        loss = samples.crps(outcomes)
+        ours = by_item(item[who == 0], loss[who == 0], len(self.trace.predictions))[item]
         ends = dict(zip(self._ends, samples.quantiles([*self._ends.values()]).T, strict=True))
-        scores = {"loss": samples.crps(outcomes)} | interval_scores(ends, outcomes)
-        judged = drawn.select("item", name=pl.lit(name), kind=pl.lit(kind))
-        return judged.hstack(pl.DataFrame(scores, nan_to_null=True))
+        size = np.isfinite(loss + ours).astype(np.int64)
+        return who, Judged(item, loss, ours, size, interval_scores(ends, outcomes))
 
     @cached_property
     def _entries(self) -> pl.DataFrame:
-        """Each expert's sample of each item, with its weight, and whether it may be drawn from."""
+        """Each expert's sample of each item, with its weight, and whether it may be drawn from.
+
+        `item` is the layout's number, and `place` the panel's.
+        """
         prepared, entries = self.prepared, self.scorecard.entries
         assert prepared.samples is not None
         panel, weights = prepared.panel, self.trace.weights
@@ -156,6 +112,8 @@ class SampleResult(Result):
             {
                 "item": prepared.layout.item[entries.item],
                 "expert": self._names[entries.expert],
+                "place": entries.item,
+                "who": entries.expert + len(BASELINES),
                 "round": rounds[entries.item],
                 "weight": weights[entries.position].mean(axis=1),
                 "heard": ~np.isnan(heard),
@@ -190,3 +148,7 @@ class SampleResult(Result):
 
 def _mixed(entries: pl.DataFrame) -> pl.DataFrame:
     return take(entries, allot(entries.drop("path", "value").with_row_index("entry")))
+
+
+def _pooled(taken: pl.DataFrame) -> pl.DataFrame:
+    return taken.group_by("place").agg(pl.col("value").explode()).sort("place")

@@ -61,6 +61,16 @@ def test_relative_skill_is_a_tournament_on_shared_forecasts(hub):
     assert f"{base[:4].mean():.5g} {good[:4].mean():.5g}" in " ".join(hub.said.split())
 
 
+def test_a_model_may_be_called_what_the_combination_is(hub):
+    hub.configure().forecast(models=["t-good"])
+    hub.forecast(lambda _, task: quantiles("t-high", task), ["combined", "median", "hub-baseline"])
+    scores = observe(hub).scores("--models", "t-good")
+    good, high = (pytest.approx(parts(model).sum(axis=0).mean()) for model in ("t-good", "t-high"))
+    for name in "combined", "median":
+        rows = scores.filter(name=name)["kind", "forecasts", "loss"].rows()
+        assert rows == [(name, 6, good), ("model", 6, high)]
+
+
 def test_filters_choose_what_is_scored_but_not_what_is_learnt(hub):
     hub.configure(horizon=[-1, 0]).forecast().observe([ROUNDS[0] - WEEK, *ROUNDS])
     seasons = [

@@ -4,21 +4,18 @@ Each is a total over a size, and both add up across series. So any share of the 
 summed on its own, as Spark's workers do.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.errors import InputError
-from hedgerow.shapes import Floats, Integers
 
 #: Before a metric's name: the rival's own figure, and the combination's on the same forecasts.
 SIDES = ("", "combined_")
 #: What the naive forecast is measured on. A step is anything that sorts as time does.
 OUTCOMES = pl.Schema({"series": pl.Int32, "step": pl.Int64, "outcome": pl.Float64})
-_BASELINES = ("combined", "mean", "median")
 _WEIGHT, _NAIVE, _NAIVE_SQUARE = pl.col("weight"), pl.col("naive"), pl.col("naive_square")
 _SCALED_WEIGHT = pl.when(_NAIVE > 0).then(_WEIGHT)
 
@@ -91,14 +88,12 @@ def totals(
         .drop_nulls()
         .group_by(keys)
         .agg(**sums)
-        for item, who, forecasts in _forecasts(card)
+        for item, who, forecasts in card.forecasts()
     )
     by_series = pl.concat(parts).group_by(keys).sum().join(naive, "series", "left").sort(keys)
     table = by_series.select("group", "who", **terms).group_by("group", "who").sum()
     table = table.sort("group", "who")
-    names = pl.Series("name", [*_BASELINES, *map(str, panel.names)])
-    kinds = pl.Series("kind", [*_BASELINES, *card.kinds])
-    return table.select("group", names[table["who"]], kinds[table["who"]], *terms)
+    return table.select("group", *card.forecasters[table["who"]], *terms)
 
 
 def figures(metrics: Sequence[str], ratio: Callable[[str, str], Any]) -> list[Any]:
@@ -108,15 +103,6 @@ def figures(metrics: Sequence[str], ratio: Callable[[str, str], Any]) -> list[An
         for side in SIDES
         for name in metrics
     ]
-
-
-def _forecasts(card: Scorecard) -> Iterator[tuple[Integers, Integers, Floats]]:
-    """Some items at a time, who forecast each, and what they said."""
-    item = np.arange(len(card.predictions))
-    for who, forecasts in enumerate((card.predictions, card.mean, card.median)):
-        yield item, np.full_like(item, who), forecasts
-    for entries in card.batches():
-        yield entries.item, entries.expert + len(_BASELINES), entries.forecasts
 
 
 def _point_column(card: Scorecard) -> int:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from hedgerow.analysis.coverage import interval_scores, quantile_scores
 from hedgerow.engine.panel import NEVER, Panel, Standings
@@ -17,6 +16,8 @@ from hedgerow.losses import Loss, Pinball
 from hedgerow.losses.distributions import Classes
 from hedgerow.shapes import LARGEST, Flags, Floats, Integers, ranges
 
+#: The forecasters that are numbered before the experts.
+BASELINES = ("combined", "mean", "median")
 _BATCH_CELLS = 1 << 18
 
 
@@ -32,24 +33,34 @@ class Entries(NamedTuple):
 
 
 class Judged(NamedTuple):
-    """Forecasts, each with its targets, the combination's loss on them, and its forecaster."""
+    """The scores of some forecasts, before row weights."""
 
-    forecasts: Floats
-    targets: Floats
+    item: Integers
+    loss: Floats
+    """Summed over the columns that the combination forecast too."""
     ours: Floats
-    who: Integers
-    weight: Floats | None = None
-    """The row weights, if they differ."""
-    ends: Mapping[str, Floats] | None = None
-    """The intervals around point forecasts, if they have any."""
+    """The combination's loss on those columns."""
+    size: Integers
+    """What the loss is averaged over: its levels, or 1. It is 0 where there is no score."""
+    others: Mapping[str, Floats]
+    """Coverages and interval scores, or NaN."""
+    are_quantiles: bool = False
 
-
-class Term(NamedTuple):
-    """What each forecast adds to a score's total and, if the score is a mean, to its divisor."""
-
-    name: str
-    values: ArrayLike
-    size: ArrayLike | None = None
+    def terms(self, weight: Floats) -> Iterator[tuple[str, Floats, Floats | None]]:
+        """What each forecast adds to each score's total and, if that is a mean, to its divisor."""
+        size = weight * self.size
+        counts = (size > 0).astype(np.float64)
+        theirs, ours = (weight * np.where(counts, each, 0) for each in (self.loss, self.ours))
+        yield "forecasts", counts, None
+        yield "loss", theirs, size
+        yield "combined_loss", ours, size
+        yield "regret", ours - theirs, None
+        if self.are_quantiles:
+            yield "weighted_interval_score", 2 * theirs, size
+        for name, values in self.others.items():
+            # A coverage is a share of the outcomes, and no loss.
+            size = ~np.isnan(values) * counts * (1.0 if name.startswith("coverage") else weight)
+            yield name, np.where(size > 0, values * size, 0), size
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,20 @@ class Scorecard:
             order = np.argsort(panel.clock.repeat(np.diff(panel.roster_start)), kind="stable")
             shadows[panel.roster[order]] = panel.shadowed[order]
         return ["shadow" if shadow else "expert" for shadow in shadows]
+
+    @cached_property
+    def forecasters(self) -> pl.DataFrame:
+        """The `name` and `kind` of the baselines, and then of the experts."""
+        names = [*BASELINES, *map(str, self.panel.names)]
+        return pl.DataFrame({"name": names, "kind": [*BASELINES, *self.kinds]})
+
+    def forecasts(self) -> Iterator[tuple[Integers, Integers, Floats]]:
+        """Some items at a time, which of the `forecasters` forecast each, and what they said."""
+        item = np.arange(len(self.predictions))
+        for who, forecasts in enumerate((self.predictions, self.mean, self.median)):
+            yield item, np.full_like(item, who), forecasts
+        for entries in self.batches():
+            yield entries.item, entries.expert + len(BASELINES), entries.forecasts
 
     @cached_property
     def entries(self) -> Entries:
@@ -155,85 +180,66 @@ class Scorecard:
     def losses_of(self, predictions: Floats) -> Floats:
         return self.loss.evaluate(predictions, self.targets)
 
+    def judge(self, forecasts: Floats, item: Integers | None = None) -> Judged:
+        """Forecasts of these items, or of all."""
+        item = np.arange(len(forecasts)) if item is None else item
+        targets, ours = self.targets[item], self.losses[item]
+        theirs = self.loss.evaluate(forecasts, targets)
+        both, outcomes = ~np.isnan(theirs + ours), targets[:, 0]
+        theirs, ours = (np.where(both, each, 0).sum(axis=1) for each in (theirs, ours))
+        if self.levels is not None:
+            said = np.where(both, forecasts, np.nan)
+            others = quantile_scores(self.levels, said, outcomes, self.intervals)
+            return Judged(item, theirs, ours, both.sum(axis=1), others, are_quantiles=True)
+        # Only the combination's own point forecasts have intervals.
+        others = interval_scores(self.intervals if forecasts is self.predictions else {}, outcomes)
+        if isinstance(self.loss, Pinball):
+            others = quantile_scores([self.loss.quantile], forecasts, outcomes) | others
+        return Judged(item, theirs, ours, np.minimum(both.sum(axis=1), 1), others)
+
     def table(
-        self, certificates: Floats | None = None, where: Flags | None = None, *, sizes: bool = False
+        self,
+        certificates: Floats | None = None,
+        where: Flags | None = None,
+        *,
+        sizes: bool = False,
+        judged: Iterable[tuple[Integers, Judged]] = (),
     ) -> pl.DataFrame:
         """A row per forecaster, over the items `where` allows. `certificates` is per expert.
 
         With `sizes`, each mean comes with its denominator, so that tables can be added up.
+        Forecasts that have a score of their own, as draws do, come already `judged`.
         """
-        targets = self.targets if where is None else np.where(where[:, None], self.targets, np.nan)
-        ours = self.loss.evaluate(self.predictions, targets)
-        kinds = {"combined": self.predictions, "mean": self.mean, "median": self.median}
-        everyone = np.zeros(len(targets), np.int64)
-        count, weight = len(self.panel.names), self.row_weight
-        parts = [
-            self.judge([Judged(each, targets, ours, everyone, weight, ends)], 1, sizes)
-            for each, ends in zip(kinds.values(), (self.intervals, None, None), strict=True)
-        ]
-        experts = (
-            Judged(forecasts, targets[item], ours[item], expert, weight[item])
-            for item, expert, forecasts, _ in self.batches()
-        )
-        parts.append(self.judge(experts, count, sizes))
-        certificate = np.full(len(kinds) + count, np.nan)
+        judged = judged or ((who, self.judge(said, item)) for item, who, said in self.forecasts())
+        scores = self.totals(judged, len(self.forecasters), where, sizes=sizes)
+        table = pl.DataFrame([*self.forecasters, *pl.DataFrame(scores)])
+        certificate = np.full(table.height, np.nan)
         if certificates is not None:
-            certificate[len(kinds) :] = certificates
-        columns = pl.concat(map(pl.DataFrame, parts), how="diagonal")
-        names = [*kinds, *map(str, self.panel.names)]
-        table = pl.DataFrame({"name": names, "kind": [*kinds, *self.kinds]}).hstack(columns)
+            certificate[len(BASELINES) :] = certificates
         after = table.get_column_index("regret") + 1
         return table.insert_column(after, pl.Series("certificate", certificate)).fill_nan(None)
 
-    def judge(
-        self, batches: Iterable[Judged], count: int, sizes: bool = False
+    def totals(
+        self,
+        judged: Iterable[tuple[Integers, Judged]],
+        count: int,
+        where: Flags | None = None,
+        *,
+        sizes: bool = False,
     ) -> dict[str, np.ndarray]:
-        """Score each of `count` forecasters, and the combination on just what each one forecast."""
-        totals: dict[str, Floats] = defaultdict(lambda: np.zeros((2, count)))
-        for batch in batches:
-            for name, values, size in self._terms(batch):
-                totals[name][0] += np.bincount(batch.who, values, count)
+        """The scores of `count` groups, from forecasts that each come with their group's number."""
+        weight = self.row_weight if where is None else self.row_weight * where
+        sums: dict[str, Floats] = defaultdict(lambda: np.zeros(count))
+        for group, batch in judged:
+            for name, total, size in batch.terms(weight[batch.item]):
+                sums[name] += np.bincount(group, total, count)
                 if size is not None:
-                    totals[name][1] += np.bincount(batch.who, size, count)
-        scores: dict[str, np.ndarray] = {}
-        for name, (total, size) in totals.items():
-            if name in ("forecasts", "regret"):
-                scores[name] = total.astype(np.int64) if name == "forecasts" else total
-                continue
-            scores[name] = total / np.where(size > 0, size, np.nan)
-            if sizes:
-                scores[f"{name}_size"] = size
-        return scores
-
-    def _terms(self, batch: Judged) -> Iterator[Term]:
-        """What each forecast adds to its forecaster's totals."""
-        forecasts, targets, ours, _, weight, _ = batch
-        weight = np.ones(len(forecasts)) if weight is None else weight
-        theirs = self.loss.evaluate(forecasts, targets)
-        judged = ~np.isnan(theirs + ours)
-        theirs, ours = (weight * np.where(judged, each, 0).sum(axis=1) for each in (theirs, ours))
-        # Pinball loss is averaged over the levels, and other losses are summed over the columns.
-        size = weight * (judged.any(axis=1) if self.levels is None else judged.sum(axis=1))
-        yield Term("forecasts", judged.any(axis=1))
-        yield Term("loss", theirs, size)
-        yield Term("combined_loss", ours, size)
-        yield Term("regret", ours - theirs)
-        if self.levels is not None:
-            yield Term("weighted_interval_score", 2 * theirs, size)
-        for name, values in self._calibration(np.where(judged, forecasts, np.nan), batch).items():
-            given = ~np.isnan(values)
-            # A coverage is a share of the outcomes, and no loss.
-            size = given * (1.0 if name.startswith("coverage") else weight)
-            yield Term(name, np.where(given, values * size, 0), size)
-
-    def _calibration(self, forecasts: Floats, batch: Judged) -> dict[str, Floats]:
-        outcomes = batch.targets[:, 0]
-        if self.levels is not None:
-            return quantile_scores(self.levels, forecasts, outcomes, self.intervals)
-        scores = interval_scores(batch.ends or {}, outcomes)
-        if isinstance(self.loss, Pinball):
-            return quantile_scores([self.loss.quantile], forecasts, outcomes) | scores
-        return scores
+                    sums[f"{name}_size"] += np.bincount(group, size, count)
+        scores = {name: each for name, each in sums.items() if sizes or not name.endswith("_size")}
+        for name in scores:
+            if (size := sums.get(f"{name}_size")) is not None:
+                scores[name] = sums[name] / np.where(size > 0, size, np.nan)
+        return scores | {"forecasts": sums["forecasts"].astype(np.int64)}
 
     def _issued(self, values: Floats) -> Floats:
         """A baseline as it would be issued: quantiles sorted, and probabilities summing to 1."""

@@ -10,10 +10,9 @@ from hedgerow.cli.flags import RuleFlags
 from hedgerow.cli.hub import hub
 from hedgerow.cli.summary import show_notes, show_shares, verdict
 from hedgerow.cli.terminal import heading, say, show_table
-from hedgerow.hubs.backtest import ALL_HORIZONS
 from hedgerow.hubs.ensemble import Ensemble
-from hedgerow.hubs.judging import MEASURES
 from hedgerow.hubs.learning import QuestionRun
+from hedgerow.hubs.scoring import ALL_HORIZONS, MEASURES
 from hedgerow.tables.wording import counted
 
 _MOST_HORIZONS = 8

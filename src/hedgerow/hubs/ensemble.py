@@ -8,7 +8,7 @@ import polars as pl
 
 from hedgerow.analysis.issued import Issued
 from hedgerow.errors import InputError
-from hedgerow.hubs import backtest, calendar, judging, requirements
+from hedgerow.hubs import calendar, requirements, scoring
 from hedgerow.hubs.learning import QuestionRun
 from hedgerow.hubs.sampling import Sampler
 from hedgerow.hubs.season import Choices, Season, read_season
@@ -46,7 +46,7 @@ class Ensemble:
         for run in self.runs:
             cells = self._wanted(run.places)
             if run.question.output_type == "sample":
-                weights = cells.join(self._allotted, "cell")
+                weights = cells.join(self._sampler.allotted(self._days), "cell")
                 weights = weights.with_columns(weight=pl.col("count") / pl.col("total"))
             else:
                 weights = cells.join(run.weights, ["item", "column"])
@@ -57,7 +57,7 @@ class Ensemble:
     @cached_property
     def scores(self) -> pl.DataFrame:
         """Scores by horizon, beside those of the hub's models."""
-        tables = map(backtest.score_by_horizon, self.runs, self._judged)
+        tables = map(scoring.score_by_horizon, self.runs, self._judged)
         return pl.concat(tables, how="diagonal_relaxed")
 
     def issued(self) -> list[Issued]:
@@ -65,7 +65,7 @@ class Ensemble:
         draws = self._sampler.draws(self.season.days, with_rivals=False)
         drawn = [mixture.select("cell", "value") for _, mixture in draws]
         return [
-            judging.as_issued(run, judged, drawn)
+            scoring.as_issued(run, judged, drawn)
             for run, judged in zip(self.runs, self._judged, strict=True)
         ]
 
@@ -106,19 +106,17 @@ class Ensemble:
     def _judged(self) -> list[pl.DataFrame]:
         """For each run: every forecaster's scores, item by item."""
         sampled = self._sampler.runs
-        judged = [[] if run in sampled else [*judging.judge_forecasts(run)] for run in self.runs]
-        for name, drawn in self._sampler.draws(self.season.days, with_rivals=True):
-            for run, parts in zip(self.runs, judged, strict=True):
-                parts += [judging.judge_samples(run, name, drawn)] if run in sampled else []
-        return [*map(pl.concat, judged)]
+        judged = {
+            run: [] if run in sampled else [*scoring.judge_forecasts(run)] for run in self.runs
+        }
+        for who, drawn in self._sampler.draws(self.season.days, with_rivals=True):
+            for run in sampled:
+                judged[run].append((who, scoring.judge_samples(run, drawn)))
+        return [scoring.chosen(run, parts) for run, parts in judged.items()]
 
     @property
     def _days(self) -> list[str]:
         return self.season.days if self.season.choices.backtest else [self.season.day]
-
-    @cached_property
-    def _allotted(self) -> pl.DataFrame:
-        return self._sampler.allotted(self._days)
 
     def _wanted(self, table: pl.DataFrame, *, enough: bool = True) -> pl.DataFrame:
         return table.filter(pl.col(self.season.hub.round_id).is_in(self._days), enough=enough)

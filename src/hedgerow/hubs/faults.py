@@ -34,14 +34,14 @@ def with_requests(hub: Hub, forecasts: Forecasts) -> Forecasts:
     cells = forecasts.cells
     found = pl.Series("request", [None], pl.UInt32).new_from_index(0, cells.height)
     legible = ((pl.col(name) == NA) | hub.typed(name).is_not_null() for name in hub.derived)
-    tasks = cells.filter(pl.col("cell") == pl.col("task")).filter(True, *legible)
+    by_day = cells.filter(True, *legible).partition_by(hub.round_id, as_dict=True)
     for at, request in reversed([*enumerate(hub.requests)]):
-        allowed = tasks.filter(pl.col(name).is_in(ids) for name, ids in request.allowed.items())
-        own = cells.filter(pl.col("task").is_in(allowed["task"].implode()))
-        own = own.filter(output_type=request.question.output_type)
+        allowed = request.allowed | {"output_type": [request.question.output_type]}
         if request.question.output_type != "sample":
-            own = own.filter(pl.col("output_type_id").is_in(request.output_type_ids))
-        found.scatter(own["cell"], at)
+            allowed["output_type_id"] = request.output_type_ids
+        if own := [by_day[day,] for day in set(allowed[hub.round_id]) if (day,) in by_day]:
+            fits = (pl.col(name).is_in(values) for name, values in allowed.items())
+            found.scatter(pl.concat(own).filter(fits)["cell"], at)
     return forecasts._replace(cells=cells.with_columns(found))
 
 

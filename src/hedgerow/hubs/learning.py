@@ -1,4 +1,4 @@
-"""The rule's run over one question: a long table goes in, and the hub's cells come out."""
+"""The rule's run over one question: a table of cells goes in, and their values come out."""
 
 from dataclasses import dataclass
 from datetime import date

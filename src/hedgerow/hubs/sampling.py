@@ -8,14 +8,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import polars as pl
 
 from hedgerow.hubs.config import Request
 from hedgerow.hubs.forecasts import read_paths
 from hedgerow.hubs.learning import QuestionRun
-from hedgerow.hubs.model_files import ModelFile, in_parallel
+from hedgerow.hubs.model_files import in_parallel
 from hedgerow.hubs.schema import NA
+from hedgerow.hubs.scoring import Forecaster
 from hedgerow.hubs.season import Season
 from hedgerow.hubs.submission import within_limits
 from hedgerow.tables.samples.mixture import allot, numbered, take
@@ -68,8 +70,8 @@ class Sampler:
         whole = whole.filter(pl.len().over("round", "file") == pl.col("span"))
         if cut := entries.height - whole.height:
             self.season.notify(
-                f"Left out {counted(cut, 'forecast')} by samples, since every "
-                f"sample in a file must span the same values of {', '.join(spanned)}."
+                f"Left out {counted(cut, 'forecast')} by samples, since every sample "
+                f"in a file must span the same values of {', '.join(spanned)}."
             )
         whole = whole.filter(pl.len().over("cell") >= self.season.choices.min_experts)
         most = pl.col("draws").max().over("day").cast(pl.Float64)
@@ -84,34 +86,36 @@ class Sampler:
 
     def draws(
         self, days: Sequence[str], *, with_rivals: bool
-    ) -> Iterator[tuple[str, pl.DataFrame]]:
+    ) -> Iterator[tuple[Forecaster, pl.DataFrame]]:
         """Each forecaster's samples of a round: a row for each cell, or each cell and expert."""
         if not self.runs:
             return
-        hub, forecasts = self.season.hub, self.season.forecasts
+        season = self.season
         wanted = pl.concat(self.allotted(days, name) for name in [*_WEIGHTS][: 1 + with_rivals])
         wanted_of = wanted.partition_by("file", as_dict=True)
-        rows = forecasts.samples.select("file", "cell", "value")
+        rows = season.forecasts.samples.select("file", "cell", "value")
         rows = rows if with_rivals else rows.join(wanted, "file", "semi", maintain_order="left")
-        rows_of = rows.partition_by("file", as_dict=True)
-        numbers = {self.season.files[at]: at for (at,) in sorted(rows_of)}
 
-        def read(file: ModelFile) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-            own = read_paths(hub, file, rows_of[numbers[file],])
-            if (asked := wanted_of.get((numbers[file],))) is None:
-                return own, None
+        def read(rows: pl.DataFrame) -> tuple[str, pl.DataFrame, list[pl.DataFrame]]:
+            """One file's model, its samples, and what the mixtures take of them."""
+            file = season.files[at := rows["file"][0]]
+            own = read_paths(season.hub, file, rows)
+            if (asked := wanted_of.get((at,))) is None:
+                return file.model, own, []
             entries = own.join(asked.select("cell", "round", "expert").unique(), "cell")
             asked = asked.join(entries.select("cell").with_row_index("entry"), "cell")
-            return own, take(entries, asked)
+            return file.model, own, [take(entries, asked)]
 
-        for day in days:
-            files, taken = [file for file in numbers if file.day == day], []
-            for file, (own, drawn) in zip(files, in_parallel(read, files), strict=True):
-                taken += [] if drawn is None else [drawn]
+        for _, files in groupby(
+            rows.partition_by("file"), lambda f: season.files[f["file"][0]].day
+        ):
+            taken = []
+            for model, own, drawn in in_parallel(read, list(files)):
+                taken += drawn
                 if with_rivals:
-                    yield file.model, own
+                    yield (model, season.models.kinds[model]), own
             for (name,), mixture in pl.concat(taken).group_by("name") if taken else ():
-                yield str(name), mixture
+                yield (name, name), mixture
 
     def rows(self, days: Sequence[str]) -> list[pl.DataFrame]:
         """Each round's draws, numbered through its file unless the hub lists their names."""

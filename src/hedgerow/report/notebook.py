@@ -5,7 +5,6 @@ from html import escape
 
 import numpy as np
 
-from hedgerow.analysis.scores import Judged
 from hedgerow.errors import InputError
 from hedgerow.report.finished import source_of
 from hedgerow.report.source import Source
@@ -38,8 +37,7 @@ def _table(source: Source) -> str:
     """Without the contests' intervals, which need SciPy."""
     card, body = source.card, ""
     for name, said in forecasts_of_rivals(source).items():
-        judged = Judged(said, card.targets, card.losses, np.zeros(len(said), int), card.row_weight)
-        scores = card.judge([judged], 1)
+        scores = card.totals([(np.zeros(len(said), int), card.judge(said))], 1)
         row = name, *(scores[score].item() for score in ("forecasts", "loss", "combined_loss"))
         body += f"<tr>{_tags('td', map(figure, row))}</tr>"
     if not body:

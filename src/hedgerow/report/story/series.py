@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.scores import Judged
 from hedgerow.report.source import Source
 
 MOST_NAMED, MOST_BARS = 15, 150
@@ -38,10 +37,10 @@ class Overview:
 def _by_series(source: Source) -> pl.DataFrame:
     """Each one's code, name, forecasts, share of the loss, and change from the mean's loss."""
     card, count, series = source.card, len(source.series_names), source.items["series"].to_numpy()
-    mean = Judged(source.baselines["mean"], card.targets, card.losses, series, card.row_weight)
+    mean = card.judge(source.baselines["mean"])
     total = pl.lit(np.bincount(series, source.summed(card.losses), count)).abs()
     change = ((pl.col("combined_loss") - pl.col("loss")) / pl.col("loss").abs()).round(10)
-    table = pl.DataFrame({"name": source.series_names, **card.judge([mean], count)})
+    table = pl.DataFrame({"name": source.series_names, **card.totals([(series, mean)], count)})
     return table.with_row_index("series").select(
         *("series", "name", "forecasts"),
         share=(total / total.sum()).fill_nan(0),
