@@ -166,7 +166,7 @@ def test_threads_share_a_handle(state):
 
 
 def test_every_commit_waits_for_the_disk(state):
-    with hr.Combiner.open(state, "mean") as combiner, combiner._log._connection.turn() as file:
+    with hr.Combiner.open(state, "mean") as combiner, combiner._stream._connection.turn() as file:
         assert file.value("PRAGMA synchronous") == 3
 
 
@@ -195,7 +195,7 @@ def test_the_write_ahead_log_is_emptied_only_while_writers_are_kept_out(state, m
             one.predict(AB, key)
             other.update(3, key)
             assert state.with_name("state.db-wal").stat().st_size < 100_000
-        assert one._log.database.value("PRAGMA wal_autocheckpoint") == 0
+        assert one._stream.database.value("PRAGMA wal_autocheckpoint") == 0
     assert len(locked_out) > 5
     assert all(locked_out)
 

@@ -30,12 +30,12 @@ def by_name(row):
     return {f"e{i}": value for i, value in enumerate(row) if not np.isnan(value).all()}
 
 
-def play(combiner, forecasts, outcomes, delay=1, name=by_name):
+def play(combiner, forecasts, outcomes, delay=1, name=by_name, first=0):
     issued = []
     for t, row in enumerate(forecasts):
-        issued.append(combiner.predict(name(row), key=t))
+        issued.append(combiner.predict(name(row), key=first + t))
         if t >= delay - 1:
-            combiner.update(outcomes[t - delay + 1], key=t - delay + 1)
+            combiner.update(outcomes[t - delay + 1], key=first + t - delay + 1)
     return issued
 
 
@@ -87,7 +87,7 @@ def test_items_may_be_delivered_apart():
     alone.update(9)
     assert apart.standings() == alone.standings()
     assert apart.waiting == [(None, None, {0: 2})]
-    for wrong in ({1: 9}, [1], 4.0, {}):
+    for wrong in ({1: 8}, [1], 4.0, {}):
         with pytest.raises(hr.InputError, match="item"):
             apart.update(wrong)
 
@@ -199,6 +199,61 @@ def test_retries_previews_and_standings_change_nothing(rule):
     assert combiner.series == [None]
 
 
+@pytest.mark.parametrize("kept", ["memory", "saved", "copied", "weighted", "shadow", "file"])
+def test_a_retry_counts_once_even_after_the_outcome(kept, tmp_path):
+    path, (forecasts, outcomes) = tmp_path / "kept", world(rounds=12)
+    shadow, model = "new" if kept == "shadow" else None, hr.Combiner("mlpol")
+    ours = (
+        hr.Combiner.open(path, "mlpol") if kept == "file" else hr.Combiner("mlpol", shadow=shadow)
+    )
+    said, issued = {"e0": 1, "e1": 3}, []
+    for each in model, ours:
+        issued = play(each, forecasts, outcomes)
+        items = each.predict_items([said, said], "items", "north")
+        each.update([1, 2], "items")
+        each.predict(said, "lost")
+        each.discard("lost")
+        each.predict(said, "waits", row_weight=1 if kept == "weighted" else None)
+        each.retire("e4")
+    if kept == "saved":
+        ours.save(path)
+        ours = hr.Combiner.load(path)
+    elif kept == "copied":
+        ours = copy.deepcopy(ours)
+    assert play(ours, forecasts, outcomes) == issued
+    assert ours.predict_items([said, said], "items", "north") == items
+    ours.update({1: 2}, "items")
+    ours.discard("lost")
+    ours.retire("e4")
+    with pytest.raises(hr.InputError, match="discarded"):
+        ours.update(1, "lost")
+    assert ours.waiting == model.waiting
+    assert [*map(ours.standings, ours.series)] == [*map(model.standings, model.series)]
+
+
+def test_without_a_file_a_key_may_serve_round_after_round():
+    forecasts = [[1, 3], [2, 3], [0, 0], [0, 0], [2, 3], [2, 3], [2, 3]]
+    outcomes, combiner, issued = [3, 2, 0, 0, 3, 3, 2], hr.Combiner("mlpol"), []
+    for row, outcome in zip(forecasts, outcomes, strict=True):
+        issued.append(combiner.predict(dict(enumerate(row)), key="next"))
+        combiner.update(outcome, key="next")
+    np.testing.assert_allclose(issued, hr.combine(forecasts, outcomes, "mlpol").predictions)
+    combiner.predict({0: 1}, key="once")
+    combiner.update(1, key="once")
+    with pytest.raises(hr.InputError, match=r"'once' has had another outcome.*Combiner\.open"):
+        combiner.update(2, key="once")
+
+
+def test_a_round_is_not_reissued_with_the_outcome_of_a_later_one():
+    combiner = hr.Combiner("mlpol")
+    for key in "xy":
+        combiner.predict({"a": 1, "b": 3}, key)
+    combiner.update(3, "y")
+    for key in "x", None:
+        with pytest.raises(hr.InputError, match=r"never changes|cannot be reissued"):
+            copy.deepcopy(combiner).predict({"a": 1, "b": 4}, key, reissue=True)
+
+
 def test_absent_is_normal():
     combiner = hr.Combiner()
     assert combiner.weights == {}
@@ -281,8 +336,8 @@ def test_memory_does_not_grow_with_rounds():
     play(combiner, forecasts[:50], outcomes)
     tracemalloc.start()
     held = []
-    for _ in range(3):  # The first pass fills the window of calls that is kept for alerts.
-        play(combiner, forecasts, outcomes)
+    for k in range(1, 4):  # The first pass fills the window of calls that is kept.
+        play(combiner, forecasts, outcomes, first=k * len(outcomes))
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

@@ -25,7 +25,7 @@ def numbered(memory: Memory, context: Floats) -> tuple[Floats, Floats]:
     """
     first = len(context) * BINS
     places, labels = np.full(context.shape, np.nan), dict(memory.labels)
-    for column, named in enumerate(_is_named(context)):
+    for column, named in enumerate((context == np.round(context)) & _is_named(context)):
         values, which = np.unique(context[column, named], return_inverse=True)
         numbers = [labels.setdefault((column, each), len(labels)) for each in values.tolist()]
         places[column, named] = first + np.array(numbers)[which]
@@ -36,15 +36,16 @@ def numbered(memory: Memory, context: Floats) -> tuple[Floats, Floats]:
     return np.where(np.abs(context) < LARGEST, context, np.nan), places
 
 
-def look_up(memory: Memory, columns: int, column: int, value: float) -> tuple[float, float] | None:
-    """The same for one value, or None if it is a label that has no place yet."""
-    if (number := memory.labels.get((column, value))) is None:
-        return None if _is_named(value) else (value, math.nan)
-    return value if value < LARGEST else math.nan, columns * BINS + number
+def look_up(memory: Memory, columns: int, column: int, value: float) -> tuple[float, float]:
+    """The same for one value. A label that has no place yet raises KeyError."""
+    if not (value.is_integer() and _is_named(value)):
+        return value, math.nan
+    return value if value < LARGEST else math.nan, columns * BINS + memory.labels[column, value]
 
 
 def _is_named(value: Any) -> Any:
-    return (value >= LARGEST) | (abs(value) < LARGEST_CODE) & (value == np.rint(value))
+    """Of a whole number, or of each in an array."""
+    return (value >= LARGEST) | (abs(value) < LARGEST_CODE)
 
 
 def _check_room(memory: Memory, labels: int) -> None:

@@ -46,10 +46,6 @@ class Calls:
         self.append(Undo())
         self._database.execute("DELETE FROM events WHERE id >= ? AND verb != 'undo'", (first,))
 
-    @property
-    def next_id(self) -> int:
-        return (self._database.value("SELECT max(id) FROM events") or 0) + 1
-
     def method(self) -> dict[str, Any] | None:
         """What the latest `Configure` set."""
         events = self._where("key = ? AND verb = 'configure'", names.to_text(_METHOD))
@@ -92,7 +88,7 @@ class Calls:
                 return last
         return last[-1:]
 
-    def of_key(self, series: Hashable, key: Hashable) -> list[Event]:
+    def of_key(self, series: Hashable, key: Hashable) -> list[Any]:
         """The last round issued under this key, and what became of it."""
         keys = names.to_text(key), names.to_text(series)
         of_rounds = "key = ? AND series = ? AND verb NOT IN ('retire', 'configure')"
@@ -100,18 +96,19 @@ class Calls:
         starts = [place for place, event in enumerate(found) if isinstance(event, Issue)]
         return found[starts[-1] :] if starts else []
 
-    def of_round(self, id_: int) -> list[Event]:
-        """The same for a round without a key, which no index finds."""
-        return [*self._where("id >= ?1 AND ?1 IN (id, round)", id_)]
+    def first_learnt(self, round_: int) -> int:
+        """The id of the event that gave this round its first outcomes."""
+        query = "SELECT id FROM events WHERE id > ?1 AND round = ?1 AND verb = 'update' ORDER BY id"
+        return int(self._database.value(f"{query} LIMIT 1", round_))
+
+    def has_undone(self, since: int) -> bool:
+        return any(self._where("id > ? AND verb = 'undo'", since))
 
     def series_with(self, key: Hashable) -> list[Hashable]:
         """Up to two of the series that have used this key."""
         query = "SELECT DISTINCT series FROM events WHERE key = ? AND verb = 'predict' LIMIT 2"
         rows = self._database.execute(query, (names.to_text(key),))
         return [names.from_text(series) for (series,) in rows]
-
-    def has_retired(self, expert: Hashable) -> bool:
-        return any(self._where("key = ? AND verb = 'retire'", names.to_text(expert)))
 
     def _where(self, condition: str, *parameters: Any) -> Iterator[Any]:
         columns = "id, at, verb, series, key, round, data"

@@ -2,17 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hedgerow.rounds.shadows import Change
 from hedgerow.store.database import Database, sealed
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from hedgerow.results import Result
 
 #: The gap between two checkpoints may be this many times the age of the later one.
 SPACING = 2
@@ -37,38 +31,6 @@ class EventLog(ABC):
 
     @abstractmethod
     def run_from(self, checkpoint: SavedCheckpoint | None) -> None: ...
-
-    @abstractmethod
-    def describe(self) -> list[str]:
-        """Lines on the settings, besides the rule and the loss."""
-
-    @abstractmethod
-    def history(self) -> "Result":
-        """Every forecast as it was issued, with its latest outcome."""
-
-    @abstractmethod
-    def recent(self, rounds: int) -> "Result":
-        """Likewise for only the last rounds of each series that is still going. It is quick."""
-
-    @abstractmethod
-    def replaced(self) -> "pl.DataFrame":
-        """The table of the forecasts that were issued, and then replaced by a reissue."""
-
-    @abstractmethod
-    def standings(self) -> "pl.DataFrame":
-        """Who is trusted now, among the experts who are not retired."""
-
-    @abstractmethod
-    def retire(self, name: str) -> str:
-        """Take an expert as absent from now on. Returns a sentence on what was done."""
-
-    @abstractmethod
-    def change(self, change: Change, name: str) -> str:
-        """Make an expert a shadow, or let a shadow take part. Returns a sentence likewise."""
-
-    @abstractmethod
-    def undo(self) -> str:
-        """Take back the last run or call that changed the file. Returns a sentence likewise."""
 
     def newest_checkpoint(self) -> SavedCheckpoint | None:
         ours = (self.fingerprint,)

@@ -36,9 +36,9 @@ def in_order(names: Collection[Any]) -> list[Any]:
         return sorted(names, key=repr)
 
 
-def encode(name: Any) -> Any:
-    """What JSON can hold, and `decode` turns back into an equal name."""
-    if name is None or isinstance(name, str):
+def encode(name: Any, *, or_text: bool = False) -> Any:
+    """What JSON can hold, and `decode` turns back into an equal name, or failing that its text."""
+    if name is None or isinstance(name, str) or type(name) is int:
         return name
     if isinstance(name, bool | np.bool_):
         return bool(name)
@@ -47,10 +47,12 @@ def encode(name: Any) -> Any:
     if isinstance(name, Real) and np.isfinite(number := float(name)):
         return int(number) if number.is_integer() else number
     if isinstance(name, tuple):
-        return [encode(part) for part in name]
+        return [encode(part, or_text=or_text) for part in name]
     for tag, (kind, write, read) in _TAGS.items():
         if isinstance(name, kind) and read(write(name)) == name:
             return {tag: write(name)}
+    if or_text:
+        return str(name)
     raise InputError(
         f"{name!r} cannot be stored as a name or key. Use text, a number, a date, a time, a UUID "
         "or a tuple of those."

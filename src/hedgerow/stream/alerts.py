@@ -4,10 +4,9 @@ A stream's series share no clock. So its calls are cut into sweeps, which stand 
 times: a sweep ends when one of its series is forecast again.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,14 +17,25 @@ from hedgerow.analysis.alerts.past import Past
 from hedgerow.analysis.alerts.review import Portion, review
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.engine.panel import Panel
-from hedgerow.rounds.events import Issue, Outcome, Undo
 from hedgerow.shapes import offsets
-from hedgerow.store.calls import Calls
-from hedgerow.stream.recent import Call
+from hedgerow.stream.log import LoggedStream
 from hedgerow.stream.state import Stream
+from hedgerow.stream.values import Issued
+from hedgerow.stream.waiting import Outcomes, Round
+
+
+class Reading(NamedTuple):
+    """A round being issued, or some of its items getting these outcomes."""
+
+    round: Round
+    outcomes: Outcomes
+    time: Hashable
+    """The key, or without one the round's number."""
+    issued: Issued
+
 
 #: Its calls, each with whether its series had been forecast in the sweep by then.
-Sweep = list[tuple[Call, bool]]
+Sweep = list[tuple[Reading, bool]]
 
 
 class StreamAlerts:
@@ -34,8 +44,8 @@ class StreamAlerts:
     def __init__(self) -> None:
         self._start()
 
-    def read(self, stream: Stream, log: Calls | None) -> pl.DataFrame:
-        closed = self._cut(self._logged(stream, log) if log else stream.recent.unread(stream))
+    def read(self, stream: Stream) -> pl.DataFrame:
+        closed = self._cut(self._unread(stream))
         is_named = any(name is not None for name in self._series)
         series = pl.DataFrame([_column("series", self._series)] * is_named)
         if closed:
@@ -48,7 +58,7 @@ class StreamAlerts:
         return alerts_table([alert for alert, _ in rows], times, series)
 
     def _start(self) -> None:
-        self._past, self._position, self._rounds = Past(), 0, 0
+        self._past, self._position = Past(), 0
         self._series: dict[Hashable, int] = {}
         self._experts: dict[Hashable, int] = {}
         self._told: list[tuple[Alert, Hashable]] = []
@@ -56,39 +66,29 @@ class StreamAlerts:
         #: By series: the place of its round in the sweep.
         self._places: dict[Hashable, int] = {}
 
-    def _logged(self, stream: Stream, log: Calls) -> list[Call]:
-        events, kind, calls = [*log.after(self._position)], stream.kind, []
-        if self._position and any(isinstance(event, Undo) for event in events):
+    def _unread(self, stream: Stream) -> list[Reading]:
+        if (
+            self._position
+            and isinstance(stream, LoggedStream)
+            and stream.calls.has_undone(self._position)
+        ):
             self._start()
-            events = [*log.after(0)]
-        issues = {event.id: event for event in events if isinstance(event, Issue)}
+        calls, self._position = stream.calls_after(self._position), stream.position
+        readings, rounds = [], stream.rounds
+        for round_, outcomes in reversed(calls):
+            time = rounds - 1 if round_.key is None else round_.key
+            readings.append(Reading(round_, outcomes, time, stream.issued(round_)))
+            rounds -= not (outcomes or round_.is_reissue)
+        return readings[::-1]
 
-        def call(issue: Issue) -> Call:
-            experts, values = kind.read(issue.forecasts, Counter())
-            shadows = (*stream.method.shadows.at(issue.id),)
-            time = self._rounds - 1 if issue.key is None else issue.key
-            numbers = values, np.asarray(issue.issued)
-            return Call(issue.series, time, (*experts,), *numbers, shadows=shadows)
-
-        for event in events:
-            if isinstance(event, Issue):
-                self._rounds += event.replaces is None
-                calls.append(call(event)._replace(is_reissue=event.replaces is not None))
-            elif isinstance(event, Outcome):
-                issue = issues.get(event.round) or log.issue(event.round)
-                given = {item: kind.number(outcome) for item, outcome in event.outcomes.items()}
-                outcomes = [given.get(item, np.nan) for item in issue.items or (None,)]
-                calls.append(call(issue)._replace(outcomes=outcomes))
-            self._position = event.id
-        return calls
-
-    def _cut(self, calls: Iterable[Call]) -> list[Sweep]:
+    def _cut(self, calls: Iterable[Reading]) -> list[Sweep]:
         """Add calls to the open sweep. Returns the sweeps that they close."""
         closed = []
         for call in calls:
-            self._series.setdefault(call.series, len(self._series))
-            place = self._places.get(call.series)
-            if call.is_reissue:  # In a sweep that is over, the first issue stands.
+            series = call.round.series
+            self._series.setdefault(series, len(self._series))
+            place = self._places.get(series)
+            if call.round.is_reissue and not call.outcomes:  # In a past sweep, the first stands.
                 if place is not None:
                     self._sweep[place] = call, True
                 continue
@@ -96,8 +96,8 @@ class StreamAlerts:
                 if place is not None:
                     closed.append(self._sweep)
                     self._sweep, self._places = [], {}
-                self._places[call.series] = len(self._sweep)
-            self._sweep.append((call, call.series in self._places))
+                self._places[series] = len(self._sweep)
+            self._sweep.append((call, series in self._places))
         return closed
 
     def _review(
@@ -110,28 +110,32 @@ class StreamAlerts:
     ) -> tuple[list[tuple[Alert, Hashable]], Past]:
         """Every call is a round of the panel, though those that bring outcomes are not fresh."""
         rows = [(call, k, k + late) for k, sweep in enumerate(sweeps) for call, late in sweep]
-        rows.sort(key=lambda row: self._series[row[0].series])
+        rows.sort(key=lambda row: self._series[row[0].round.series])
         calls, clock, due = zip(*rows, strict=True)
-        items, _, widths = np.array([call.forecasts.shape for call in calls]).T
-        seats = [(name, name in call.shadows) for call in calls for name in call.experts]
+        blocks, kind = [call.issued.block for call in calls], stream.kind
+        items, _, widths = np.array([block.values.shape for block in blocks]).T
+        shadows = [stream.method.shadows.at(call.round.id) for call in calls]
+        seats = [
+            (n, n in hidden) for b, hidden in zip(blocks, shadows, strict=True) for n in b.names
+        ]
         roster = [self._experts.setdefault(name, len(self._experts)) for name, _ in seats]
-        outcomes = [y for call in calls for y in call.outcomes or [np.nan] * len(call.forecasts)]
-        loss = stream.kind.loss
+        outcomes = [kind.numbers(dict(c.outcomes), c.round.items or (None,)) for c in calls]
+        loss = kind.loss
         panel = Panel(
             names=[*self._experts],
             pool=np.zeros(len(self._series), np.int64),
-            series=np.array([self._series[call.series] for call in calls]),
+            series=np.array([self._series[call.round.series] for call in calls]),
             clock=np.array(clock),
             item_start=offsets(items),
             roster_start=offsets(widths),
             roster=np.array(roster, np.int64),
-            forecasts=np.concatenate([call.forecasts.ravel() for call in calls]),
-            outcomes=np.array(outcomes, np.float64),
+            forecasts=np.concatenate([block.values.ravel() for block in blocks]),
+            outcomes=np.concatenate(outcomes),
             due=np.repeat(due, items),
             columns=loss.columns,
             shadowed=np.array([shadowed for _, shadowed in seats], np.bool_),
         )
-        issued = np.concatenate([call.issued.ravel() for call in calls]).reshape(-1, loss.columns)
+        issued = np.concatenate([c.issued.combined for c in calls], None).reshape(-1, loss.columns)
         fresh, every = np.array([not c.outcomes for c in calls]), np.ones(len(issued), np.bool_)
         portion = Portion(fresh, settled=every, ahead=every & is_open)
         findings, past = review(Scorecard(panel, loss, issued), self._past, portion)
@@ -141,7 +145,7 @@ class StreamAlerts:
         for alert in grouped(findings, panel.names, series):
             if alert.round is None:
                 told.append((alert, None))
-            elif alert.expert not in [*map(str, calls[alert.round].shadows)]:  # Even if absent.
+            elif alert.expert not in [*map(str, shadows[alert.round])]:  # Even if absent.
                 told.append((alert, calls[alert.round].time))
         return told, past
 

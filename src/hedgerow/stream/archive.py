@@ -42,7 +42,9 @@ def to_bytes(saved: Snapshot) -> bytes:
         return pack({"record": np.frombuffer(saved.record, np.uint8)}, header)
     parts = saved.progress._asdict()
     arrays = parts.pop("arrays")
-    return pack(arrays, header | {"progress": {k: names.encode(v) for k, v in parts.items()}})
+    # The key of a round that has finished need not come back as it was.
+    encoded = {k: names.encode(v, or_text=k in ("finished", "calls")) for k, v in parts.items()}
+    return pack(arrays, header | {"progress": encoded})
 
 
 def from_bytes(contents: bytes, rule: Any, loss: Any) -> Snapshot:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,8 @@ class RoundBuffer:
 
         # For a handful of numbers, struct and memoryview are several times quicker than NumPy.
         self.bytes = whole.data.cast("B")
-        self.first_issued, self.first_outcome = issued.data, outcomes.data
+        views: Any = issued.data, outcomes.data, noted.data
+        self.first_issued, self.first_outcome, self.first_notes = views
         self._heading = struct.Struct(f"{2 * STEP_FIELDS + 2 * width}q")
         #: Takes `bytes`, 0, a heading and the forecasts.
         self.fill = struct.Struct(f"{self._heading.size}s{cells * width}d").pack_into

@@ -1,9 +1,8 @@
 """The combiner that is fed one round at a time."""
 
-import threading
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from functools import partial
 from os import PathLike
@@ -12,20 +11,19 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.rounds.events import Discard, Event, Issue, Outcome, Retire, Revise
-from hedgerow.rounds.shadows import Change
+from hedgerow.rounds.events import Discard, Issue, Outcome, Retire, Revise
 from hedgerow.rules import Rule
-from hedgerow.shapes import LARGEST, Floats
+from hedgerow.shapes import LARGEST
 from hedgerow.store.names import in_order
 from hedgerow.stream import archive
 from hedgerow.stream.learner import SeriesStandings
-from hedgerow.stream.log import LoggedRound, StreamLog
+from hedgerow.stream.log import LoggedStream
 from hedgerow.stream.method import Method, listed, read_context, read_weights
-from hedgerow.stream.retries import check_repeat, to_reissue
+from hedgerow.stream.retries import repeated, to_reissue
 from hedgerow.stream.snapshot import Snapshot
-from hedgerow.stream.state import Stream
+from hedgerow.stream.state import NUMBER, Stream
 from hedgerow.stream.values import labelled
-from hedgerow.stream.waiting import Waiting, WaitingRound
+from hedgerow.stream.waiting import Round, Waiting, not_waiting
 
 if TYPE_CHECKING:
     import polars as pl
@@ -34,7 +32,6 @@ if TYPE_CHECKING:
     from hedgerow.stream.alerts import StreamAlerts
 
 Names = Hashable | Sequence[Hashable]
-_NUMBER = float, int
 
 
 class Combiner:
@@ -61,7 +58,8 @@ class Combiner:
         {'arima': 1.0, 'gbm': 0.0}
     """
 
-    _alerts: "StreamAlerts | None"
+    expire_after: timedelta | None = None
+    _alerts: "StreamAlerts | None" = None
 
     def __init__(
         self,
@@ -78,8 +76,10 @@ class Combiner:
     ) -> None:
         _check_limits(max_waiting)
         blank = Snapshot.blank(rule, loss, levels, classes)
-        log = StreamLog(b"", rule, loss, lambda: blank) if listed(shadow) else None
-        self._begin(log.stream if log else Stream(blank), max_waiting, log)
+        self.max_waiting = max_waiting
+        self._stream = (
+            LoggedStream(b"", rule, loss, lambda: blank) if listed(shadow) else Stream(blank)
+        )
         self._configure(intervals, min_experts, context, shadow)
 
     @classmethod
@@ -100,8 +100,8 @@ class Combiner:
     ) -> Self:
         """A combiner kept in an SQLite file, which threads and processes may share.
 
-        A call that has returned is in the file. The file also remembers finished keys, so that a
-        retry counts once and another outcome is a revision.
+        A call that has returned is in the file. The file also remembers every key, so that a
+        retry counts once however late it comes, and another outcome is a revision.
 
         It remembers the rule, loss, levels and classes, but holds no code: pass a rule or loss of
         your own each time. A forecast expires once its series has `max_waiting` newer ones
@@ -118,10 +118,11 @@ class Combiner:
             extras.check(saved.kind.loss)
             return saved
 
-        log, combiner = StreamLog(Path(path).absolute(), rule, loss, blank), cls.__new__(cls)
-        with log.turn() as stream:
+        combiner = cls.__new__(cls)
+        combiner._stream = LoggedStream(Path(path).absolute(), rule, loss, blank)
+        with combiner._turn() as stream:
             stream.kind.check_labels(levels, classes)
-        combiner._begin(stream, max_waiting, log, expire_after)
+        combiner.max_waiting, combiner.expire_after = max_waiting, expire_after
         combiner._configure(intervals, min_experts, context, shadow)
         return combiner
 
@@ -152,7 +153,7 @@ class Combiner:
         """Combine one round's forecasts, by expert, and keep the round until its outcome comes.
 
         Each forecast is a number, or one for each level or class, as a sequence or a dict. The
-        result has the same form. Repeating a waiting `key` with the same forecasts counts once.
+        result has the same form. Repeating a `key` with the same forecasts counts once.
 
         Args:
             context: What is known now and may change whom to trust, such as {"promotion": True}.
@@ -160,9 +161,10 @@ class Combiner:
             dry_run: Give the answer, and change nothing.
             reissue: Replace the series' latest round, which must have had no outcome.
         """
-        if self._log is None and type(forecasts) is dict and not (dry_run or reissue):
-            with self._lock:
-                combined = self._stream.issue_numbers(forecasts, key, series, context, row_weight)
+        stream = self._stream
+        if type(forecasts) is dict and not (dry_run or reissue or stream.has_record):
+            with stream.lock:
+                combined = stream.issue_numbers(forecasts, key, series, context, row_weight)
                 if combined is not None:
                     if self.max_waiting:
                         self._limit(series)
@@ -190,9 +192,8 @@ class Combiner:
             raise InputError("A round needs at least one item.")
         labels = tuple(in_order(by_label))
         event = Issue(series, key, labels, [labelled(by_label[k], "forecasts") for k in labels])
-        answers = dict(
-            zip(labels, self._issue(event, context, row_weight, dry_run, reissue), strict=True)
-        )
+        combined = self._issue(event, context, row_weight, dry_run, reissue)
+        answers = dict(zip(labels, combined, strict=True))
         in_turn = {label: answers[label] for label in by_label}
         return in_turn if hasattr(items, "items") else list(in_turn.values())
 
@@ -213,28 +214,30 @@ class Combiner:
         With a file, another outcome under a key that has one is a revision. A `row_weight` takes
         the place of the one that `predict` was given.
         """
-        if (
-            self._log is row_weight is None
-            and isinstance(outcome, _NUMBER)
-            and -LARGEST < outcome < LARGEST
-        ):
-            with self._lock:
-                if self._stream.learn_number(self._stream.waiting.find(series, key), outcome):
+        stream = self._stream
+        if isinstance(outcome, NUMBER) and -LARGEST < outcome < LARGEST and not stream.has_record:
+            with stream.lock:
+                if stream.learn_number(stream.find(series, key), outcome, row_weight):
                     return
-        with self._turn() as stream:
-            past = self._recall(series, key)
-            round_ = past.issue if past else stream.waiting.find(series, key)
-            given = stream.kind.outcomes(outcome, round_.items)
-            known, where, now = past.outcomes if past else {}, _where(round_), time.time()
-            if fresh := {item: y for item, y in given.items() if item not in known}:
-                if past and past.discarded:
-                    raise InputError(
-                        f"The forecast under the key {key!r} was discarded, or expired."
-                    )
+        with self._turn():
+            round_, now = stream.find(series, key), time.time()
+            given, known = stream.kind.outcomes(outcome, round_.items), dict(round_.outcomes)
+            fresh = {item: y for item, y in given.items() if item not in known}
+            revised = {item: y for item, y in given.items() if known.get(item, y) != y}
+            if fresh and round_.status == "discarded":
+                raise InputError(f"The forecast under the key {key!r} was discarded, or expired.")
+            if revised and not stream.has_record:
+                what = f"item {next(iter(revised))!r}" if round_.items else f"key {key!r}"
+                raise InputError(
+                    f"The {what} has had another outcome. To revise outcomes, use Combiner.open. "
+                    "If this is a new round, give predict a new key, or none."
+                )
+            if fresh:
                 weights = read_weights(row_weight, round_.items and (*fresh,)) or ()
-                self._apply(Outcome(*where, fresh, dict(zip(fresh, weights, strict=False)), at=now))
-            if revised := {item: y for item, y in given.items() if known.get(item, y) != y}:
-                self._apply(Revise(*where, revised, at=now))
+                by_item = dict(zip(fresh, weights, strict=False))
+                stream.apply(Outcome(*_where(round_), fresh, by_item, at=now))
+            if revised:
+                stream.apply(Revise(*_where(round_), revised, at=now))
 
     def discard(self, key: Hashable = None, series: Hashable = None) -> None:
         """Forget a waiting forecast whose outcome will never come."""
@@ -247,21 +250,23 @@ class Combiner:
     def retire(self, expert: Hashable) -> None:
         """Take an expert as absent for good. If its name is used again, that is a newcomer."""
         with self._turn() as stream:
-            if expert in stream.experts or not (self._log and self._log.calls.has_retired(expert)):
-                self._apply(Retire(expert))
+            if expert in stream.experts or expert not in stream.names:  # Else it is a retry.
+                stream.apply(Retire(expert))
 
     def suspend(self, expert: Hashable) -> None:
         """Make an expert a shadow: it has no weight from now on. A record still scores it."""
-        self._shift("suspend", expert)
+        with self._turn() as stream:
+            stream.shift("suspend", expert)
 
     def restore(self, expert: Hashable) -> None:
         """Let a shadow take part, without what it forecast as one."""
-        self._shift("restore", expert)
+        with self._turn() as stream:
+            stream.shift("restore", expert)
 
     def promote(self, expert: Hashable) -> None:
         """Let a shadow take part, and learn from the record as if it had done so all along."""
-        self._recorded("promote")
-        self._shift("promote", expert)
+        with self._recorded("promote").turn(self.expire_after) as stream:
+            stream.shift("promote", expert)
 
     @property
     def shadows(self) -> list[Hashable]:
@@ -272,7 +277,9 @@ class Combiner:
     @property
     def history(self) -> "Result":
         """Every forecast as it was issued, with scores. It takes a file, or `shadow`."""
-        return self._recorded("history").history()
+        from hedgerow.stream.history import StreamResult
+
+        return StreamResult(self._recorded("history"))
 
     def standings(self, series: Hashable = None) -> SeriesStandings:
         """A series' weights, regrets and certificates. If there is one series, it needs no name."""
@@ -298,7 +305,7 @@ class Combiner:
     def waiting(self) -> list[Waiting]:
         """The forecasts that have no outcome yet: series by series, oldest first."""
         with self._turn() as stream:
-            return [each.shown(stream.kind, *self._as_issued(each)) for each in stream.waiting]
+            return [_shown(each, stream) for each in stream.waiting]
 
     @property
     def series(self) -> list[Hashable]:
@@ -310,6 +317,10 @@ class Combiner:
         """Those of all series who are not retired."""
         with self._turn() as stream:
             return stream.experts
+
+    @property
+    def rule(self) -> Rule:
+        return self._stream.rule
 
     @property
     def loss(self) -> Loss:
@@ -334,18 +345,18 @@ class Combiner:
 
         with self._turn() as stream:
             self._alerts = self._alerts or StreamAlerts()
-            return self._alerts.read(stream, self._log.calls if self._log else None)
+            return self._alerts.read(stream)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the state for `load`, waiting forecasts too. It is written whole or not at all."""
-        if self._log and self._log.path and Path(path).resolve() == self._log.path.resolve():
+        if self._stream.path and Path(path).resolve() == self._stream.path.resolve():
             raise InputError(f"{path} is the combiner's own file, and is always up to date.")
         archive.save(self.__getstate__(), path)
 
     def close(self) -> None:
         """Let go of the file, if there is one, until the next call."""
-        if self._log:
-            self._log.close()
+        if isinstance(self._stream, LoggedStream):
+            self._stream.close()
 
     def __enter__(self) -> Self:
         return self
@@ -354,23 +365,20 @@ class Combiner:
         self.close()
 
     def __getstate__(self) -> Snapshot:
-        with self._lock:
-            saved = (self._log or self._stream).snapshot()
-            if (progress := saved.progress) and not self._log:
-                arrays = {**progress.arrays, **self._stream.recent.to_fields(self._stream)}
-                saved = saved._replace(progress=progress._replace(arrays=arrays))
-            return saved._replace(max_waiting=self.max_waiting)
+        return self._stream.saved()._replace(max_waiting=self.max_waiting)
 
     def __setstate__(self, saved: Snapshot) -> None:
-        log = StreamLog(saved.record, saved.rule, saved.kind.loss) if saved.record else None
-        self._begin(log.stream if log else Stream(saved), saved.max_waiting, log)
+        self.max_waiting, record = saved.max_waiting, saved.record
+        self._stream = (
+            LoggedStream(record, saved.rule, saved.kind.loss) if record else Stream(saved)
+        )
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """A copy of a combiner that has a file opens the same file."""
-        if not (self._log and self._log.path):
+        if not (isinstance(stream := self._stream, LoggedStream) and stream.path):
             return super().__reduce_ex__(protocol)
         limits: Any = {"max_waiting": self.max_waiting, "expire_after": self.expire_after}
-        return partial(type(self).open, **limits), (self._log.path, *self._log.given)
+        return partial(type(self).open, **limits), (stream.path, *stream.given)
 
     def __repr__(self) -> str:
         with self._turn() as stream:
@@ -380,104 +388,68 @@ class Combiner:
                 f"{len([*stream.waiting]):,} waiting>"
             )
 
-    def _begin(
-        self,
-        stream: Stream,
-        max_waiting: int | None,
-        log: StreamLog | None = None,
-        expire_after: timedelta | None = None,
-    ) -> None:
-        self.rule, self.max_waiting, self.expire_after = stream.rule, max_waiting, expire_after
-        self._stream, self._log, self._lock = stream, log, threading.Lock()
-        self._alerts = None
-
     def _turn(self) -> AbstractContextManager[Stream]:
-        return self._log.turn(self.expire_after) if self._log else self._locked()
+        return self._stream.turn(self.expire_after)
 
-    @contextmanager
-    def _locked(self) -> Iterator[Stream]:
-        with self._lock:
-            yield self._stream
-
-    def _apply(self, event: Event) -> None:
-        (self._log or self._stream).apply(event)
-
-    def _recall(self, series: Hashable, key: Hashable) -> LoggedRound | None:
-        return self._log.recall(series, key) if self._log else None
-
-    def _recorded(self, what: str) -> StreamLog:
-        if self._log is None:
+    def _recorded(self, what: str) -> LoggedStream:
+        if not isinstance(self._stream, LoggedStream):
             raise InputError(
                 f"{what} needs a record of the calls, and this combiner keeps none. Make it with "
                 "shadow=, or with Combiner.open."
             )
-        return self._log
+        return self._stream
 
-    def _configure(
-        self, intervals: Any, min_experts: int | None, context: Any, shadow: Any
-    ) -> None:
+    def _configure(self, intervals: Any, min_experts: Any, context: Any, shadow: Any) -> None:
         with self._turn() as stream:
             # The record must still be read, so a context can be added but not taken away.
             context = None if context is None else [*listed(context), *stream.method.context]
-            method = (self._log or stream).method.given(intervals, min_experts, context)
+            method = stream.declared.given(intervals, min_experts, context)
             method.extras.check(stream.kind.loss)
-            if log := self._log:
-                shadows = method.shadows.naming(listed(shadow), stream.names, log.calls.next_id)
-                log.configure(method._replace(shadows=shadows))
-            else:
-                stream.adopt(method)
-
-    def _shift(self, change: Change, expert: Hashable) -> None:
-        with self._turn() as stream:
-            if self._log:
-                self._log.shift(change, expert)
-            else:  # No round is ever issued again, so any id will do.
-                shadows = stream.method.shadows.after(change, expert, stream.experts, 1)
-                stream.adopt(stream.method._replace(shadows=shadows))
-
-    def _as_issued(self, round_: WaitingRound) -> tuple[Floats | None, dict[str, list[float]]]:
-        """After a replay the stream holds what it would now have issued."""
-        issue = self._log and self._log.calls.issue(round_.id)
-        return (issue.issued, issue.intervals) if issue else self._stream.issued(round_)
+            shadows = method.shadows.naming(listed(shadow), stream.names, stream.position + 1)
+            stream.configure(method._replace(shadows=shadows))
 
     def _issue(
         self, event: Issue, context: Any, row_weight: Any, dry_run: bool, reissue: bool
     ) -> list[Any]:
-        if context is not None or row_weight is not None:
-            event.context = read_context(context, event.items)
-            event.row_weight = read_weights(row_weight, event.items)
+        event.context = read_context(context, event.items)
+        event.row_weight = read_weights(row_weight, event.items)
         with self._turn() as stream:
-            waiting = stream.waiting.get(event.series, event.key)
             if reissue and (replaced := to_reissue(event, stream)):
                 event.key, event.replaces = replaced.key, replaced.id
-            elif self._log and (past := self._log.issued_under(event.series, event.key)):
-                if (backtest := check_repeat(event, stream, past)) and not dry_run:
-                    self._apply(backtest)
-                return stream.kind.answers(past.issue.issued, past.issue.intervals, event.forecasts)
-            elif waiting:
-                check_repeat(event, stream, waiting)
-                return stream.kind.answers(*stream.issued(waiting), event.forecasts)
+            elif again := repeated(event, stream, reissue=reissue, keep=not dry_run):
+                return stream.kind.answers(again.combined, again.intervals, event.forecasts)
             if dry_run:
                 kind = stream.issue(event, keep=False)
             else:
-                self._apply(event)
+                stream.apply(event)
                 self._limit(event.series)
                 kind = stream.kind
             return kind.answers(event.issued, event.intervals, event.forecasts)
 
     def _limit(self, series: Hashable) -> None:
-        waiting = self._stream.waiting
-        while self.max_waiting and len(waiting.by_series[series]) > self.max_waiting:
-            self._apply(Discard(*_where(waiting.find(series, None)), expired=True))
+        stream = self._stream
+        while self.max_waiting and len(stream.waiting.by_series[series]) > self.max_waiting:
+            stream.apply(Discard(*_where(stream.find(series, None)), expired=True))
 
     def _discard(self, series: Hashable, key: Hashable, *, expired: bool) -> None:
         with self._turn() as stream:
-            if not ((past := self._recall(series, key)) and past.discarded):
-                self._apply(Discard(*_where(stream.waiting.find(series, key)), expired))
+            if (round_ := stream.find(series, key)).status == "answered":
+                raise not_waiting(series, key, [])
+            if round_.status == "waiting":  # Else it is a retry.
+                stream.apply(Discard(*_where(round_), expired))
 
 
-def _where(round_: Issue | WaitingRound) -> tuple[Hashable, Hashable, int]:
+def _where(round_: Round) -> tuple[Hashable, Hashable, int]:
     return round_.series, round_.key, round_.id
+
+
+def _shown(round_: Round, stream: Stream) -> Waiting:
+    _, combined, intervals = stream.issued(round_)
+    answers = stream.kind.answers(combined, intervals, [{}] * len(round_.items or (None,)))
+    if round_.items is None:
+        return Waiting(round_.series, round_.key, answers[0])
+    known, pairs = dict(round_.outcomes), zip(round_.items, answers, strict=True)
+    return Waiting(round_.series, round_.key, {k: x for k, x in pairs if k not in known})
 
 
 def _check_limits(max_waiting: object, expire_after: object = None) -> None:

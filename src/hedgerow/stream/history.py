@@ -1,7 +1,7 @@
 """A stream's log as a table's results."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from hedgerow.rounds.shadows import Shadows
 from hedgerow.store.daily import panels
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.history import AsIssued, IssuedResult, LoggedResult, LoggedTable
-from hedgerow.stream.learner import SeriesStandings
+from hedgerow.stream.log import LoggedStream
 from hedgerow.stream.method import Method, context_values
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.values import Kind
@@ -39,7 +39,9 @@ _ITEM: Any = {
 class StreamResult(LoggedResult):
     """Its rows are in the order of the calls, and a discarded forecast is not pending."""
 
-    def __init__(self, events: list[Event], saved: Snapshot) -> None:
+    def __init__(self, stream: LoggedStream) -> None:
+        with stream.turn():
+            events, saved = [*stream.calls.after(0)], stream.settings
         self._items, table, issued = _shown(events, saved)
         super().__init__(saved.rule, table, issued)
 
@@ -62,17 +64,6 @@ def as_issued(events: list[Any], saved: Snapshot) -> IssuedResult:
 def in_order(table: pl.DataFrame) -> pl.DataFrame:
     first = [name for name in ("time", "series", "key", "item") if name in table]
     return table.select(*first, pl.exclude(first))
-
-
-def standings_table(by_series: Mapping[Hashable, SeriesStandings]) -> pl.DataFrame:
-    rows = [
-        (_text(series), str(name), weight, regret[name], (certificate or {}).get(name))
-        for series, (weights, regret, certificate) in by_series.items()
-        for name, weight in weights.items()
-    ]
-    numbers = dict.fromkeys(("weight", "regret", "certificate"), pl.Float64)
-    schema: Any = {"series": pl.String, "expert": pl.String, **numbers}
-    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
 
 def _shown(events: list[Event], saved: Snapshot) -> tuple[pl.DataFrame, LoggedTable, AsIssued]:
@@ -100,7 +91,7 @@ def _items(events: list[Event], kind: Kind) -> pl.DataFrame:
         (
             *(codes.setdefault(e.series, len(codes)), e.id, due.get((e.id, item), NEVER)),
             *(e.at * 1e6, latest.get((e.id, item))),
-            *map(_text, (e.series, e.key, item)),
+            *map(text, (e.series, e.key, item)),
             e.id in discarded,
         )
         for e in events
@@ -204,5 +195,5 @@ def _settings(items: pl.DataFrame, saved: Snapshot, names: dict[Hashable, str]) 
     return Settings(saved.rule, kind.loss, options, roles, columns, True, (), Shadows((*spells,)))
 
 
-def _text(name: Hashable) -> str | None:
+def text(name: Hashable) -> str | None:
     return None if name is None else str(name)

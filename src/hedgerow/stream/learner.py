@@ -1,6 +1,6 @@
 """The engine's side of a stream: who sits where, and one step of the loop at a time."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.compiler.sources import is_ours
+from hedgerow.engine import contexts
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.loop.seating import CAPACITY, SIZE, START
 from hedgerow.engine.members import Members
@@ -21,10 +22,10 @@ from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.values import Block
 
 
-class Roster(NamedTuple):
+@dataclass(slots=True)
+class Roster:
     """The experts of a round, ready for the next round that has the same."""
 
-    names: frozenset[Hashable]
     pick: Callable[[Any], Sequence[Any]]
     buffer: RoundBuffer
     heading: bytes
@@ -58,6 +59,8 @@ class Learner:
         self._drive: Callable[[], Callable[..., None]] = lambda: drive  # As `Program` hides it.
         self.buffer = lru_cache(maxsize=128)(partial(RoundBuffer, notes=program.notes))
         self.is_briefed = program.extras.weighted or program.extras.contexts
+        layout = program.layout
+        self._rows = {name: layout.rows(slot).start for name, slot in layout.given.items()}
         #: Users' code may raise an error halfway through a step.
         self.fallible = not all(map(is_ours, program.layout.root.functions()))
         #: By code. A name that was retired and came back is here twice.
@@ -103,18 +106,33 @@ class Learner:
             self.program.brief(self.memory, buffer.notes, *brief)
         return buffer
 
-    def roster(self, group: Group, experts: dict[Hashable, Any]) -> Roster | None:
-        """The roster of these experts' point forecasts, if all are members already."""
-        names = in_order(experts)
-        buffer = self.buffer(1, len(names))
+    def brief_one(
+        self, buffer: RoundBuffer, weight: float | None, context: Sequence[float]
+    ) -> None:
+        """`Program.brief` for one point forecast, without NumPy. A new label raises KeyError."""
+        notes, rows = buffer.first_notes, self._rows
+        if self.program.extras.weighted:
+            notes[rows["row_weight"]] = 1.0 if weight is None else weight
+        for column, value in enumerate(context):
+            found = contexts.look_up(self.memory, len(context), column, value)
+            notes[rows["context"] + column], notes[rows["context_label"] + column] = found
+
+    def intervals(self, buffer: RoundBuffer) -> dict[str, list[float]]:
+        ends = self.program.intervals(buffer.notes) if self.program.extras.intervals else {}
+        return {name: values.tolist() for name, values in ends.items()}
+
+    def lay_numbers(self, group: Group, forecasts: dict[Hashable, Any]) -> RoundBuffer:
+        """Likewise for point forecasts by name, quickly. A newcomer raises KeyError."""
+        roster = group.roster
+        if roster is None or roster.buffer.width != len(forecasts):
+            roster = group.roster = self._roster(group, forecasts)
         try:
-            heading = self._heading(buffer, group, [self.codes[name] for name in names])
-        except KeyError:
-            return None
-        # Given fewer than two names, itemgetter returns no tuple.
-        pick = itemgetter(*names) if len(names) > 1 else lambda said: [said[n] for n in names]
-        group.roster = Roster(frozenset(names), pick, buffer, heading)
-        return group.roster
+            values = roster.pick(forecasts)
+        except KeyError:  # As many experts as last time, but others.
+            roster = group.roster = self._roster(group, forecasts)
+            values = roster.pick(forecasts)
+        roster.buffer.fill(roster.buffer.bytes, 0, roster.heading, *values)
+        return roster.buffer
 
     def forecasts_of(self, series: Hashable, buffer: RoundBuffer) -> tuple[list[int], np.ndarray]:
         """The codes of the experts on a buffer, and their forecasts as `lay` takes them."""
@@ -153,7 +171,7 @@ class Learner:
         groups = [group for group in (self.series.get(series), pool) if group]
         saved = [_saved(memory, group) for group in groups]
         size, count, scratch, experts = memory.size, memory.count, self.scratch, len(self.names)
-        contexts, undo = (memory.contexts, memory.labels), True
+        labels, undo = (memory.contexts, memory.labels), True
         try:
             yield
             undo = not keep
@@ -162,7 +180,7 @@ class Learner:
                 for restore in saved:
                     restore()
                 memory.size, memory.count, self.scratch, self.pool = size, count, scratch, pool
-                memory.contexts, memory.labels = contexts
+                memory.contexts, memory.labels = labels
                 while len(self.names) > experts:
                     del self.codes[self.names.pop()]
                 if not known:
@@ -182,6 +200,12 @@ class Learner:
         self.pool = next(_groups(checkpoint.pool_members, checkpoint.pool_blocks), None)
         widest = memory.blocks[: memory.count, CAPACITY].max(initial=1)
         self.scratch = self.program.scratch(int(widest))
+
+    def _roster(self, group: Group, experts: Collection[Hashable]) -> Roster:
+        names, buffer = in_order(experts), self.buffer(1, len(experts))
+        # Given fewer than two names, itemgetter returns no tuple.
+        pick = itemgetter(*names) if len(names) > 1 else lambda said: [said[n] for n in names]
+        return Roster(pick, buffer, self._heading(buffer, group, [self.codes[n] for n in names]))
 
     def _heading(self, buffer: RoundBuffer, group: Group, codes: Sequence[int]) -> bytes:
         own, shared = group.numbers, (self.pool or group).numbers

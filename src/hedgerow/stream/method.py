@@ -54,6 +54,14 @@ class Method(NamedTuple):
         values = context_values(context, self.context, items) if context else None
         return np.array(row_weight) if row_weight else None, values
 
+    def values_of_one(self, context: Any) -> list[float]:
+        """Quickly, for a round that is one forecast. Anything unusual raises TypeError."""
+        rest = {} if context is None else {**context}
+        given = [rest.pop(name, None) for name in self.context]
+        if rest or tuple in map(type, given):
+            raise TypeError(context)
+        return [*map(context_value, given)]
+
     def encode(self) -> dict[str, Any]:
         return {name: names.encode(each) for name, each in self._asdict().items()}
 

@@ -1,114 +1,54 @@
-"""The latest calls of a stream that has no log, kept in case its alerts are read."""
+"""The latest calls of a stream that has no log, kept for its alerts and to know a retry."""
 
-import json
 import warnings
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Hashable, Sequence
-from itertools import islice, takewhile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import islice
 
-import numpy as np
-
-from hedgerow.engine.fields import Fields
-from hedgerow.errors import InputError
-from hedgerow.shapes import Floats
-from hedgerow.store import names
-from hedgerow.stream.waiting import WaitingRound
-
-if TYPE_CHECKING:
-    from hedgerow.stream.state import Stream
+from hedgerow.stream.waiting import Outcomes, Round
 
 #: So many calls are kept for each series, and in memory at least so many in all.
-_PER_SERIES, _LEAST = 400, 4000
+PER_SERIES, _LEAST = 400, 4000
 _MOST_BYTES, _BYTES_PER_CALL = 2**25, 300
 
-Names = tuple[Hashable, ...]
+#: A round being issued, or some of its items getting these outcomes.
+Call = tuple[Round, Outcomes]
 
 
-class Call(NamedTuple):
-    """A round being issued, or some of its items getting their outcomes."""
+class Recent:
+    """It only refers to the rounds, so a call pays for little more than an append."""
 
-    series: Hashable
-    time: Hashable
-    """If it issues a round: the key, or without one the round's number."""
-    experts: Names
-    forecasts: Floats
-    """Items x columns x experts."""
-    issued: Floats
-    outcomes: Sequence[float] = ()
-    """If it brings any: one for each item, with NaN for those that it does not bring."""
-    shadows: Names = ()
-    is_reissue: bool = False
-
-
-class RecentCalls:
-    """It only refers to the rounds, so a call pays for no more than an append and a count."""
-
-    def __init__(self, saved: Fields) -> None:
-        #: How many rounds have been issued, without reissues.
-        self.rounds, loaded = _loaded(saved) if "recent/calls" in saved else (0, [])
-        #: Each is a `Call`, or a waiting round and then its fields from `outcomes` on.
-        self.calls: deque[tuple[Any, ...]] = deque(loaded, max(_LEAST, 2 * len(loaded)))
-        self._last_read: object = None
+    def __init__(self, calls: Sequence[Call] = (), room: int = _LEAST) -> None:
+        self.calls = deque(calls, max(room, 2 * len(calls)))
+        #: By series and key. None marks a key that has served two rounds, and so names neither.
+        self.finished: OrderedDict[tuple[Hashable, Hashable], Round | None] = OrderedDict()
+        self._room = (self.calls.maxlen or 0) // 2
 
     def fit(self, series: int, round_bytes: int) -> None:
         """Make room for this many series, unless their rounds are too large."""
         most = _MOST_BYTES // (round_bytes + _BYTES_PER_CALL) + 1
-        room = min(max(_LEAST, _PER_SERIES * series), most)
-        if not room <= (self.calls.maxlen or 0) <= 2 * most:
-            self.calls = deque(self.calls, min(2 * room, most))
+        room = min(max(_LEAST, PER_SERIES * series), most)
+        if self.calls.maxlen and not room <= self.calls.maxlen <= 2 * most:
+            self.calls = deque(self.calls, room := min(2 * room, most))
+            self._room = (room + 1) // 2
 
-    def unread(self, stream: "Stream") -> list[Call]:
-        new = [*takewhile(lambda entry: entry is not self._last_read, reversed(self.calls))]
-        if len(new) == self.calls.maxlen:
+    def finish(self, round_: Round) -> None:
+        """Remember a round that has a key, and waits no longer."""
+        name, finished = (round_.series, round_.key), self.finished
+        before = finished.pop(name, round_)
+        is_first = before is round_ or (before and before.status == "discarded")
+        finished[name] = round_ if is_first else None
+        if len(finished) > self._room:
+            finished.popitem(last=False)
+
+    def latest(self, count: int) -> list[Call]:
+        return [*islice(reversed(self.calls), count)][::-1]
+
+    def unread(self, count: int) -> list[Call]:
+        if count > len(self.calls) == self.calls.maxlen:
             warnings.warn(
-                f"These alerts leave out what came before the last {len(new):,} calls. Read them "
-                "more often, or use Combiner.open, which keeps every call.",
-                stacklevel=4,
+                f"These alerts leave out what came before the last {len(self.calls):,} calls. Read "
+                "them more often, or use Combiner.open, which keeps every call.",
+                stacklevel=5,
             )
-        self._last_read = new[0] if new else self._last_read
-        return self._latest(len(new), stream)
-
-    def to_fields(self, stream: "Stream") -> Fields:
-        calls = self._latest(_PER_SERIES * len(stream.series), stream)
-        about = [(_labels(call), call.forecasts.shape, len(call.outcomes)) for call in calls]
-        parts = (np.ravel(each) for c in calls for each in (c.forecasts, c.issued, c.outcomes))
-        return {
-            "recent/calls": np.frombuffer(json.dumps([self.rounds, about]).encode(), np.uint8),
-            "recent/numbers": np.concatenate([np.empty(0), *parts], dtype=np.float64),
-        }
-
-    def _latest(self, count: int, stream: "Stream") -> list[Call]:
-        def decoded(round_: WaitingRound, *rest: Any) -> Call:
-            experts, values = stream.forecasts_of(round_)
-            time = rounds - 1 if round_.key is None else round_.key
-            numbers = values.copy(), round_.buffer.issued.copy()
-            return Call(round_.series, time, (*experts,), *numbers, *rest)
-
-        calls, rounds = [], self.rounds
-        for entry in islice(reversed(self.calls), count):
-            calls.append(call := entry if isinstance(entry, Call) else decoded(*entry))
-            rounds -= not (call.outcomes or call.is_reissue)
-        return calls[::-1]
-
-
-def _labels(call: Call) -> Any:
-    """The key of a round that has finished need not come back as it was."""
-    labels = call.series, call.experts, call.shadows, call.is_reissue
-    try:
-        return names.encode((*labels, call.time))
-    except InputError:
-        return names.encode((*labels, str(call.time)))
-
-
-def _loaded(saved: Fields) -> tuple[int, list[Call]]:
-    rounds, about = json.loads(saved["recent/calls"].tobytes())
-    calls, numbers = [], saved["recent/numbers"]
-    for labels, shape, count in about:
-        decoded: Any = names.decode(labels)
-        series, experts, shadows, is_reissue, time = decoded
-        ends = np.cumsum([np.prod(shape), shape[0] * shape[1], count])
-        values, issued, outcomes, numbers = np.split(numbers, ends)
-        last = outcomes.tolist(), shadows, is_reissue
-        calls.append(Call(series, time, experts, values.reshape(shape), issued, *last))
-    return rounds, calls
+        return self.latest(count)

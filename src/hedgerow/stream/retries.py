@@ -2,65 +2,60 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.rounds.events import Backtest, ByName, Issue
-from hedgerow.stream.log import LoggedRound
 from hedgerow.stream.state import Stream
-from hedgerow.stream.waiting import WaitingRound
+from hedgerow.stream.values import Issued
+from hedgerow.stream.waiting import Round
 
 
-def to_reissue(event: Issue, stream: Stream) -> WaitingRound | None:
+def to_reissue(event: Issue, stream: Stream) -> Round | None:
     """The round whose place the event may take. Without a key, it is the series' latest."""
-    queue = stream.waiting.by_series.get(event.series)
-    latest = stream.waiting.newest(event.series) if queue else None
-    if latest and not latest.delivered and event.key in (None, latest.key):
+    latest = stream.waiting.newest(event.series)
+    if latest and not (latest.outcomes or latest.is_overtaken) and event.key in (None, latest.key):
         return latest
-    if event.key is None and queue is not None:
+    if event.key is None and event.series in stream.series:
         raise InputError("The series' latest forecast has had an outcome, so cannot be reissued.")
     return None
 
 
-def check_repeat(event: Issue, stream: Stream, past: LoggedRound | WaitingRound) -> Backtest | None:
-    """Refuse a call that contradicts the round. Returns what challengers add to it."""
-    shadows, now = stream.method.shadows, _by_expert(event.forecasts, stream)
-    if isinstance(past, WaitingRound):  # It holds only what the rule was shown.
-        first, items = stream.forecasts_of(past).by_expert(), past.items
-        known = {name: now[name] for name in shadows.ever & now.keys()} | first
-    else:
-        first, items = _by_expert(past.issue.forecasts, stream), past.issue.items
-        known = first | {
-            n: x for each in past.backtests for n, x in _by_expert(each, stream).items()
-        }
-    added = (now.keys() - known.keys()) & {*shadows.challengers}
-    is_whole = now.keys() >= first.keys() - {*shadows.now} or (
-        now and now.keys() <= {*shadows.challengers}
-    )
-    if not (
-        items == event.items
-        and is_whole
-        and all(known.get(n) == now[n] for n in now.keys() - added)
-    ):
-        raise _contradiction(event, stream)
-    if not added or isinstance(past, WaitingRound):
+def repeated(event: Issue, stream: Stream, *, reissue: bool, keep: bool) -> Issued | None:
+    """What was issued under the event's key, or None if the key is free for a new round.
+
+    The event must not contradict that round, though challengers may add to it.
+    """
+    past = stream.under(event.series, event.key)
+    if past is None or event.key is None or past.status == "discarded":
         return None
-    forecasts = [{name: x for name, x in said.items() if name in added} for said in event.forecasts]
-    return Backtest(past.issue.series, past.issue.key, past.issue.id, forecasts)
+
+    def by_expert(forecasts: list[ByName]) -> dict[Hashable, bytes]:
+        return stream.kind.read(forecasts, Counter()).by_expert()
+
+    issued, shadows, now = stream.issued(past), stream.method.shadows, by_expert(event.forecasts)
+    first, challengers = issued.block.by_expert(), {*shadows.challengers}
+    known = first | {n: x for each in stream.backtests(past) for n, x in by_expert(each).items()}
+    if not stream.has_record:  # It holds only what the rule was shown.
+        known |= {name: now[name] for name in now.keys() & shadows.at(past.id)}
+    added = (now.keys() - known.keys()) & challengers
+    is_whole = now.keys() >= first.keys() - {*shadows.now} or (now and now.keys() <= challengers)
+    is_same = all(known.get(name) == now[name] for name in now.keys() - added)
+    if not (past.items == event.items and is_whole and is_same):
+        if past.status == "waiting" or stream.has_record or reissue:
+            raise _contradiction(event, past, stream)
+        return None
+    if added and keep:
+        forecasts = [{n: x for n, x in said.items() if n in added} for said in event.forecasts]
+        stream.apply(Backtest(past.series, past.key, past.id, forecasts))
+    return issued
 
 
-def _by_expert(forecasts: list[ByName], stream: Stream) -> dict[Hashable, Any]:
-    return stream.kind.read(forecasts, Counter()).by_expert()
-
-
-def _contradiction(event: Issue, stream: Stream) -> InputError:
-    waiting = stream.waiting.get(event.series, event.key)
-    changed = (
-        f"The key {event.key!r} {'is waiting' if waiting else 'was issued'} with other forecasts"
-    )
+def _contradiction(event: Issue, past: Round, stream: Stream) -> InputError:
+    waits = past.status == "waiting"
+    changed = f"The key {past.key!r} {'is waiting' if waits else 'was issued'} with other forecasts"
     if to_reissue(event, stream):
         return InputError(f"{changed}. To replace them, pass reissue=True. Or use a new key.")
     return InputError(
         f"{changed}, and an issued forecast never changes once it has an outcome or a later "
-        f"round. Use a new key{', or discard this one first' if waiting else ''}."
+        f"round. Use a new key{', or discard this one first' if waits else ''}."
     )

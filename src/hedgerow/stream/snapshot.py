@@ -1,7 +1,8 @@
 """A combiner as plain data and named arrays, for a file or a copy."""
 
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,12 +14,14 @@ from hedgerow.engine.fields import Fields
 from hedgerow.engine.program import Program
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
-from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.learner import Learner
 from hedgerow.stream.method import Method
 from hedgerow.stream.migration import migrated
+from hedgerow.stream.recent import Call
 from hedgerow.stream.values import Kind
-from hedgerow.stream.waiting import Queues, WaitingRound
+from hedgerow.stream.waiting import Outcomes, Round
+
+_described = attrgetter(*Round.__match_args__)
 
 
 class Progress(NamedTuple):
@@ -28,9 +31,15 @@ class Progress(NamedTuple):
     experts: tuple[Hashable, ...]
     retired: tuple[int, ...]
     series: tuple[Hashable, ...]
-    waiting: tuple[tuple[Hashable, Hashable, tuple[Hashable, ...] | None, tuple[int, ...]], ...]
-    """Each round's series, key and items, and the places of the items that were delivered."""
+    waiting: tuple[tuple[Any, ...], ...]
+    """The fields of each `Round`."""
     arrays: Fields
+    finished: tuple[tuple[Any, ...], ...] = ()
+    """Likewise for the other rounds of the recent calls."""
+    calls: tuple[tuple[int, Outcomes], ...] = ()
+    """Each with its round's place among those."""
+    position: int = 0
+    rounds: int = 0
 
 
 class Snapshot(NamedTuple):
@@ -54,20 +63,23 @@ class Snapshot(NamedTuple):
         return cls(rule, kind, loss is None, None, {}, None)
 
 
-def take(learner: Learner, queues: Queues) -> Progress:
+def take(learner: Learner, rounds: Sequence[Round], calls: Sequence[Call] = ()) -> Progress:
+    """Of the `rounds`, those that wait come first."""
     retired = set(range(len(learner.names))) - set(learner.codes.values())
-    waiting = tuple((each.series, each.key, each.items, _delivered_places(each)) for each in queues)
+    places = {round_: place for place, round_ in enumerate(rounds)}
     return Progress(
         learner.program.rule.revision,
         tuple(learner.names),
         tuple(sorted(retired)),
         tuple(learner.series),
-        waiting,
-        fields.to_fields(learner.checkpoint()) | _round_fields(learner, queues),
+        tuple(_described(each) for each in rounds if each.status == "waiting"),
+        fields.to_fields(learner.checkpoint()) | _round_fields(learner, rounds),
+        tuple(_described(each) for each in rounds if each.status != "waiting"),
+        tuple((places[round_], outcomes) for round_, outcomes in calls),
     )
 
 
-def resume(program: Program, progress: Progress) -> tuple[Learner, Queues]:
+def resume(program: Program, progress: Progress) -> tuple[Learner, list[Round]]:
     """A revised rule goes on from what was learnt, unless it needs state that was never kept."""
     afresh = False
     if arrays := migrated(program, progress.revision, progress.arrays):
@@ -80,7 +92,7 @@ def resume(program: Program, progress: Progress) -> tuple[Learner, Queues]:
             "waiting forecasts are kept. Combiner.open keeps a record, and relearns from it.",
             stacklevel=2,
         )
-    learner, queues, retired = Learner(program), Queues(), set(progress.retired)
+    learner, retired = Learner(program), set(progress.retired)
     learner.names = list(progress.experts)
     learner.codes = {name: code for code, name in enumerate(learner.names) if code not in retired}
     checkpoint = fields.from_fields(program, progress.arrays, afresh=afresh)
@@ -89,22 +101,22 @@ def resume(program: Program, progress: Progress) -> tuple[Learner, Queues]:
         members, blocks = checkpoint.series_members, checkpoint.series_blocks
         codes = members.codes
         learner.memory.introduce(blocks[members.groups], members.numbers, codes, learner.names)
-    buffers = _buffers(learner, progress, afresh)
-    for (series, key, items, places), buffer in zip(progress.waiting, buffers, strict=True):
-        delivered = frozenset((items or ())[place] for place in places)
-        queues.add(WaitingRound(series, key, buffer, buffer.bytes.tobytes(), items, delivered))
-    return learner, queues
+    rounds = [_round(*each) for each in (*progress.waiting, *progress.finished)]
+    _lay_out(rounds, learner, progress.arrays, afresh)
+    return learner, rounds
 
 
-def _delivered_places(round_: WaitingRound) -> tuple[int, ...]:
-    return tuple(k for k, item in enumerate(round_.items or ()) if item in round_.delivered)
+def _round(series: Hashable, key: Hashable, items: Any, outcomes: Any, *rest: Any) -> Round:
+    """Format 1 has only the places of the items that had outcomes, and nothing after them."""
+    outcomes = outcomes if rest else tuple((items[place], None) for place in outcomes)
+    return Round(series, key, items, outcomes, *rest)
 
 
-def _round_fields(learner: Learner, queues: Queues) -> dict[str, np.ndarray]:
+def _round_fields(learner: Learner, rounds: Sequence[Round]) -> dict[str, np.ndarray]:
     names = fields.note_names(learner.program)
     widths, experts = [], []
     forecasts, cells = [np.empty(0)], [np.empty((1 + len(names), 0))]
-    for round_ in queues:
+    for round_ in rounds:
         buffer = round_.laid_out()
         codes, values = learner.forecasts_of(round_.series, buffer)
         widths.append(len(codes))
@@ -121,23 +133,24 @@ def _round_fields(learner: Learner, queues: Queues) -> dict[str, np.ndarray]:
     }
 
 
-def _buffers(learner: Learner, progress: Progress, afresh: bool) -> Iterator[RoundBuffer]:
-    """Lay out each waiting round in turn."""
-    arrays, program = progress.arrays, learner.program
-    names = [f"waiting/notes/{name}" for name in fields.note_names(program)]
+def _lay_out(rounds: list[Round], learner: Learner, arrays: Fields, afresh: bool) -> None:
+    """Notes that the arrays lack come from issuing the round again."""
+    names = [f"waiting/notes/{name}" for name in fields.note_names(learner.program)]
+    kept = [row for row, name in enumerate(names) if name in arrays and not afresh]
+    issued = arrays["waiting/issued"]
+    notes = np.reshape([arrays[names[row]] for row in kept], (len(kept), len(issued)))
     expert = value = cell = 0
-    widths = arrays["waiting/width"].tolist()
-    for (series, _, items, _), width in zip(progress.waiting, widths, strict=True):
-        cells = len(items or (None,)) * program.loss.columns
+    for round_, width in zip(rounds, arrays["waiting/width"].tolist(), strict=True):
+        cells = len(round_.items or (None,)) * learner.program.loss.columns
         codes = arrays["waiting/experts"][expert : expert + width].tolist()
         values = arrays["waiting/forecasts"][value : value + cells * width]
-        buffer = learner.lay(learner.series[series], codes, values.reshape(cells, 1, width))
-        if afresh or not arrays.keys() >= set(names):
-            with learner.tentatively(series, keep=afresh):
+        buffer = learner.lay(learner.series[round_.series], codes, values.reshape(cells, 1, width))
+        if (afresh or len(kept) < len(names)) and round_.status == "waiting":
+            with learner.tentatively(round_.series, keep=afresh):
                 learner.run(buffer.issuing)
-        for row, name in enumerate(names):
-            if name in arrays and not afresh:
-                buffer.notes[row] = arrays[name][cell : cell + cells]
-        buffer.issued[:] = arrays["waiting/issued"][cell : cell + cells]
-        yield buffer
+        buffer.notes[kept], buffer.issued[:] = (
+            notes[:, cell : cell + cells],
+            issued[cell : cell + cells],
+        )
+        round_.holding(buffer)
         expert, value, cell = expert + width, value + cells * width, cell + cells

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -35,6 +35,14 @@ class Block(NamedTuple):
         values = np.where(np.abs(self.values) < LARGEST, self.values + 0.0, np.nan)
         columns = zip(self.names, values.transpose(2, 0, 1), strict=True)
         return {name: each.tobytes() for name, each in columns if not np.isnan(each).all()}
+
+
+class Issued(NamedTuple):
+    """What a round was given, and what it gave."""
+
+    block: Block
+    combined: Floats
+    intervals: dict[str, list[float]]
 
 
 class Banded(float):
@@ -89,8 +97,7 @@ class Kind:
         if self.labels or not several:
             return self
         classes = in_order({label for value in several for label in labelled(value, "classes")})
-        fitted = self.declared(loss, None, classes)
-        return replace(self, loss=fitted.loss, classes=fitted.classes)
+        return self.declared(loss, None, classes)
 
     @cached_property
     def labels(self) -> tuple[Hashable, ...]:
@@ -132,16 +139,20 @@ class Kind:
         numbers = {item: self.number(outcome) for item, outcome in by_item.items()}
         return {k: self.classes[int(y)] for k, y in numbers.items()} if self.classes else numbers
 
+    def numbers(self, outcomes: ByName, items: Sequence[Hashable]) -> Floats:
+        """For each item, with NaN where it has none."""
+        return np.array(
+            [self.number(outcomes[k]) if k in outcomes else np.nan for k in items], float
+        )
+
     def number(self, given: Any) -> float:
         """An outcome as a number, or as the index of its class."""
         if self.classes:
             if not isinstance(given, Hashable) or given not in self.classes:
                 raise InputError(f"The outcome {given!r} is not one of the classes {self.classes}.")
             return self.classes.index(given)
-        value, (low, high) = (
-            as_number(given, "The outcome"),
-            self.loss.bounds or (-LARGEST, LARGEST),
-        )
+        value = as_number(given, "The outcome")
+        low, high = self.loss.bounds or (-LARGEST, LARGEST)
         if not abs(value) < LARGEST:
             raise InputError(
                 f"The outcome is {given!r}, not a number. If it will never be known, use discard."
@@ -232,7 +243,7 @@ def _by_item(outcomes: Any, items: tuple[Hashable, ...]) -> ByName:
             "outcomes, or a dict of some."
         )
     for item in given.keys() - set(items):
-        raise InputError(f"The round has no item {item!r} that is waiting for an outcome.")
+        raise InputError(f"The round has no item {item!r}.")
     return given
 
 

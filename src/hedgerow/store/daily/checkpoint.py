@@ -3,12 +3,10 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from hedgerow.engine import fields
 from hedgerow.engine.checkpoint import Checkpoint
@@ -16,7 +14,6 @@ from hedgerow.engine.panel import NEVER
 from hedgerow.engine.program import Program
 from hedgerow.rounds.batch import Batch
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.store import npz
 from hedgerow.store.frames import from_bytes, to_bytes
 from hedgerow.timing.periods import Evidence
 
@@ -92,24 +89,6 @@ class DailyCheckpoint:
         for name, frame in (frames | {"evidence/targets": pl.DataFrame(targets)}).items():
             arrays[name] = np.frombuffer(to_bytes(frame), np.uint8)
         return cls(extent, arrays)
-
-    @classmethod
-    def from_bytes(cls, extent: Extent, data: bytes) -> Self:
-        header, packed = npz.unpack(data)
-        arrays, pieces = {}, np.split(packed["arrays"], header["ends"])
-        for (name, kind, shape), piece in zip(header["arrays"], pieces, strict=False):
-            arrays[name] = piece.copy().view(descr_to_dtype(kind)).reshape(shape)
-        return cls(extent, arrays)
-
-    def to_bytes(self) -> bytes:
-        """The arrays lie end to end, since an archive takes long over hundreds of small ones."""
-        arrays = self.arrays.items()
-        header = {
-            "arrays": [(name, dtype_to_descr(each.dtype), each.shape) for name, each in arrays],
-            "ends": [*accumulate(each.nbytes for _, each in arrays)],
-        }
-        joined = b"".join(each.tobytes() for _, each in arrays)
-        return npz.pack({"arrays": np.frombuffer(joined, np.uint8)}, header)
 
     @property
     def rounds(self) -> int:

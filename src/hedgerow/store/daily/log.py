@@ -28,6 +28,7 @@ from hedgerow.rounds.batch import (
 from hedgerow.rounds.replay import replay
 from hedgerow.rounds.shadows import DONE, Change
 from hedgerow.shapes import Floats, Integers
+from hedgerow.store import npz
 from hedgerow.store.daily import panels
 from hedgerow.store.daily.alerts import RunAlerts
 from hedgerow.store.daily.catalogue import Catalogue
@@ -123,15 +124,17 @@ class DailyLog(EventLog):
         is_current = head.extent.run == self.segments.run and head.extent.until == math.inf
         for until in () if is_current else self._stops(head.extent):
             head = self._step(head, until)
-            self.keep(head.rounds, head.extent._asdict(), head.to_bytes())
+            self.keep(head.rounds, head.extent._asdict(), npz.pack(head.arrays))
         self._head = head
 
     def describe(self) -> list[str]:
+        """Lines on the settings, besides the rule and the loss."""
         at, summary = self.segments.latest_run()
         last_run = f"The last run, number {self.segments.run}, was at {at}. {summary}"
         return [*self.settings.describe(), last_run]
 
     def history(self, restore: Restore = unchanged) -> Result:
+        """Every forecast as it was issued, with its latest outcome."""
         batch = self.segments.read(self.segments.where(), panels.SHOWN)
         items = self.catalogue.in_key_order(batch.judged())
         in_turn = items.with_columns(pl.col("series").rle_id().cast(int))
@@ -141,6 +144,7 @@ class DailyLog(EventLog):
         return suited(LoggedResult, shown[0])(self.settings.rule, *shown, self.threads)
 
     def recent(self, rounds: int, restore: Restore = unchanged) -> Result:
+        """Likewise for only the last rounds of each series that is still going. It is quick."""
         segments, turn, reach = self.segments, pl.col("turn"), rounds
         items = segments.read(segments.latest(reach), ["items"]).items
         going = items.filter(pl.col("time").rank("dense", descending=True) <= rounds)["series"]
@@ -153,6 +157,7 @@ class DailyLog(EventLog):
             items = segments.read(segments.latest(reach), ["items"]).items
 
     def replaced(self) -> pl.DataFrame:
+        """The table of the forecasts that were issued, and then replaced by a reissue."""
         batch = self.segments.read_replaced(panels.SHOWN)
         # Two issues of one round cannot share a panel.
         issues = batch.items.partition_by("segment") or [self.segments.no_items()]
@@ -166,6 +171,7 @@ class DailyLog(EventLog):
         return suited(IssuedResult, shown[0])(self.settings.rule, *shown)
 
     def standings(self) -> pl.DataFrame:
+        """Who is trusted now, among the experts who are not retired."""
         replay(self)
         standings = self._run(self._head, self._head.unlearnt).trace.standings
         if not self._head.extent.faithful:
@@ -184,6 +190,7 @@ class DailyLog(EventLog):
         return Past(final, catalogue.names, keys, catalogue.pools, times)
 
     def retire(self, name: str) -> str:
+        """Like `change` and `undo`, it returns a sentence on what was done."""
         self.catalogue.retire(name, self.segments.run + 1)
         self.segments.begin_run(f"Retired {name!r}.", self.settings.to_bytes())
         self.catalogue.save()
@@ -211,8 +218,8 @@ class DailyLog(EventLog):
 
     def _load(self, saved: SavedCheckpoint) -> DailyCheckpoint:
         if not (self._loaded and self._loaded[0] == saved):
-            extent, data = Extent(**saved.about), self.load(saved)
-            self._loaded = saved, DailyCheckpoint.from_bytes(extent, data)
+            _, arrays = npz.unpack(self.load(saved))
+            self._loaded = saved, DailyCheckpoint(Extent(**saved.about), arrays)
         return self._loaded[1]
 
     def _position(self, checkpoint: DailyCheckpoint) -> Position:
