@@ -8,7 +8,7 @@ import pytest
 
 INTERRUPTED = """
 import signal, sys, time
-import hedgerow.cli.running
+import hedgerow.cli.summary
 from hedgerow.__main__ import run
 
 def plainly():
@@ -23,13 +23,13 @@ def disguised():
     except KeyboardInterrupt:
         raise RuntimeError("no compiled object yet") from None
 
-def summarise(self):
+def summarise(result):
     %s()
     for _ in range(3000):
         time.sleep(0.01)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-hedgerow.cli.running.CombineRun.summarise = summarise
+hedgerow.cli.summary.summarise = summarise
 sys.exit(run())
 """
 

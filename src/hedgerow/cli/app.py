@@ -31,14 +31,8 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
-app.command(combine)
-app.command(compare)
-app.command(evaluate)
-app.command(hub)
-app.command(state)
-app.command(explain)
-app.command(rules)
-app.command(demo)
+for command in (combine, compare, evaluate, hub, state, explain, rules, demo):
+    app.command(command)
 app.command(compile_ahead, name="compile")
 
 

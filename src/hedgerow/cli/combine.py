@@ -1,5 +1,6 @@
 """`hedgerow combine`: a table of forecasts in, one forecast out."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -46,7 +47,8 @@ def combine(
         reissue: Replace the state's latest round with this one, if it has had no outcome.
         dry_run: Write the outputs, and leave the state as it is.
     """
-    from hedgerow.cli import json_summary
+    from hedgerow.cli import json_summary, summary
+    from hedgerow.cli.running import resuming, run
     from hedgerow.files.reading import STANDARD_STREAM
     from hedgerow.files.writing import Outputs
 
@@ -54,29 +56,28 @@ def combine(
         output = STANDARD_STREAM
     if reissue and state is None:
         raise InputError("--reissue replaces a round in a state file. Name it with --state.")
-    if state is None:  # The store takes a while to import, so only a run that uses it does.
-        from hedgerow.cli.running import running
-
-        work = running(files, table, method)
-    else:
-        from hedgerow.cli.resuming import resuming
-
-        work = resuming(
-            files, table, method, state, dry_run=dry_run, reissue=reissue, pending=pending
-        )
     fatal = alerting.kinds_of(fail_on)
     sources: list[Path] = [*files, *(table.outcomes or ()), *filter(None, [state])]
     tables, others = [output, weights, scores, alerts], [reporting.checked(report), json]
     with Outputs(tables=tables, others=others, inputs=sources) as outputs:
-        with terminal.showing_progress(), work as run:
-            result, found = run.result, {*run.result.noticed.latest["kind"]}
+        with terminal.showing_progress(), ExitStack() as transaction:
+            if state is None:
+                result, notes = run(files, table, method)
+            else:
+                day = resuming(files, table, method, state, dry_run=dry_run, reissue=reissue)
+                today, notes = transaction.enter_context(day)
+                # New outcomes are no comfort to a job that has come for forecasts.
+                today.is_repeat |= pending and today.is_old
+                result = today
+            found = {*result.noticed.latest["kind"]}
             if stopped_by := sorted(fatal & found):
                 with AtomicFiles() as drafts:  # The scheduler is still told why.
                     if json:
-                        json_summary.write(drafts[json], result, run.notes, stopped_by)
+                        json_summary.write(drafts[json], result, notes, stopped_by)
                 raise alerting.AlertError(result.noticed, stopped_by)
             if report:  # First, so that no draft is left if drawing it ends the process.
-                reporting.of_result(run.history, files, run.notes).write(report, outputs)
+                whole = today.history if state else result
+                reporting.of_result(whole, files, notes).write(report, outputs)
             # An old table with nothing waiting must not wipe out what a reader may still need.
             is_spared = pending and REPEATED in found and result.pending.is_empty()
             is_spared = is_spared and output is not None and output.exists()
@@ -86,8 +87,12 @@ def combine(
                 if path:
                     outputs.write(getattr(result, name), path)
             if json:
-                json_summary.write(outputs.draft(json), result, run.notes, [])
-        run.summarise()
+                json_summary.write(outputs.draft(json), result, notes, [])
+        summary.show_reading(result.prepared, [*notes, *result.notes])
+        if state is None:
+            summary.summarise(result)
+        else:
+            summary.summarise_day(today, state, dry_run=dry_run)
     alerting.show(result.noticed, is_history=state is None)
     terminal.say()
     if is_spared:

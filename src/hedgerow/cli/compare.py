@@ -4,13 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from hedgerow import progress
 from hedgerow.cli import reporting, terminal
 from hedgerow.cli.flags import METHOD, Destination, File, TableFlags, Threads, split_names
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from hedgerow.analysis.contests import Contest
     from hedgerow.tables.compare.ranking import Ranking
 
@@ -35,64 +32,38 @@ def compare(
         report: Write a page on the ranking and the default's run, as one .html file.
     """
     from hedgerow.cli.running import load, prepare_input
-    from hedgerow.cli.summary import show_notes
+    from hedgerow.cli.summary import show_reading
     from hedgerow.files.writing import Outputs
     from hedgerow.tables.compare.contenders import contenders
     from hedgerow.tables.compare.ranking import rank
 
     sources = [*files, *(table.outcomes or ())]
     with Outputs(tables=[output], others=[reporting.checked(report)], inputs=sources) as outputs:
-        with terminal.showing_progress():
+        with terminal.showing_progress() as bar:
             inputs = load(files, table)
             prepared = prepare_input(inputs)
-        field = list(contenders(prepared, split_names(rules), switches, threads))
-        for role, names in prepared.roles.describe().items():
-            terminal.say(f"{role}: {names}")
-        terminal.say(prepared.timing)
-        show_notes([*inputs.notes, *prepared.notes])
-        with progress.watching(_announce_compiling()), _bar() as bar:
+            field = list(contenders(prepared, split_names(rules), switches, threads))
+            show_reading(prepared, [*inputs.notes, *prepared.notes])
             comparison = rank(prepared, bar.track(field, description="Comparing"))
-        if output:
-            outputs.write(comparison.table, output)
-        if report:
-            with terminal.showing_progress():
+            if report:
                 page = reporting.of_comparison(comparison, files, inputs.notes, threads)
                 page.write(report, outputs)
+        if output:
+            outputs.write(comparison.table, output)
     _show(comparison, switches)
     if receipt := outputs.receipt():
         terminal.say(receipt)
-
-
-def _bar() -> "Progress":
-    from rich.progress import Progress
-
-    screen = terminal.console()
-    return Progress(console=screen, transient=True, disable=not screen.is_terminal)
-
-
-def _announce_compiling() -> progress.Watcher:
-    pending = ["Compiling for this loss, at a few seconds a rule. Later runs start at once."]
-
-    def watch(stage: progress.Stage, done: int, total: int) -> None:
-        if stage == "compiling" and pending:
-            terminal.say(pending.pop(), style="dim")
-
-    return watch
 
 
 def _show(comparison: "Ranking", switches: int) -> None:
     from hedgerow.tables.wording import counted
 
     terminal.heading(f"Mean {comparison.prepared.loss.name} loss, least first")
-    terminal.show_table(
-        ("", "loss", "against auto", "95% interval", ""),
-        [
-            (name, loss, *_changes(comparison.contests[name], low is not None), verdict)
-            for name, loss, low, verdict in comparison.table[
-                "name", "loss", "low", "verdict"
-            ].rows()
-        ],
-    )
+    rows = [
+        (name, loss, *_changes(comparison.contests[name], low is not None), verdict)
+        for name, loss, low, verdict in comparison.table["name", "loss", "low", "verdict"].rows()
+    ]
+    terminal.show_table(("", "loss", "against auto", "95% interval", ""), rows)
     terminal.say()
     advice = [f"Try --rule {name} with combine." for name in comparison.winners[:1]]
     terminal.say(" ".join([comparison.conclusion, *advice]))

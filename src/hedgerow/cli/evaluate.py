@@ -48,7 +48,7 @@ def evaluate(
     sources = [*files, *(table.outcomes or ()), *filter(None, [state, history])]
     with Outputs(tables=[output], inputs=sources) as outputs:
         with terminal.showing_progress():
-            result = _of_state(state, files, table, method) if state else _run(files, table, method)
+            result = _result(files, table, method, state)
             groups = split_names(by, whole=result.prepared.layout.written)
             measures = result.evaluate(
                 split_names(metrics), groups, last, seasonality=seasonality, history=history
@@ -60,23 +60,22 @@ def evaluate(
         terminal.say(f"\n{receipt}")
 
 
-def _run(files: Sequence[Path], table: TableFlags, method: RuleFlags) -> "Result":
-    from hedgerow.cli.running import running
-    from hedgerow.cli.summary import show_reading
+def _result(
+    files: Sequence[Path], table: TableFlags, method: RuleFlags, state: Path | None
+) -> "Result":
+    from hedgerow.cli import running, summary
 
-    with running(files, table, method) as run:
-        show_reading(run.result, run.notes)
-        return run.result
-
-
-def _of_state(state: Path, files: Sequence[Path], table: TableFlags, method: RuleFlags) -> "Result":
-    from hedgerow.state import open_log
-
+    if state is None:
+        result, notes = running.run(files, table, method)
+        summary.show_reading(result.prepared, [*notes, *result.notes])
+        return result
     if files or table != TableFlags() or method.rule or method.param:
         raise InputError(
             "A state is measured as it was issued, so --state takes no files, roles or rule. Add "
             "new rows with combine --state first."
         )
+    from hedgerow.state import open_log
+
     with open_log(state) as log:
         return log.history()
 

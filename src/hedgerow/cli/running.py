@@ -1,13 +1,12 @@
-"""From files and flags to a table, and one run over it that keeps no state."""
+"""From files and flags to a table, and one run over it."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hedgerow.cli import summary
 from hedgerow.cli.flags import RuleFlags, TableFlags, split_names
 from hedgerow.errors import InputError
 from hedgerow.files import loading
@@ -17,7 +16,44 @@ from hedgerow.tables.options import Options
 from hedgerow.tables.prepared import Prepared, prepare
 from hedgerow.tables.reshape import TableInput
 
+if TYPE_CHECKING:
+    from hedgerow.store.daily.result import RunResult
+
 _LISTS = ("series", "item", "pool", "context", "experts", "shadow", "ignore", "keep", "intervals")
+#: What was wrong with the files, besides what the run found.
+Notes = Sequence[str]
+
+
+def run(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> tuple[Result, Notes]:
+    rule, inputs = method.resolve(), load(files, flags)
+    return result_of(prepare_input(inputs, pooled=rule.pools), rule, method.threads), inputs.notes
+
+
+@contextmanager
+def resuming(
+    files: Sequence[Path],
+    flags: TableFlags,
+    method: RuleFlags,
+    state: Path,
+    *,
+    dry_run: bool,
+    reissue: bool,
+) -> Iterator[tuple["RunResult", Notes]]:
+    """The state changes only if the block succeeds, and it is no `dry_run`."""
+    from hedgerow.store.daily.run import feeding, remembered  # It takes a while to import.
+
+    rule = method.resolve() if method.rule or method.param else None
+    decimal, usual = remembered(state)
+    flags = replace(flags, decimal=flags.decimal or decimal)
+    if flags.outcomes and not files:
+        alone = replace(flags, outcomes=None, outcomes_sheet=None, sheet=flags.outcomes_sheet)
+        inputs = load(flags.outcomes, alone, usual.of_outcomes)
+    else:
+        inputs = load(files, flags, usual)
+    frame, outcomes = (inputs.frame, inputs.outcomes) if files else (None, inputs.frame)
+    given = frame, outcomes, inputs.options, rule, method.threads, _file_options(flags)
+    with feeding(state, *given, dry_run=dry_run, reissue=reissue) as result:
+        yield result, inputs.notes
 
 
 def load(
@@ -28,12 +64,13 @@ def load(
         raise InputError("Name a file of forecasts, or - for standard input. Try: hedgerow demo")
     given: dict[str, Any] = {f.name: getattr(flags, f.name, None) for f in fields(Options)}
     given |= {"missing": _codes(flags.missing), "loss": flags.resolve_loss()}
-    named = loading.FileOptions(flags.sheet or (), flags.outcomes_sheet or (), flags.encoding)
     options = Options.of(given | _lists(flags))
-    frame, outcomes, options, notes = loading.load(
-        files, flags.outcomes or None, options, named, usual
-    )
-    return TableInput(frame, outcomes, replace(options, **_lists(flags, frame.columns)), notes)
+    read = loading.load(files, flags.outcomes or None, options, _file_options(flags), usual)
+    return read._replace(options=replace(read.options, **_lists(flags, read.frame.columns)))
+
+
+def _file_options(flags: TableFlags) -> loading.FileOptions:
+    return loading.FileOptions(flags.sheet or (), flags.outcomes_sheet or (), flags.encoding)
 
 
 def prepare_input(given: TableInput, *, pooled: bool = True) -> Prepared:
@@ -60,24 +97,3 @@ def _codes(missing: list[str] | None) -> list[str] | None:
                 "or repeat the flag."
             )
     return split_names(missing, whole=numbers)
-
-
-@dataclass(frozen=True)
-class CombineRun:
-    result: Result
-    notes: tuple[str, ...]
-
-    @property
-    def history(self) -> Result:
-        return self.result
-
-    def summarise(self) -> None:
-        summary.summarise(self.result, self.notes)
-
-
-@contextmanager
-def running(files: Sequence[Path], flags: TableFlags, method: RuleFlags) -> Iterator[CombineRun]:
-    rule = method.resolve()
-    inputs = load(files, flags)
-    prepared = prepare_input(inputs, pooled=rule.pools)
-    yield CombineRun(result_of(prepared, rule, method.threads), inputs.notes)

@@ -1,34 +1,48 @@
 """One screen on a run: how the table was read, how the combination did, and what comes next."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from hedgerow.analysis.leaders import best_regular, latest_weights
-from hedgerow.analysis.scores import Scorecard
 from hedgerow.cli.coverage import coverage_lines
 from hedgerow.cli.terminal import cell, heading, say, show_table
 from hedgerow.results import Result
+from hedgerow.tables.prepared import Prepared
 from hedgerow.tables.wording import ceiling_percent, counted
 
+if TYPE_CHECKING:
+    from hedgerow.store.daily.result import RunResult
+
 _TRUSTED, _WAITING = 4, 3
+_FIGURES = ["name", "forecasts", "loss", "combined_loss"]
 
 
-def summarise(result: Result, notes: Sequence[str] = ()) -> None:
-    """Print the summary of a result that holds polars frames."""
-    show_reading(result, notes)
+def summarise(result: Result) -> None:
+    """Of a result that holds polars frames."""
     show_scores(result)
     show_trust(result)
     show_waiting(result.pending)
 
 
-def show_reading(result: Result, notes: Sequence[str]) -> None:
-    roles = result.prepared.roles.describe()
-    say("; ".join(f"{role}: {columns}" for role, columns in roles.items()))
-    say(result.prepared.timing)
-    show_notes([*notes, *result.notes])
+def summarise_day(result: "RunResult", state: Path, *, dry_run: bool) -> None:
+    """Scores are left out, since they would read the whole file each day."""
+    heading(f"{state}: {result.rule.name}, {result.prepared.loss.name} loss")
+    then = f"For the scores so far, run: hedgerow state {state}"
+    then = "This was a dry run, so the state is as it was." if dry_run else then
+    say(f"  {result.summary} {then}")
+    if len(result.prepared.panel.clock):
+        show_trust(result, "Trusted in the latest of these rounds")
+    show_waiting(result.pending)
+
+
+def show_reading(prepared: Prepared, notes: Sequence[str]) -> None:
+    say("; ".join(f"{role}: {columns}" for role, columns in prepared.roles.describe().items()))
+    say(prepared.timing)
+    show_notes(notes)
 
 
 def show_notes(notes: Sequence[str]) -> None:
@@ -52,39 +66,27 @@ def show_scores(result: Result) -> None:
         heading(f"No forecast has an outcome yet, so nothing was learnt ({method}).")
         return
     heading(f"How the combination did ({method})")
-    rivals = [(f"the {row['kind']}", row) for row in _rows(scored, "mean", "median")]
-    best = best_regular(scored).to_dicts()
-    rivals += [(f"best expert: {row['name']}", row) for row in best]
-    figures = ("forecasts", "loss", "combined_loss")
-    show_table(
-        ("against", "forecasts", "its loss", "combined", ""),
-        [
-            (name, *(row[figure] for figure in figures), verdict(row["combined_loss"], row["loss"]))
-            for name, row in rivals
-        ],
-    )
-    for row in best:
-        show_certificate(result.scorecard, row["name"], row["certificate"])
-    ours, points = _rows(scored, "combined")[0], result.prepared.levels is None
+    best, baselines = best_regular(scored), scored.filter(pl.col("kind").is_in(["mean", "median"]))
+    rows = [
+        (title + name, forecasts, theirs, ours, verdict(ours, theirs))
+        for title, rivals in (("the ", baselines), ("best expert: ", best))
+        for name, forecasts, theirs, ours in rivals[_FIGURES].rows()
+    ]
+    show_table(("against", "forecasts", "its loss", "combined", ""), rows)
+    for name, certificate in best["name", "certificate"].drop_nulls().rows():
+        code = list(map(str, result.prepared.panel.names)).index(name)
+        if (theirs := result.scorecard.summed_losses[code]) > 0:
+            share = ceiling_percent(certificate / theirs)
+            say(f"  Certified: never more than {share} behind {cell(name)}.")
+    ours, points = scored.filter(kind="combined").to_dicts()[0], result.prepared.levels is None
     for line in coverage_lines(ours, result.intervals, points):
         say(f"  {line}")
-    for row in _rows(scored, "shadow"):
+    for row in scored.filter(kind="shadow").to_dicts():
         say(
             f"  With the shadow {cell(row['name'])} added, the combination would have done "
             f"{verdict(row['combined_loss_if_added'], row['combined_loss'])} on the "
             f"{counted(row['forecasts'], 'forecast')} that it made."
         )
-
-
-def show_certificate(card: Scorecard, name: str, certificate: float | None) -> None:
-    code = list(map(str, card.panel.names)).index(name)
-    if certificate is not None and (theirs := card.summed_losses[code]) > 0:
-        share = ceiling_percent(certificate / theirs)
-        say(f"  Certified: never more than {share} behind {cell(name)}.")
-
-
-def _rows(scores: pl.DataFrame, *kinds: str) -> list[dict[str, Any]]:
-    return scores.filter(pl.col("kind").is_in(kinds)).to_dicts()
 
 
 def show_trust(result: Result, title: str = "Trusted now") -> None:

@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, time
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
 
 from hedgerow import progress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CELL_WIDTH = 40
@@ -66,7 +70,7 @@ def cell(value: object) -> str:
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress() -> Iterator["Progress"]:
     """Announce compiling, and draw a bar on a terminal, while the block works."""
     from rich.progress import Progress
 
@@ -85,10 +89,10 @@ def showing_progress() -> Iterator[None]:
         elif not announced:
             bar.update(task, description="Compiling")
             announced = True
-            screen.print("Compiling for this rule and loss. Later runs start at once.", style="dim")
+            say("Compiling, once for each rule and loss. Later runs start at once.", "dim")
 
     with bar if screen.is_terminal else nullcontext(), progress.watching(watch):
-        yield
+        yield bar
 
 
 def _printable(text: str) -> str:
