@@ -11,9 +11,11 @@ from random import Random
 
 import pytest
 
-from hedgerow.hubs import cache, forecasts, targets
+from hedgerow.hubs import cache
 from hedgerow.hubs.ensemble import build_ensemble
+from hedgerow.hubs.model_output import forecasts
 from hedgerow.hubs.season import Choices
+from hedgerow.hubs.target_data import files as targets
 from hedgerow.rules import resolve
 from tests.hubs.conftest import AMOUNT, CENTRES, ROUNDS, SPREAD, output, quantiles, sampled
 

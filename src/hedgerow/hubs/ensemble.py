@@ -8,11 +8,12 @@ import polars as pl
 
 from hedgerow.analysis.issued import Issued
 from hedgerow.errors import InputError
-from hedgerow.hubs import calendar, requirements, scoring
+from hedgerow.hubs import requirements, scoring
 from hedgerow.hubs.learning import QuestionRun
 from hedgerow.hubs.sampling import Sampler
 from hedgerow.hubs.season import Choices, Season, read_season
 from hedgerow.hubs.submission import check_model_id, typed
+from hedgerow.hubs.target_data import calendar
 from hedgerow.rules import Rule
 from hedgerow.tables.wording import counted
 

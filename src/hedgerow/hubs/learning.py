@@ -10,11 +10,11 @@ import polars as pl
 
 from hedgerow.analysis.scores import Entries
 from hedgerow.errors import InputError
-from hedgerow.hubs import calendar
-from hedgerow.hubs.config import Question, as_date
-from hedgerow.hubs.outcomes import Matcher, TaskOutcomes
+from hedgerow.hubs.config.tasks import Question, as_date
 from hedgerow.hubs.season import Season
 from hedgerow.hubs.submission import within_limits
+from hedgerow.hubs.target_data import calendar
+from hedgerow.hubs.target_data.outcomes import Matcher, TaskOutcomes
 from hedgerow.results import Result
 from hedgerow.rules import Rule
 from hedgerow.shapes import Floats, narrowed

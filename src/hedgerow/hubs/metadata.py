@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from hedgerow.hubs.config import Hub, read_config
+from hedgerow.hubs.config.tasks import Hub, read_config
 
 _METHODS = (
     "A weighted combination of the hub's models, made with hedgerow. The weights are learnt round "

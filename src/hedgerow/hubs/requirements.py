@@ -7,10 +7,10 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.hubs.config import Hub, Request
-from hedgerow.hubs.faults import find_faults, with_requests
-from hedgerow.hubs.forecasts import tabulate
-from hedgerow.hubs.schema import NA
+from hedgerow.hubs.config.schema import NA
+from hedgerow.hubs.config.tasks import Hub, Request
+from hedgerow.hubs.model_output.faults import find_faults, with_requests
+from hedgerow.hubs.model_output.forecasts import tabulate
 from hedgerow.tables.wording import counted, listing
 
 

@@ -12,11 +12,11 @@ from itertools import groupby
 
 import polars as pl
 
-from hedgerow.hubs.config import Request
-from hedgerow.hubs.forecasts import read_paths
+from hedgerow.hubs.config.schema import NA
+from hedgerow.hubs.config.tasks import Request
 from hedgerow.hubs.learning import QuestionRun
-from hedgerow.hubs.model_files import in_parallel
-from hedgerow.hubs.schema import NA
+from hedgerow.hubs.model_output.files import in_parallel
+from hedgerow.hubs.model_output.forecasts import read_paths
 from hedgerow.hubs.scoring import Forecaster
 from hedgerow.hubs.season import Season
 from hedgerow.hubs.submission import within_limits

@@ -9,9 +9,9 @@ import polars as pl
 from hedgerow.analysis.coverage import central_intervals, coverage
 from hedgerow.analysis.issued import Issued
 from hedgerow.analysis.scores import BASELINES, Scorecard
-from hedgerow.hubs.calendar import STEPS, season_dates
-from hedgerow.hubs.config import as_date
+from hedgerow.hubs.config.tasks import as_date
 from hedgerow.hubs.learning import QuestionRun
+from hedgerow.hubs.target_data.calendar import STEPS, season_dates
 from hedgerow.shapes import Floats
 from hedgerow.tables.samples.draws import Samples
 

@@ -12,13 +12,13 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.hubs.cache import Cache
-from hedgerow.hubs.config import Hub, Question, read_hub
-from hedgerow.hubs.faults import SUM_TOLERANCE, without_faults
-from hedgerow.hubs.forecasts import Forecasts, read_forecasts
-from hedgerow.hubs.model_files import ModelFile, find_model_files
-from hedgerow.hubs.models import Models, choose_models
-from hedgerow.hubs.target_columns import parse_mapping
-from hedgerow.hubs.targets import TargetData, read_target_data
+from hedgerow.hubs.config.tasks import Hub, Question, read_hub
+from hedgerow.hubs.model_output.faults import SUM_TOLERANCE, without_faults
+from hedgerow.hubs.model_output.files import ModelFile, find_model_files
+from hedgerow.hubs.model_output.forecasts import Forecasts, read_forecasts
+from hedgerow.hubs.model_output.models import Models, choose_models
+from hedgerow.hubs.target_data.columns import parse_mapping
+from hedgerow.hubs.target_data.files import TargetData, read_target_data
 from hedgerow.tables.wording import counted
 
 #: A target is shares of a whole if this many of its forecasts sum to 1. One team may be careless.

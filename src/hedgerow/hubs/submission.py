@@ -9,8 +9,8 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.reading import read_file
-from hedgerow.hubs.config import Hub
-from hedgerow.hubs.schema import NA
+from hedgerow.hubs.config.schema import NA
+from hedgerow.hubs.config.tasks import Hub
 
 
 def submission_path(hub: Hub, model_id: str, day: str) -> Path:

@@ -16,8 +16,8 @@ import polars as pl
 
 from hedgerow.compiler.sources import short_hash
 from hedgerow.errors import InputError
-from hedgerow.hubs.rounds import HubRound, dating_task_id, read_rounds
-from hedgerow.hubs.schema import NA, TARGET_DATES, as_list, column_types, listed, task_ids_of
+from hedgerow.hubs.config.rounds import HubRound, dating_task_id, read_rounds
+from hedgerow.hubs.config.schema import NA, TARGET_DATES, as_list, column_types, listed, task_ids_of
 
 _TIME_UNITS = {"day": "d", "week": "w", "month": "mo"}
 _STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)

@@ -9,10 +9,10 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.hubs import calendar
-from hedgerow.hubs.config import Hub, Question, as_date
-from hedgerow.hubs.schema import NA
-from hedgerow.hubs.targets import TargetData
+from hedgerow.hubs.config.schema import NA
+from hedgerow.hubs.config.tasks import Hub, Question, as_date
+from hedgerow.hubs.target_data import calendar
+from hedgerow.hubs.target_data.files import TargetData
 from hedgerow.tables.wording import listing
 
 _OUTCOME = pl.col("outcome")

@@ -16,10 +16,10 @@ from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.files.reading import read_file
 from hedgerow.hubs.cache import Cache
-from hedgerow.hubs.config import Hub
-from hedgerow.hubs.model_files import report_skipped
-from hedgerow.hubs.rounds import FILE_FORMATS
-from hedgerow.hubs.target_columns import TargetColumns
+from hedgerow.hubs.config.rounds import FILE_FORMATS
+from hedgerow.hubs.config.tasks import Hub
+from hedgerow.hubs.model_output.files import report_skipped
+from hedgerow.hubs.target_data.columns import TargetColumns
 
 _STANDARD = ("oracle-output", "time-series")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

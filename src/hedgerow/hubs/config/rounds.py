@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.schema import TARGET_DATES, listed, task_ids_of
+from hedgerow.hubs.config.schema import TARGET_DATES, listed, task_ids_of
 
 FILE_FORMATS = ("csv", "parquet", "arrow")
 _REMEDY = "Stack the hub's files and use `hedgerow combine`."

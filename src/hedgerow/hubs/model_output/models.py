@@ -8,9 +8,9 @@ from typing import Any
 
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
-from hedgerow.hubs.config import Hub, Request
+from hedgerow.hubs.config.schema import as_list
+from hedgerow.hubs.config.tasks import Hub, Request
 from hedgerow.hubs.metadata import read_metadata
-from hedgerow.hubs.schema import as_list
 
 # Hubs call their linear opinion pools "lop".
 _ENSEMBLE_NAME = re.compile(r"ensemble|hedgerow|(?<![a-z])(ens|lop)(?![a-z])", re.IGNORECASE)

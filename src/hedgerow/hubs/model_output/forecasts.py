@@ -15,9 +15,9 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.hubs.cache import Cache
-from hedgerow.hubs.config import Hub
-from hedgerow.hubs.model_files import ModelFile, in_parallel, read_model_file
-from hedgerow.hubs.schema import NA, OUTPUT_IDS
+from hedgerow.hubs.config.schema import NA, OUTPUT_IDS
+from hedgerow.hubs.config.tasks import Hub
+from hedgerow.hubs.model_output.files import ModelFile, in_parallel, read_model_file
 from hedgerow.shapes import Integers, offsets
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS, Samples
 from hedgerow.tables.wording import first_line

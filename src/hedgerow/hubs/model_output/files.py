@@ -12,8 +12,8 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.files.grid import Notify
 from hedgerow.files.limits import check_bytes
-from hedgerow.hubs.config import Hub
-from hedgerow.hubs.schema import OUTPUT_IDS
+from hedgerow.hubs.config.schema import OUTPUT_IDS
+from hedgerow.hubs.config.tasks import Hub
 from hedgerow.tables.wording import counted
 
 _READERS: dict[str, Callable[[bytes], pl.DataFrame]] = {

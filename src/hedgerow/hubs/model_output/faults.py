@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from hedgerow.files.grid import Notify
-from hedgerow.hubs.config import Hub, as_date
-from hedgerow.hubs.forecasts import Forecasts
-from hedgerow.hubs.model_files import ModelFile, report_skipped
-from hedgerow.hubs.schema import NA, OUTPUT_IDS
+from hedgerow.hubs.config.schema import NA, OUTPUT_IDS
+from hedgerow.hubs.config.tasks import Hub, as_date
+from hedgerow.hubs.model_output.files import ModelFile, report_skipped
+from hedgerow.hubs.model_output.forecasts import Forecasts
 from hedgerow.shapes import LARGEST
 from hedgerow.tables.cells.codes import changes
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.config import Hub, Request, as_date
-from hedgerow.hubs.schema import NA, OUTPUT_IDS, TARGET_DATES
+from hedgerow.hubs.config.schema import NA, OUTPUT_IDS, TARGET_DATES
+from hedgerow.hubs.config.tasks import Hub, Request, as_date
 from hedgerow.tables.cells.numbers import parse_numbers
 from hedgerow.tables.cells.times import parse_times
 

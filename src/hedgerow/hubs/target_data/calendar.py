@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.hubs.config import Hub, as_date
+from hedgerow.hubs.config.tasks import Hub, as_date
 
 #: A horizon may be text, such as "2 wk".
 STEPS = pl.col("horizon").cast(pl.String).str.extract(r"(-?\d+)").cast(pl.Int64)

@@ -1,0 +1,1 @@
+"""The hub-config folder: what a hub asks for, and when."""

@@ -1,0 +1,1 @@
+"""The target-data folder: what happened, and when each round could know it."""
