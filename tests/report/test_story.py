@@ -11,7 +11,7 @@ from polars import col
 
 import hedgerow as hr
 from hedgerow.analysis.contests import Contest
-from hedgerow.analysis.intervals import Doubt
+from hedgerow.analysis.uncertainty import Uncertainty
 from hedgerow.engine.backtest import backtest
 from hedgerow.report.finished import source_of
 from hedgerow.report.story import dropping
@@ -52,7 +52,7 @@ def test_the_interval_is_the_one_that_compare_gives():
         by_predicate=col("name") == "mean", named=True
     )
     contest = story_of(combine(table, "auto", delay=3)).rivals.contests[0]
-    assert contest.doubt.margin == pytest.approx((mean["high"] - mean["low"]) / 2)
+    assert contest.uncertainty.margin == pytest.approx((mean["high"] - mean["low"]) / 2)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_the_verdict_claims_no_more_than_the_toughest_baseline_allows(
 ):
     rivals = {"the mean": mean, "the median": median}
     contests = [
-        Contest(name, 99, 10, loss, 10 - loss, Doubt(margin)) for name, loss in rivals.items()
+        Contest(name, 99, 10, loss, 10 - loss, Uncertainty(margin)) for name, loss in rivals.items()
     ]
     assert headline(contests) == expected
 

@@ -7,7 +7,7 @@ import pytest
 
 import hedgerow as hr
 from hedgerow.analysis.contests import Contest
-from hedgerow.analysis.intervals import Doubt
+from hedgerow.analysis.uncertainty import Uncertainty
 from hedgerow.tables.compare import contenders
 from tests import worlds
 
@@ -121,8 +121,8 @@ def test_the_best_sequence_is_never_behind_the_best_expert():
 )
 def test_a_winner_must_be_better_by_more_than_the_luck_of_the_field(chance, winners, words):
     found = hr.compare(wide(*worlds.full(0)), rules=["mlpol"])
-    contests = {name: Contest(name, 40, 2, 2, 0, Doubt(0.5, 1)) for name in found.contests}
-    contests["mean"] = Contest("mean", 40, 1, 2, -1, Doubt(0.5, chance))
+    contests = {name: Contest(name, 40, 2, 2, 0, Uncertainty(0.5, 1)) for name in found.contests}
+    contests["mean"] = Contest("mean", 40, 1, 2, -1, Uncertainty(0.5, chance))
     found = replace(found, contests=contests)
     assert found.winners == winners
     assert words in found.conclusion

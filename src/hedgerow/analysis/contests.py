@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from hedgerow.analysis.intervals import RISK, Doubt, doubt
 from hedgerow.analysis.scores import Scorecard
+from hedgerow.analysis.uncertainty import RISK, Uncertainty, uncertainty_of
 from hedgerow.engine.panel import AFTERWARDS
 from hedgerow.shapes import Floats
 
@@ -27,13 +27,13 @@ class Contest:
     reference: float
     difference: float
     """`loss - reference`, summed item by item so that one huge shared loss hides nothing."""
-    doubt: Doubt
+    uncertainty: Uncertainty
 
     @property
     def finding(self) -> Finding:
         if not self.difference:
             return "same"
-        if abs(self.difference) > self.doubt.margin:
+        if abs(self.difference) > self.uncertainty.margin:
             return "lower" if self.difference < 0 else "higher"
         return "unclear"
 
@@ -45,20 +45,21 @@ class Contest:
     @property
     def interval(self) -> tuple[float, float]:
         """Around `change`. It stops at −100%, no loss at all, unless losses can be negative."""
-        reach, floor = self._share(self.doubt.margin), -1.0 if self.change >= -1 else -math.inf
+        reach = self._share(self.uncertainty.margin)
+        floor = -1.0 if self.change >= -1 else -math.inf
         return float(np.maximum(self.change - reach, floor)), self.change + reach
 
     def stands_out(self, finding: Finding, among: int) -> bool:
         """Whether luck would seldom give this finding to even one of so many contests."""
         # Bonferroni's bound, on the one side that is asked about.
-        return self.finding == finding and among * self.doubt.chance / 2 < RISK
+        return self.finding == finding and among * self.uncertainty.chance / 2 < RISK
 
     def _share(self, amount: float) -> float:
         return amount / abs(self.reference) if self.reference else math.nan
 
 
-class Referee:
-    """Holds contests on a scorecard's outcomes."""
+class PairedTest:
+    """Compares two forecasters item by item, on a scorecard's outcomes."""
 
     def __init__(self, card: Scorecard) -> None:
         self.card, panel = card, card.panel
@@ -74,7 +75,7 @@ class Referee:
         both = ~np.isnan(losses + reference)
         items = both.any(axis=1)
         if not items.any():
-            return Contest(name, 0, 0.0, 0.0, 0.0, Doubt())
+            return Contest(name, 0, 0.0, 0.0, 0.0, Uncertainty())
         # As in the scores, pinball loss is also averaged over its levels.
         weights = self.card.row_weight[items]
         unit = np.average(both[items].sum(axis=1), weights=weights) if self.card.levels else 1
@@ -84,5 +85,5 @@ class Referee:
         loss, other, difference = np.average([ours, theirs, differences], 1, weights).tolist()
         # An item pulls a weighted mean away from where it lies in proportion to its weight.
         pulls = (differences - difference) * weights / weights.mean()
-        noise = doubt(difference + pulls, self.times[items], self.overlap)
+        noise = uncertainty_of(difference + pulls, self.times[items], self.overlap)
         return Contest(name, len(ours), loss, other, difference, noise)

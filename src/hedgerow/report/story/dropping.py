@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.contests import Contest, Referee
+from hedgerow.analysis.contests import Contest, PairedTest
 from hedgerow.engine.backtest import backtest
 from hedgerow.engine.program import program_for, step_cost
 from hedgerow.report.source import Source
@@ -61,7 +61,7 @@ class Dropping:
         program.loop.expect(cost * (len(tried) + 2))
         run = partial(backtest, program.rule, program.loss, extras=program.extras)
         self._run = partial(run, revisions=source.revisions, threads=1)
-        self._referee = Referee(source.card)
+        self._paired = PairedTest(source.card)
         # A state file's forecasts stand as issued, and may differ from those of a fresh run.
         self._with_everyone = source.card.losses_of(self._run(source.panel).predictions)
         # Each rerun holds a copy of the forecasts, so only two go at once.
@@ -78,7 +78,7 @@ class Dropping:
         #: Without all of the needless at once, if they are several and not everyone.
         self.together = self._without(codes) if are_several else None
         #: Whether there are too few times to tell an effect from chance.
-        self.early = all(math.isnan(trial.contest.doubt.margin) for trial in trials)
+        self.early = all(math.isnan(trial.contest.uncertainty.margin) for trial in trials)
         extremes = trials[:EXTREMES] + trials[EXTREMES:][-EXTREMES:]
         self.frame = as_frame([trial.contest for trial in extremes], VERDICTS)
 
@@ -89,7 +89,7 @@ class Dropping:
         predictions = self._run(replace(card.panel, forecasts=forecasts)).predictions
         name, losses = source.experts[experts[0]], card.losses_of(predictions)
         lost = (np.isnan(predictions) & ~np.isnan(card.predictions)).any(axis=1)
-        contest = self._referee.contest(name, losses, self._with_everyone)
+        contest = self._paired.contest(name, losses, self._with_everyone)
         return Omission(contest, experts, int(dropped.sum()), int(lost.sum()))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.contests import Contest, Referee
+from hedgerow.analysis.contests import Contest, PairedTest
 from hedgerow.analysis.leaders import best_regular
 from hedgerow.report.source import Source
 from hedgerow.report.wording import percent
@@ -28,9 +28,9 @@ def forecasts_of_rivals(source: Source) -> dict[str, Floats]:
 
 class Rivals:
     def __init__(self, source: Source) -> None:
-        card, referee = source.card, Referee(source.card)
+        card, paired = source.card, PairedTest(source.card)
         self.contests = [
-            referee.contest(name, card.losses, card.losses_of(said))
+            paired.contest(name, card.losses, card.losses_of(said))
             for name, said in forecasts_of_rivals(source).items()
         ]
         self.headline = headline(self.contests[:-1])
@@ -51,7 +51,7 @@ def headline(baselines: Sequence[Contest]) -> str:
         return f"Combining did no better than {toughest.name}."
     if toughest.finding == "higher":
         return f"Combining did not help: {toughest.name} did better."
-    early = math.isnan(toughest.doubt.margin)
+    early = math.isnan(toughest.uncertainty.margin)
     doubt = "it is too early to be sure" if early else "that could be chance"
     if toughest.difference > 0:
         return f"Combining did not help: {toughest.name} did better, though {doubt}."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hedgerow.analysis.contests import Contest, Referee
+from hedgerow.analysis.contests import Contest, PairedTest
 from hedgerow.analysis.scores import Scorecard
 from hedgerow.errors import InputError, require
 from hedgerow.tables.compare.contenders import DEFAULT, Contender
@@ -42,7 +42,7 @@ class Ranking:
     @property
     def conclusion(self) -> str:
         """Whether to leave the default, in a sentence."""
-        if math.isnan(self.contests[DEFAULT].doubt.margin):
+        if math.isnan(self.contests[DEFAULT].uncertainty.margin):
             return "There are too few times to tell any difference from noise."
         if self.winners:
             return f"Clearly better than {DEFAULT}: {', '.join(self.winners)}."
@@ -72,12 +72,12 @@ def rank(prepared: Prepared, field: Iterable[Contender]) -> Ranking:
     card = Scorecard(prepared.panel, prepared.loss, default.predict(), prepared.levels)
     if not card.scored.any():
         raise InputError("No forecast has an outcome yet, so there is nothing to compare on.")
-    referee, left_out = Referee(card), {}
-    contests = {DEFAULT: referee.contest(DEFAULT, card.losses, card.losses)}
+    paired, left_out = PairedTest(card), {}
+    contests = {DEFAULT: paired.contest(DEFAULT, card.losses, card.losses)}
     rows = [_row(default.kind, contests[DEFAULT])]
     for contender in field:
         try:
-            contests[contender.name] = _against_default(referee, contender)
+            contests[contender.name] = _against_default(paired, contender)
             rows.append(_row(contender.kind, contests[contender.name]))
         except InputError as reason:
             left_out[contender.name] = str(reason).removeprefix(f"{contender.name} ")
@@ -86,17 +86,17 @@ def rank(prepared: Prepared, field: Iterable[Contender]) -> Ranking:
     return Ranking(table, left_out, prepared, contests, tuple(challengers))
 
 
-def _against_default(referee: Referee, contender: Contender) -> Contest:
-    card = referee.card
+def _against_default(paired: PairedTest, contender: Contender) -> Contest:
+    card = paired.card
     losses = card.losses_of(contender.predict())
     if failed := np.count_nonzero((~np.isfinite(losses) & np.isfinite(card.losses)).any(axis=1)):
         raise InputError(f"It gave no usable forecast for {counted(failed, 'item')}.")
-    return referee.contest(contender.name, losses, card.losses)
+    return paired.contest(contender.name, losses, card.losses)
 
 
 def _row(kind: str, contest: Contest) -> dict[str, str | float]:
     # An oracle was fitted to these very outcomes, so an interval would mean nothing.
-    reach = math.nan if kind == "hindsight" else contest.doubt.margin
+    reach = math.nan if kind == "hindsight" else contest.uncertainty.margin
     return {
         "name": contest.name,
         "kind": kind,

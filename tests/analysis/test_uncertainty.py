@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from hedgerow.analysis.intervals import RISK, doubt
+from hedgerow.analysis.uncertainty import RISK, uncertainty_of
 
 
 def correlated(rng, times, correlation):
@@ -35,7 +35,7 @@ def holding_zero(draw, times, samples=1000):
     """The share of intervals that hold 0."""
     rng = np.random.default_rng(0)
     draws = (draw(rng, len(times)) for _ in range(samples))
-    return np.mean([abs(each.mean()) <= doubt(each, times).margin for each in draws])
+    return np.mean([abs(each.mean()) <= uncertainty_of(each, times).margin for each in draws])
 
 
 @pytest.mark.parametrize("times", [20, 40, 200])
@@ -68,24 +68,24 @@ def test_coverage_when_series_share_their_shocks_and_come_and_go(counts):
 
 def test_the_chance_of_a_mean_at_the_margin_is_the_risk():
     differences, times = correlated(np.random.default_rng(0), 50, 0.5), np.arange(50)
-    at_margin = differences - differences.mean() + doubt(differences, times).margin
-    assert doubt(at_margin, times).chance == pytest.approx(RISK)
+    at_margin = differences - differences.mean() + uncertainty_of(differences, times).margin
+    assert uncertainty_of(at_margin, times).chance == pytest.approx(RISK)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_the_margin_is_in_the_units_of_the_differences(unit):
     differences, times = np.random.default_rng(0).normal(size=30), np.arange(30)
-    margin, chance = doubt(differences * unit, times)
-    assert (margin / unit, chance) == pytest.approx(doubt(differences, times))
+    margin, chance = uncertainty_of(differences * unit, times)
+    assert (margin / unit, chance) == pytest.approx(uncertainty_of(differences, times))
 
 
 def test_a_constant_difference_is_beyond_doubt():
-    assert doubt(np.ones(30), np.arange(30)) == (0, 0)
+    assert uncertainty_of(np.ones(30), np.arange(30)) == (0, 0)
 
 
 @pytest.mark.parametrize(("times", "overlap"), [(19, 1), (30, 16)])
 def test_many_items_at_a_few_times_give_no_interval(times, overlap):
-    assert np.isnan(doubt(np.arange(900.0), np.arange(900) % times * 2, overlap)).all()
+    assert np.isnan(uncertainty_of(np.arange(900.0), np.arange(900) % times * 2, overlap)).all()
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ FEWEST_TIMES = 20
 CORRELATIONS = ((np.arange(32) + 0.5) / 32)[:, None] ** 2
 
 
-class Doubt(NamedTuple):
+class Uncertainty(NamedTuple):
     """Both are NaN where there are too few times."""
 
     margin: float = math.nan
@@ -32,17 +32,17 @@ class Doubt(NamedTuple):
     """Of noise alone putting the mean this far from 0, on either side."""
 
 
-def doubt(differences: Floats, times: Integers, overlap: int = 1) -> Doubt:
-    """The doubt about the mean of `differences`, whose outcomes took `overlap` times to arrive.
+def uncertainty_of(differences: Floats, times: Integers, overlap: int = 1) -> Uncertainty:
+    """That of the mean of `differences`, whose outcomes took `overlap` times to arrive.
 
     `times` are ranks, from 0.
     """
     if np.count_nonzero(np.bincount(times)) < max(FEWEST_TIMES, 2 * overlap):
-        return Doubt()
+        return Uncertainty()
     swings, mean = _swings(differences, times), float(differences.mean())
     # One wild forecast can make a difference whose square overflows.
     if not (unit := float(np.abs(swings).max())):
-        return Doubt(0.0, float(mean == 0))
+        return Uncertainty(0.0, float(mean == 0))
     scales, likelihoods = _standard_errors(swings / unit)
     special = require("scipy.special", "compare")
 
@@ -52,7 +52,7 @@ def doubt(differences: Floats, times: Integers, overlap: int = 1) -> Doubt:
     reach = require("scipy.optimize", "compare").brentq(
         lambda distance: chance(distance) - RISK, 0, 3 * scales.max()
     )
-    return Doubt(reach * unit, chance(abs(mean) / unit))
+    return Uncertainty(reach * unit, chance(abs(mean) / unit))
 
 
 def _swings(differences: Floats, times: Integers) -> Floats:
