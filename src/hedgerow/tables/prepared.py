@@ -16,7 +16,6 @@ from hedgerow.rules import Extras
 from hedgerow.shapes import Floats, Integers
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.times import parse_times
-from hedgerow.tables.checks.bounds import refuse_bounds
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside
 from hedgerow.tables.checks.loose_times import refuse_experts_who_never_meet, refuse_open_questions
 from hedgerow.tables.checks.names import refuse_lookalikes, refuse_unnamed_series
@@ -133,7 +132,6 @@ def prepare(frame: Any, options: Options, outcomes: Any = None, *, pooled: bool 
 def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) -> None:
     """The checks of a table that has no earlier ones to go by."""
     check_shadows(rows.names, options)
-    refuse_bounds(table, rows, options)
     refuse_lookalikes(table, rows, options)
     refuse_unnamed_series(rows)
     refuse_experts_who_never_meet(rows, options)

@@ -65,11 +65,14 @@ def refuse_cells(column: pl.Series, wrong: pl.Series | Flags, why: str) -> None:
         raise misread(column, pl.Series(wrong).arg_true()[0], why)
 
 
-def left_empty(name: str | None, row: int, holds: str, remedy: str = "Fill it in") -> InputError:
-    return InputError(
-        f"Column {name!r} is empty in row {row + 1}, which holds {holds}. {remedy}, or remove the "
-        "row."
-    )
+def refuse_empty(
+    name: str | None, rows: Iterable[int], holds: str, remedy: str = "Fill it in"
+) -> None:
+    for row in rows:
+        raise InputError(
+            f"Column {name!r} is empty in row {row + 1}, which holds {holds}. {remedy}, or remove "
+            "the row."
+        )
 
 
 def first_line(error: BaseException) -> str:

@@ -1,19 +1,32 @@
-"""The ends of an expert's interval, under any words, where they would be taken for experts."""
+"""Quantiles and the ends of intervals, where they would be taken for experts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import combinations, permutations
 
 import numpy as np
-import polars as pl
 
+from hedgerow.errors import InputError
 from hedgerow.shapes import Flags, Floats
-from hedgerow.tables.cells.numbers import read_numbers
-from hedgerow.tables.checks.false_experts import BOUNDS_REMEDY, seem_quantiles
-from hedgerow.tables.options import Options
-from hedgerow.tables.rows.clean import Rows
+from hedgerow.tables.options import spell
+from hedgerow.tables.roles.conventions import are_symmetric
+from hedgerow.tables.roles.headers import plain
+from hedgerow.tables.roles.patterns import read_level
+from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.wording import listing
 
+_LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?)(\D*)")
+_LOWER = "lower", "lwr", "lb", "low", "lo", "min"
+_UPPER = "upper", "upr", "ub", "high", "hi", "max"
+_BOUND = re.compile(rf"(.*[\W_]|)({'|'.join(_LOWER + _UPPER)})([\W_\d].*|)", re.IGNORECASE)
+#: Before another word, these tell a model's setting, as in ets_low_alpha and rf_max_depth.
+_SETTING = re.compile(r".+[\W_](low|high|min|max)[\W_]+[^\W\d_]+", re.IGNORECASE)
+_REMEDY = "put the interval's coverage in their headers, as in ets-lo-80 and ets-hi-80"
+#: Alone, these name forecasts in their own right.
+_SCENARIOS = "low", "high"
+#: With fewer, they may be one model at several settings, such as ses_0.1 and ses_0.9.
+_ENOUGH_LEVELS = 5
 #: A name with one word after it or before it.
 _AFFIXED = re.compile(r"(.+?)[\W_]+[^\W\d_]+\W*"), re.compile(r"[^\W\d_]+[\W_]+(.+)")
 #: With fewer rows, a model's variants may be evenly spaced, or may enclose the outcomes, by chance.
@@ -24,56 +37,73 @@ _OFF_CENTRE = 0.02
 _MOST_RELATIVES = 12
 #: Under unrelated names, a forecast and its bounds lie among this many neighbouring columns.
 _NEIGHBOURS = 5
-#: So many items rule out nearly all neighbours, without their columns being read again.
+#: So many rows rule out nearly all neighbours.
 _PROBES = 8
 
 
-def refuse_bounds(frame: pl.DataFrame, rows: Rows, options: Options) -> None:
-    """Two columns that always lie on either side of a third."""
-    if rows.roles.long or options.experts is not None or options.columns is not None:
-        return
-    outcomes = rows.items["outcome"].to_numpy()
+def refuse_unread_quantiles(values: Floats, roles: Roles) -> None:
+    """Headers that differ only by a level, over values that keep their order, are quantiles."""
+    stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
+    for at, (name, meaning) in enumerate(roles.forecasts.items()):
+        if plain(name) in _SCENARIOS or _SETTING.fullmatch(name):
+            continue
+        if meaning.expert == name and (parts := _BOUND.fullmatch(name)):
+            stems["bounds", parts[1] + parts[3]][0.25 if parts[2].lower() in _LOWER else 0.75] = at
+        elif meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
+            stems["levels", parts[1] + parts[3]][read_level(parts[2])] = at
+    ordered = {}
+    for stem, places in stems.items():
+        if are_symmetric(places):
+            steps = np.diff(values[:, [places[level] for level in sorted(places)]])
+            if (steps > 0).any() and not (steps < 0).any():
+                ordered[stem] = [roles.experts[at] for at in places.values()]
+    for (kind, rest), names in ordered.items():
+        remedy = f"describe their headers with {spell('columns')}, such as {{expert}}_{{level}}"
+        if kind == "bounds":
+            remedy = _REMEDY
+        elif plain(rest) in ("", "q", "p"):
+            remedy = f"name the column that says whose with {spell('expert')}"
+        elif len(ordered) == 1 and len(names) < _ENOUGH_LEVELS:
+            continue
+        raise _seem_quantiles(names, remedy)
 
-    @cache
-    def read(name: str) -> Floats:
-        return read_numbers(frame[name][rows.items["row"]], options).to_numpy()
 
-    for trios, are_related in (_relatives(rows.roles.experts), True), (_neighbours(rows), False):
+def _seem_quantiles(names: list[str], remedy: str) -> InputError:
+    return InputError(
+        f"The columns {listing(names)} seem to be quantiles, and not experts. If so, {remedy}. "
+        f"Or list the real experts with {spell('experts')}."
+    )
+
+
+def refuse_bounds(values: Floats, names: Sequence[str], outcomes: Floats) -> None:
+    """Two columns that always lie on either side of a third. The arrays are per row."""
+    for trios, are_related in (_relatives(names), True), (_neighbours(values), False):
         for low, middle, high in trios:
-            if _surround(read(low), read(middle), read(high), outcomes, are_related):
-                raise seem_quantiles([low, high], BOUNDS_REMEDY)
+            if _surround(values[:, low], values[:, middle], values[:, high], outcomes, are_related):
+                raise _seem_quantiles([names[low], names[high]], _REMEDY)
 
 
-def _relatives(columns: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+def _relatives(names: Sequence[str]) -> Iterator[Sequence[int]]:
     """Each column, between two that are named after it."""
-    relatives: dict[str, list[str]] = {name: [] for name in columns}
-    for name in columns:
-        stems = {parts[1] for pattern in _AFFIXED if (parts := pattern.fullmatch(name))}
-        for stem in stems & relatives.keys():
-            relatives[stem].append(name)
-    for stem, names in relatives.items():
-        if len(names) <= _MOST_RELATIVES:
-            yield from ((low, stem, high) for low, high in permutations(names, 2))
+    relatives = defaultdict(set)
+    for at, name in enumerate(names):
+        for parts in filter(None, (pattern.fullmatch(name) for pattern in _AFFIXED)):
+            relatives[parts[1]].add(at)
+    for at, name in enumerate(names):
+        if len(relatives[name]) <= _MOST_RELATIVES:
+            yield from ((low, at, high) for low, high in permutations(sorted(relatives[name]), 2))
 
 
-def _neighbours(rows: Rows) -> Iterator[tuple[str, ...]]:
-    """Columns close together that are evenly spaced for most of a few items, lowest first."""
-    names, (item, expert, _, value) = rows.roles.experts, rows.forecasts
-    if {*names} != {*rows.names} or rows.columns.count > 1 or not len(item):
-        return
-    probes = np.full((_PROBES, len(names) + _NEIGHBOURS), np.nan)
-    places = {name: place for place, name in enumerate(names)}
-    place = np.array([places[name] for name in rows.names])
-    for row, at in zip(probes, item[np.arange(_PROBES) * len(item) // _PROBES], strict=True):
-        cells = slice(item.searchsorted(at), item.searchsorted(at, "right"))
-        row[place[expert[cells]]] = value[cells]
+def _neighbours(values: Floats) -> Iterator[Sequence[int]]:
+    """Columns close together that are evenly spaced in most of a few rows, lowest first."""
+    probes, count = values[:: 1 + len(values) // _PROBES], values.shape[1]
     steps = [(0, *pair) for pair in combinations(range(1, _NEIGHBOURS), 2)]
-    trios = (np.arange(len(names))[:, None, None] + steps).reshape(-1, 3)
+    trios = (np.arange(count)[:, None, None] + steps).reshape(-1, 3)
+    trios = trios[trios[:, 2] < count]
     low, middle, high = np.sort(probes[:, trios]).T
     even = _are_even(low, middle, high)
     for at in np.flatnonzero(2 * even.sum(axis=1) > (low < high).sum(axis=1)):
-        order = probes[even[at].argmax(), trios[at]].argsort()
-        yield tuple(names[column] for column in trios[at][order])
+        yield trios[at][probes[even[at].argmax(), trios[at]].argsort()].tolist()
 
 
 def _are_even(low: Floats, middle: Floats, high: Floats) -> Flags:

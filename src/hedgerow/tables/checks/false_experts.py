@@ -1,20 +1,16 @@
 """Columns of a wide table that have no role, and yet are no expert's forecasts."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.shapes import Floats
-from hedgerow.tables.cells.numbers import ABSENT, as_text, reads_as_number
+from hedgerow.tables.cells.numbers import ABSENT, as_text, read_numbers, reads_as_number
 from hedgerow.tables.options import Options, spell
-from hedgerow.tables.roles.conventions import are_symmetric
 from hedgerow.tables.roles.headers import plain
-from hedgerow.tables.roles.patterns import read_level
-from hedgerow.tables.roles.resolve import Roles
-from hedgerow.tables.wording import listing, quoted
+from hedgerow.tables.wording import quoted
 
 _ROW_NUMBERS = re.compile(
     r"|#|(.*_)?id|idx|index(_level_\d)?|row|row_?(id|n[or]|num(ber)?|names?)|unnamed:_[\d.]+"
@@ -23,84 +19,35 @@ _CALENDAR = re.compile(
     r"date|timestamp|year|yr|quarter|qtr|month|mth|week|wk|day|hour|period|round|step"
     r"|(.*_)?horizon|lead_time"
 )
-_LEVEL = re.compile(r"(.*?)(\d*[.,]?\d+%?)(\D*)")
-_LOWER, _UPPER = (
-    ("lower", "lwr", "lb", "low", "lo", "min"),
-    ("upper", "upr", "ub", "high", "hi", "max"),
-)
-_BOUND = re.compile(rf"(.*[\W_]|)({'|'.join(_LOWER + _UPPER)})([\W_\d].*|)", re.IGNORECASE)
-#: Before another word, these tell a model's setting, as in ets_low_alpha and rf_max_depth.
-_SETTING = re.compile(r".+[\W_](low|high|min|max)[\W_]+[^\W\d_]+", re.IGNORECASE)
-BOUNDS_REMEDY = "put the interval's coverage in their headers, as in ets-lo-80 and ets-hi-80"
-#: Alone, these name forecasts in their own right.
-_SCENARIOS = "low", "high"
-#: With fewer, they may be one model at several settings, such as ses_0.1 and ses_0.9.
-_ENOUGH_LEVELS = 5
 #: With fewer rows, an expert can match the outcomes or count 1, 2, 3 by chance.
 _ENOUGH_ROWS = 5
 #: With fewer rows, an expert can still count 1, 2, 3 if the outcomes are of that size.
 _MANY_ROWS = 12
 
 
-def refuse_words(written: pl.Series) -> None:
-    """Say what to do with a column that holds no number at all."""
-    text = as_text(written)
-    if reads_as_number(text).any() and not written.dtype.is_temporal():
-        return
-    row = (~text.str.to_lowercase().is_in(ABSENT)).arg_true()[0]
+def read_expert(written: pl.Series, outcomes: Floats, options: Options) -> Floats:
+    """A column that is an expert only for want of a role. `outcomes` are per row."""
     name = written.name
-    raise InputError(
-        f"Column {name!r} has no role, and holds no forecasts: row {row + 1} reads "
-        f"{quoted(text[row])}. Give it a role, such as {spell('time', name)}, {spell('series')} or "
-        f"{spell('expert')}. Or leave it out with {spell('ignore', name)}, or pass it through "
-        f"with {spell('keep')}."
-    ) from None
-
-
-def refuse_false_expert(written: pl.Series, values: Floats, outcomes: Floats) -> None:
-    """`values` and `outcomes` are per row."""
+    try:
+        values = read_numbers(written, options).to_numpy()
+    except InputError:
+        text = as_text(written)
+        if reads_as_number(text).any() and not written.dtype.is_temporal():
+            raise
+        row = (~text.str.to_lowercase().is_in(ABSENT)).arg_true()[0]
+        raise InputError(
+            f"Column {name!r} has no role, and holds no forecasts: row {row + 1} reads "
+            f"{quoted(text[row])}. Give it a role, such as {spell('time', name)}, "
+            f"{spell('series')} or {spell('expert')}. Or leave it out with "
+            f"{spell('ignore', name)}, or pass it through with {spell('keep')}."
+        ) from None
     if reason := _reason(written, values, outcomes):
         raise InputError(
-            f"Column {written.name!r} would be an expert, but {reason}. Give it a role such as "
+            f"Column {name!r} would be an expert, but {reason}. Give it a role such as "
             f"{spell('time')} or {spell('series')}, leave it out with "
-            f"{spell('ignore', written.name)}, or list the real experts with {spell('experts')}."
+            f"{spell('ignore', name)}, or list the real experts with {spell('experts')}."
         )
-
-
-def refuse_unread_quantiles(values: Floats, roles: Roles, options: Options) -> None:
-    """Headers that differ only by a level, over values that keep their order, are quantiles."""
-    if roles.long or options.experts is not None or options.columns is not None:
-        return
-    stems: dict[tuple[str, str], dict[float, int]] = defaultdict(dict)
-    for at, (name, meaning) in enumerate(roles.forecasts.items()):
-        if plain(name) in _SCENARIOS or _SETTING.fullmatch(name):
-            continue
-        if meaning.expert == name and (parts := _BOUND.fullmatch(name)):
-            stems["bounds", parts[1] + parts[3]][0.25 if parts[2].lower() in _LOWER else 0.75] = at
-        elif meaning.expert == name and (parts := _LEVEL.fullmatch(name)):
-            stems["levels", parts[1] + parts[3]][read_level(parts[2])] = at
-    ordered = {}
-    for stem, places in stems.items():
-        if are_symmetric(places):
-            steps = np.diff(values[:, [places[level] for level in sorted(places)]])
-            if (steps > 0).any() and not (steps < 0).any():
-                ordered[stem] = [roles.experts[at] for at in places.values()]
-    for (kind, rest), names in ordered.items():
-        remedy = f"describe their headers with {spell('columns')}, such as {{expert}}_{{level}}"
-        if kind == "bounds":
-            remedy = BOUNDS_REMEDY
-        elif plain(rest) in ("", "q", "p"):
-            remedy = f"name the column that says whose with {spell('expert')}"
-        elif len(ordered) == 1 and len(names) < _ENOUGH_LEVELS:
-            continue
-        raise seem_quantiles(names, remedy)
-
-
-def seem_quantiles(names: list[str], remedy: str) -> InputError:
-    return InputError(
-        f"The columns {listing(names)} seem to be quantiles, and not experts. If so, {remedy}. "
-        f"Or list the real experts with {spell('experts')}."
-    )
+    return values
 
 
 def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
@@ -115,10 +62,8 @@ def _reason(written: pl.Series, values: Floats, outcomes: Floats) -> str | None:
         return "its name suggests a time"
     if _counts_periods(values[present], outcomes):
         return "it seems to count years, quarters or other periods"
-    if (
-        _is_flag(written[int(present.argmax())])
-        and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all()
-    ):
+    is_flag = str(written[int(present.argmax())]).lower() in ("true", "false")
+    if is_flag and not np.isin(outcomes[~np.isnan(outcomes)], (0, 1)).all():
         return "it holds true and false, which the outcomes do not"
     if _copies_outcomes(values, outcomes):
         return "it equals the outcome in every row"
@@ -134,10 +79,6 @@ def _copies_outcomes(values: Floats, outcomes: Floats) -> bool:
     # outcome, such as no recession or no sale. So only the other outcomes count against them.
     unusual = len(same) - np.unique(same, return_counts=True)[1].max()
     return bool(unusual >= (1 if 2 * len(same) > known.sum() else _ENOUGH_ROWS - 1))
-
-
-def _is_flag(cell: object) -> bool:
-    return str(cell).lower() in ("true", "false")
 
 
 def _stand_apart(outcomes: Floats, low: float, high: float) -> bool:

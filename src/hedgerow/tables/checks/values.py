@@ -13,7 +13,7 @@ from hedgerow.tables.cells.numbers import read_numbers
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.rows.experts import ForecastCells
 from hedgerow.tables.rows.items import Items
-from hedgerow.tables.wording import left_empty, refuse_cells
+from hedgerow.tables.wording import refuse_cells, refuse_empty
 
 #: What statistical offices write for "no value".
 _CUSTOMARY_CODES = (-999.0, -9999.0, -99999.0, -999.9, -9999.9)
@@ -24,18 +24,14 @@ _SAMPLE = 1000
 
 def check_keys(said: ForecastCells, items: Items) -> None:
     """Every forecast must say when it was issued, by whom, and for what."""
-    roles = items.roles
+    roles, lacking = items.roles, {}
     for role in ("time", "target_time"):
         if role in items.table and items.table[role].has_nulls():
-            empty = items.table[role].is_null().to_numpy()[items.groups.label[said.row]]
-            _refuse_empty(getattr(roles, role), said, empty)
-    _refuse_empty(roles.expert, said, said.expert == len(said.names))
-    _refuse_empty(roles.cell, said, said.column < 0)
-
-
-def _refuse_empty(column: str | None, said: ForecastCells, empty: np.ndarray) -> None:
-    if empty.any():
-        raise left_empty(column, said.row[empty.argmax()], "a forecast")
+            empty = items.table[role].is_null().to_numpy()
+            lacking[getattr(roles, role)] = empty[items.groups.label[said.row]]
+    lacking |= {roles.expert: said.expert == len(said.names), roles.cell: said.column < 0}
+    for name, cells in lacking.items():
+        refuse_empty(name, said.row[cells], "a forecast")
 
 
 def check_forecasts(said: ForecastCells, outcomes: Floats, loss: Loss, options: Options) -> None:

@@ -1,5 +1,6 @@
 """A table, checked and in order: the last stage that knows how it was written."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,13 @@ from hedgerow.tables.options import Options, spell
 from hedgerow.tables.reshape.loose_times import latest_forecasts
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns, read_columns
-from hedgerow.tables.rows.experts import ForecastCells, read_forecasts
+from hedgerow.tables.rows.experts import (
+    ForecastCells,
+    absences,
+    cells_of,
+    read_values,
+    settle_points,
+)
 from hedgerow.tables.rows.forecasts import (
     ForecastList,
     as_distributions,
@@ -27,8 +34,7 @@ from hedgerow.tables.rows.forecasts import (
     summarised,
 )
 from hedgerow.tables.rows.items import Items, find_items, first_filled
-from hedgerow.tables.rows.outcomes import ItemOutcomes, OutcomeFormat, find_outcomes
-from hedgerow.tables.rows.points import with_points_as_medians
+from hedgerow.tables.rows.outcomes import OutcomeFormat, find_outcomes
 from hedgerow.tables.rows.times import aligned_outcomes, placed_forecasts, with_dates
 from hedgerow.tables.wording import counted, listing
 from hedgerow.timing.delay import Delay
@@ -81,51 +87,39 @@ def clean(
     if roles.row_weight is not None:
         row_weights(frame[roles.row_weight], options)  # Here a negative one still has its row.
     frame = latest_forecasts(frame, roles, options, notes)
-    frame = with_points_as_medians(frame, roles, options, columns, notes)
+    frame, skipped = settle_points(frame, roles, options, columns, notes)
     dated, outcomes = with_dates(frame, outcomes, roles, options, dates)
     outcomes = None if outcomes is None else aligned_outcomes(outcomes, roles, options)
     items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)
-    columns, column = read_columns(frame, roles, options, columns)
+    is_first, (columns, column) = columns is None, read_columns(frame, roles, options, columns)
     loss = columns.loss(None if roles.sample else options.loss)
-    reading = OutcomeFormat(roles, options, columns, loss)
-    found = find_outcomes(items, outcomes, reading, notes)
-    names, forecasts, given = _read_forecasts(items, column, found, reading, notes, said)
-    samples = None
-    if roles.sample is not None:
-        forecasts, samples = summarised(forecasts, names)
-    table = items.table.with_columns(*found.latest, **_waits(items, forecasts, options))
-    _note_the_rest(table, items.keys, roles, notes)
-    keys = pl.DataFrame([frame[name][table["row"]] for name in roles.keys])
-    kept = _kept(replace(items, frame=frame))
-    read = forecasts, found.vintages, (*notes,), samples
-    return Rows(roles, loss, columns, names, keys, kept, table, given, *read)
+    found = find_outcomes(items, outcomes, OutcomeFormat(roles, options, columns, loss), notes)
+    outcome = found.latest["outcome"].to_numpy()
 
-
-def _read_forecasts(
-    items: Items,
-    column: Indexes,
-    found: ItemOutcomes,
-    reading: OutcomeFormat,
-    notes: list[str],
-    said: ForecastCells | None,
-) -> tuple[tuple[str, ...], ForecastList, Flags]:
-    roles, options, columns, loss = reading
-    outcomes = found.latest["outcome"].to_numpy()
     if said is None:
-        per_row = outcomes[items.groups.label]
-        said = read_forecasts(items.frame, roles, options, columns, column, per_row, notes)
+        values = read_values(frame, roles, options, skipped, outcome[items.groups.label], is_first)
+        notes += absences(values, skipped, roles, options)
+        said = cells_of(values, frame, roles, columns, column)
+        del values
     else:
         said = said._replace(column=column[said.row])
     check_keys(said, items)
-    check_forecasts(said, outcomes, loss, options)
-    names, forecasts = said.names, in_order(said, items, notes)
+    check_forecasts(said, outcome, loss, options)
+    names, forecasts, samples = said.names, in_order(said, items, notes), None
     del said  # Its row numbers take half as much room as the values.
+
     given = _given(items, column, columns, forecasts)
-    if columns.levels is not None and roles.sample is None:
+    if roles.sample is not None:
+        forecasts, samples = summarised(forecasts, names)
+    elif columns.levels is not None:
         check_quantiles(forecasts, given, roles, notes)
-    if columns.classes is not None:
+    elif columns.classes is not None:
         forecasts = as_distributions(forecasts, given, items, names, notes)
-    return names, forecasts, given
+    table = items.table.with_columns(*found.latest, **_waits(items, forecasts, options))
+    keys = pl.DataFrame([frame[name][table["row"]] for name in roles.keys])
+    kept = _kept(replace(items, frame=frame))
+    read = forecasts, found.vintages, (*notes, *_other_notes(items)), samples
+    return Rows(roles, loss, columns, names, keys, kept, table, given, *read)
 
 
 def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastList) -> Flags:
@@ -134,8 +128,7 @@ def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastL
     given = np.full((items.table.height, columns.count), is_whole)
     if not is_whole:
         given[items.groups.label[column >= 0], column[column >= 0]] = True
-    if items.undated is not None:
-        given[items.table["time"].is_null().to_numpy()] = False
+    given[items.table["time"].is_null().to_numpy()] = False
     return given
 
 
@@ -177,17 +170,13 @@ def _kept(items: Items) -> pl.DataFrame:
     return pl.DataFrame([items.agreed(items.frame[name], remedies[name]) for name in names])
 
 
-def _note_the_rest(table: pl.DataFrame, keys: pl.DataFrame, roles: Roles, notes: list[str]) -> None:
+def _other_notes(items: Items) -> Iterator[str]:
+    roles, dated = items.roles, items.table["time"].is_not_null()
     if roles.unused:
-        unused = roles.unused
-        notes.append(f"Did not use {counted(len(unused), 'column')}: {listing(unused)}.")
-    if table["time"].has_nulls():
-        notes.append("Skipped the rows that have no time, forecast or outcome.")
+        yield f"Did not use {counted(len(roles.unused), 'column')}: {listing(roles.unused)}."
+    if not dated.all():
+        yield "Skipped the rows that have no time, forecast or outcome."
     for name in (*roles.series, *roles.item):
-        if keys[name].has_nulls() and (
-            empty := keys[name].filter(table["time"].is_not_null()).null_count()
-        ):
-            notes.append(
-                f"Column {name!r} is empty for {counted(empty, 'item')}, which counts as a value "
-                "of its own."
-            )
+        if items.keys[name].has_nulls() and (empty := items.keys[name].filter(dated).null_count()):
+            counts = "which counts as a value of its own"
+            yield f"Column {name!r} is empty for {counted(empty, 'item')}, {counts}."

@@ -116,7 +116,14 @@ def as_distributions(
             f"{place(items.frame, items.roles.keys, row)} (row {row + 1}). Give each class a row, "
             "and correct the probabilities to sum to about 1."
         )
-    _note_totals(total, whole, notes)
+    if not whole.all():
+        skipped = counted(np.count_nonzero(~whole), "forecast")
+        notes.append(f"Skipped {skipped} that left out a class, or were all 0.")
+    if len(off := total[whole & (np.abs(total - 1) > SUM_TOLERANCE)]):
+        notes.append(
+            f"Normalised {counted(len(off), 'forecast')} whose probabilities summed to between "
+            f"{off.min():.6g} and {off.max():.6g}."
+        )
     chances /= np.where(whole, total, 1)[:, None]
     column = np.tile(narrowed(np.arange(classes)), len(item))
     every = ForecastList(item.repeat(classes), expert.repeat(classes), column, chances.ravel())
@@ -125,18 +132,6 @@ def as_distributions(
 
 def _lengths(starts: Flags) -> Integers:
     return np.diff(np.flatnonzero(starts), append=len(starts))
-
-
-def _note_totals(total: Floats, whole: Flags, notes: list[str]) -> None:
-    if skipped := np.count_nonzero(~whole):
-        notes.append(
-            f"Skipped {counted(skipped, 'forecast')} that left out a class, or were all 0."
-        )
-    if len(off := total[whole & (np.abs(total - 1) > SUM_TOLERANCE)]):
-        notes.append(
-            f"Normalised {counted(len(off), 'forecast')} whose probabilities summed to between "
-            f"{off.min():.6g} and {off.max():.6g}."
-        )
 
 
 def summarised(draws: ForecastList, names: tuple[str, ...]) -> tuple[ForecastList, pl.DataFrame]:

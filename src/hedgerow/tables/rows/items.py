@@ -1,6 +1,6 @@
 """Sorting a table's rows into series, rounds and items."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
@@ -35,56 +35,41 @@ class Items:
     """Per item: row, series, pool, `instant` (its own time), and its round's and target's spans."""
 
     @cached_property
-    def undated(self) -> pl.Series | None:
-        """Per row: whether it has no time, if any row has none."""
-        times = self.table["time"]
-        return times.is_null()[self.groups.label] if times.has_nulls() else None
+    def undated(self) -> pl.Series:
+        """Per row: whether it has no time."""
+        return pl.Series(self.table["time"].is_null().to_numpy()[self.groups.label])
 
     def agreed(self, column: pl.Series, remedy: str = APART) -> pl.Series:
         """Per item: the one value that its rows hold in this column."""
-        if self.undated is not None:
-            column = blanked(column, self.undated)
-        return agreed(column, self.groups, self.frame[list(self.roles.keys)], remedy)
+        keys = self.frame[list(self.roles.keys)]
+        return agreed(blanked(column, self.undated), self.groups, keys, remedy)
 
 
 def find_items(frame: pl.DataFrame, written: pl.DataFrame, roles: Roles, options: Options) -> Items:
     """`frame` is the `written` one with its times placed in their zone."""
     series = [encode(frame[name]) for name in roles.series] or [constant(frame.height)]
-    groups = group(*series, *_within_series(frame, roles, options))
-    at_first = [Codes(key.values[groups.first], key.size) for key in series]
-    del series
+    rows_are_rounds = roles.keys == roles.series and not roles.long and roles.cell is None
+    groups = group(*series, *_within_series(frame, roles, options, rows_are_rounds))
+    series = [Codes(key.values[groups.first], key.size) for key in series]
     keys = pl.DataFrame([frame[name][groups.first] for name in roles.keys])
-    table = pl.DataFrame({"row": groups.first, "series": group(*at_first).label})
-    table = table.with_columns(**_times(keys, written, table["row"], roles, options))
-    items = Items(frame, roles, groups, keys, table)
-    return replace(items, table=table.with_columns(pool=_pools(items)))
-
-
-def _within_series(frame: pl.DataFrame, roles: Roles, options: Options) -> list[Codes]:
-    def times(name: str | None) -> list[Codes]:
-        if name is None:
-            return []
-        return [encode(parse_times(frame[name], time_format=options.time_format))]
-
-    if _rows_are_rounds(roles):
-        return [Codes(np.arange(frame.height, dtype=np.int32), frame.height)]
-    items = [encode(frame[name]) for name in roles.item]
-    return [*times(roles.time), *times(roles.target_time), *items]
-
-
-def _rows_are_rounds(roles: Roles) -> bool:
-    return roles.keys == roles.series and not roles.long and roles.cell is None
-
-
-def _times(
-    keys: pl.DataFrame, written: pl.DataFrame, rows: pl.Series, roles: Roles, options: Options
-) -> dict[str, pl.Series]:
-    times = {"time": (rows + 1 if _rows_are_rounds(roles) else rows * 0).cast(pl.Int64)}
+    times = {"time": pl.Series((groups.first + 1) * rows_are_rounds, dtype=pl.Int64)}
     for role in ("time", "target_time"):
         if (name := getattr(roles, role)) is not None:
-            times |= read_span(written[name][rows], role, options, keys[name])
-    times["instant"] = times["time"]
-    return times if roles.round is None else times | round_spans(times, roles)
+            times |= read_span(written[name][groups.first], role, options, keys[name])
+    times |= {"instant": times["time"]} | (round_spans(times, roles) if roles.round else {})
+    table = pl.DataFrame({"row": groups.first, "series": group(*series).label, **times})
+    table = table.with_columns(pool=_pools(frame, groups, table["series"], roles))
+    return Items(frame, roles, groups, keys, table)
+
+
+def _within_series(
+    frame: pl.DataFrame, roles: Roles, options: Options, by_row: bool
+) -> list[Codes]:
+    if by_row:
+        return [Codes(np.arange(frame.height, dtype=np.int32), frame.height)]
+    names = filter(None, (roles.time, roles.target_time))
+    times = [encode(parse_times(frame[name], time_format=options.time_format)) for name in names]
+    return [*times, *(encode(frame[name]) for name in roles.item)]
 
 
 def round_spans(times: dict[str, pl.Series], roles: Roles) -> dict[str, pl.Series]:
@@ -109,15 +94,14 @@ def round_spans(times: dict[str, pl.Series], roles: Roles) -> dict[str, pl.Serie
     return {"time": begun, "local_time": start, "time_end": begun.dt.offset_by(length)}
 
 
-def _pools(items: Items) -> pl.Series:
-    roles, series = items.roles, items.table["series"]
+def _pools(frame: pl.DataFrame, items: Groups, series: pl.Series, roles: Roles) -> pl.Series:
     if not roles.pool:
         return series if roles.time is None else series * 0
     first = np.flatnonzero(changes(series.to_numpy()))
-    by_series = Groups(series.to_numpy()[items.groups.label], items.groups.first[first])
+    by_series = Groups(series.to_numpy()[items.label], items.first[first])
     remedy = f"A series lies in one pool. Add the column to {spell('series')}."
-    keys = items.frame.select(roles.series)
-    codes = [encode(agreed(items.frame[name], by_series, keys, remedy)) for name in roles.pool]
+    keys = frame.select(roles.series)
+    codes = [encode(agreed(frame[name], by_series, keys, remedy)) for name in roles.pool]
     return pl.Series(group(*codes).label).gather(series)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.tables.cells.codes import Codes, Groups, encode, group
+from hedgerow.tables.cells.codes import Codes, Groups, Indexes, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
 from hedgerow.tables.cells.numbers import ABSENT, as_text, blanked, read_numbers
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
@@ -21,13 +21,15 @@ from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.items import APART, Items, agreed
 from hedgerow.tables.wording import (
     counted,
-    left_empty,
     listing,
     place,
     quoted,
     refuse_cells,
+    refuse_empty,
 )
 from hedgerow.timing.spans import COLUMNS
+
+_OR_REVISED = f"If one revises the other, name their dates with {spell('as_of')}."
 
 
 class ItemOutcomes(NamedTuple):
@@ -53,9 +55,7 @@ def find_outcomes(
 ) -> ItemOutcomes:
     roles = items.roles
     if roles.outcome is None:
-        return ItemOutcomes(
-            pl.select(outcome=pl.repeat(None, items.table.height, dtype=pl.Float64))
-        )
+        return ItemOutcomes(pl.DataFrame(schema={"outcome": pl.Float64}).clear(items.table.height))
     written = (items.frame if table is None else table)[roles.outcome]
     forecasts = [items.frame[name] for name in roles.forecasts]
     are_chances = reading.columns.classes is not None or roles.threshold is not None
@@ -65,25 +65,54 @@ def find_outcomes(
             notes.append(f"Matched the outcomes' {there!r} to the forecasts' {here!r}.")
     if table is not None and roles.outcome in items.frame and roles.outcome != roles.forecast:
         notes.append(f"Used {roles.outcome!r} from the table of outcomes, not the forecasts' own.")
-    if table is not None and not by_position(roles):
-        return _joined(items, table, roles.joined, reading, notes)
+    keys, groups, owner = items.frame[list(roles.keys)], items.groups, None
     if table is None:
         table = items.frame
-    else:
+    elif by_position(roles):
         _check_aligned(items.frame, table, roles)
         _check_in_step(items, table, reading.options)
         notes.append("The outcomes were matched to the forecasts by position.")
-    if roles.as_of is not None:
-        dated = table.with_columns(items.frame.select(roles.keys))
-        return _joined(items, dated, tuple((key, key) for key in roles.keys), reading, notes)
-    values = _values(table, reading, items)
-    if items.undated is not None:  # Unlike a blank row, one with an outcome needs its time.
-        for row in (items.undated & values["outcome"].is_not_null()).arg_true():
-            raise left_empty(roles.time, row, "an outcome")
-    values["outcome"] = _unrounded(values["outcome"], items.groups)
-    return ItemOutcomes(
-        pl.DataFrame({role: items.agreed(column) for role, column in values.items()})
+    else:
+        keys, groups, owner = _joined(items, table, reading)
+    values = {"outcome": read_outcomes(written, reading)}
+    given = values["outcome"].is_not_null()
+    if roles.known is not None and roles.known not in items.frame:
+        values |= read_span(table[roles.known], "known", reading.options)
+    if owner is None:  # Unlike a blank row, one with an outcome needs its time.
+        spare, owner = items.undated, np.arange(items.table.height, dtype=np.int32)
+        refuse_empty(roles.time, (spare & given).arg_true(), "an outcome")
+    elif (spare := pl.Series(~np.isin(groups.label, owner))).any():
+        notes.append(f"{counted(spare.sum(), 'row')} of outcomes matched no forecast.")
+    if roles.as_of is None:
+        latest = _settled(values, groups, keys, spare, f"{APART} {_OR_REVISED}")
+        return ItemOutcomes(pl.concat([latest, latest.clear(1)])[owner])
+    values |= read_span(table[roles.as_of], "as_of", reading.options)
+    undated = (values["as_of"].is_null() & given).arg_true()
+    refuse_empty(roles.as_of, undated, "an outcome", "Say when it was published")
+    versions = group(groups.codes, encode(values["as_of"]))
+    published = _settled(values, versions, keys.with_columns(table[roles.as_of]), spare, APART)
+    return _revised(published.with_columns(key=groups.label[versions.first]), owner)
+
+
+def _settled(
+    values: dict[str, pl.Series], groups: Groups, keys: pl.DataFrame, spare: pl.Series, remedy: str
+) -> pl.DataFrame:
+    """Per group of rows: the one value of each role. `spare` rows have no say."""
+    values = values | {"outcome": _unrounded(values["outcome"], groups)}
+    return pl.DataFrame(
+        {role: agreed(blanked(each, spare), groups, keys, remedy) for role, each in values.items()}
     )
+
+
+def _revised(published: pl.DataFrame, owner: Indexes) -> ItemOutcomes:
+    """From each key's values in the order of publication. `owner` has each item's key."""
+    published = published.drop_nulls("as_of")
+    asked = pl.DataFrame({"key": owner}).with_row_index("item")
+    latest = published.unique("key", keep="last").drop(COLUMNS["as_of"], strict=False)
+    latest = asked.join(latest, "key", "left", maintain_order="left").drop("item", "key")
+    changed = published.filter(pl.col("outcome").ne_missing(pl.col("outcome").shift().over("key")))
+    vintages = asked.join(changed, "key").drop("key", *COLUMNS["known"], strict=False)
+    return ItemOutcomes(latest, vintages.sort("item", "as_of"))
 
 
 def by_position(roles: Roles) -> bool:
@@ -118,11 +147,9 @@ def _check_aligned(frame: pl.DataFrame, table: pl.DataFrame, roles: Roles) -> No
 def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
     """Outcomes that have dates of their own are matched by position only if those agree."""
     roles = items.roles
-    aside = {*map(plain, several([roles.known, roles.as_of, *several(options.ignore)]))}
+    aside = {*map(plain, several(roles.known, roles.as_of, options.ignore))}
     dated = [c for c in table if plain(c.name) not in aside and holds_dates(c) and c.n_unique() > 1]
-    pairs = [
-        (ours, theirs) for ours in several([roles.target_time, roles.time]) for theirs in dated
-    ]
+    pairs = [(ours, theirs) for ours in several(roles.target_time, roles.time) for theirs in dated]
     strays = [_out_of_step(items, ours, theirs, options) for ours, theirs in pairs]
     if pairs and all(rows.any() for rows in strays):
         (ours, theirs), row = pairs[0], strays[0].arg_true()[0]
@@ -144,9 +171,8 @@ def _out_of_step(items: Items, ours: str, theirs: pl.Series, options: Options) -
     series = items.table["series"].gather(items.groups.label)
     rows, time = pl.DataFrame({"series": series, "time": here}), pl.col("time")
     rounds = rows.unique().drop_nulls().sort("series", "time")
-    rounds = rounds.with_columns(
-        before=time.shift().over("series"), after=time.shift(-1).over("series")
-    )
+    rounds = rounds.with_columns(before=time.shift().over("series"))
+    rounds = rounds.with_columns(after=time.shift(-1).over("series"))
     rows = rows.join(rounds, ["series", "time"], "left", maintain_order="left")
     before, after = rows["before"], rows["after"]
     if there.is_in(here.implode()).any():  # They keep the rounds' calendar, which goes on.
@@ -154,15 +180,6 @@ def _out_of_step(items: Items, ours: str, theirs: pl.Series, options: Options) -
     elif items.roles.says_how_late:  # They may be dates of publication.
         return there <= before
     return (there <= before) | (there >= after)
-
-
-def _values(table: pl.DataFrame, reading: OutcomeFormat, items: Items) -> dict[str, pl.Series]:
-    """The roles that this table of outcomes holds, parsed."""
-    roles = reading.roles
-    values = {"outcome": read_outcomes(table[str(roles.outcome)], reading)}
-    if roles.known is not None and roles.known not in items.frame:
-        values |= read_span(table[roles.known], "known", reading.options)
-    return values
 
 
 def _answers_as_numbers(written: pl.Series) -> pl.Series:
@@ -215,59 +232,20 @@ def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: OutcomeForm
 
 
 def _joined(
-    items: Items,
-    table: pl.DataFrame,
-    pairs: tuple[tuple[str, str], ...],
-    reading: OutcomeFormat,
-    notes: list[str],
-) -> ItemOutcomes:
-    ours = parsed_keys(items.keys, {here: here for here, _ in pairs}, reading)
-    theirs = parsed_keys(table, dict(pairs), reading)
+    items: Items, table: pl.DataFrame, reading: OutcomeFormat
+) -> tuple[pl.DataFrame, Groups, Indexes]:
+    """The outcomes' keys, their rows by key, and for each item its group of those rows, or -1."""
+    pairs = dict(items.roles.joined)
+    ours = parsed_keys(items.keys, {here: here for here in pairs}, reading)
+    theirs = parsed_keys(table, pairs, reading)
     _check_joinable(ours, theirs, items.roles)
     here, there = shared_codes(ours, theirs)
-    _check_one_target(items, here)
-    _check_dated_by_target(items, dict(pairs))
-    wanted = np.isin(there, here)
-    if spare := np.count_nonzero(~wanted):
-        notes.append(f"{counted(spare, 'row')} of outcomes matched no forecast.")
-    published = _published(table, theirs, there, wanted, reading, items)
-    asked = pl.DataFrame({"key": here}).with_row_index("item")
-    latest = published.unique("key", keep="last").drop(COLUMNS["as_of"], strict=False)
-    latest = asked.join(latest, "key", "left", maintain_order="left").drop("item", "key")
-    if "as_of" not in published:
-        return ItemOutcomes(latest)
-    changed = published.filter(pl.col("outcome").ne_missing(pl.col("outcome").shift().over("key")))
-    vintages = asked.join(changed, "key").drop("key", *COLUMNS["known"], strict=False)
-    return ItemOutcomes(latest, vintages.sort("item", "as_of"))
-
-
-def _published(
-    table: pl.DataFrame,
-    keys: pl.DataFrame,
-    key: np.ndarray,
-    wanted: np.ndarray,
-    reading: OutcomeFormat,
-    items: Items,
-) -> pl.DataFrame:
-    """One row for each wanted key and date of publication, in that order."""
-    values, roles = _values(table, reading, items), reading.roles
-    codes, remedy = [Codes(key, int(key.max(initial=0)) + 1)], APART
-    if roles.as_of is None:
-        remedy += f" If one revises the other, name their dates with {spell('as_of')}."
-    else:
-        values |= read_span(table[roles.as_of], "as_of", reading.options)
-        for row in (values["as_of"].is_null() & values["outcome"].is_not_null()).arg_true():
-            raise left_empty(roles.as_of, row, "an outcome", "Say when it was published")
-        codes.append(encode(values["as_of"]))
-        keys = keys.with_columns(table[roles.as_of])
-    groups, spare = group(*codes), pl.Series(~wanted)
-    values["outcome"] = _unrounded(values["outcome"], groups)
-    settled = {
-        role: agreed(blanked(column, spare), groups, keys, remedy)
-        for role, column in values.items()
-    }
-    published = pl.DataFrame({"key": key[groups.first], **settled}).filter(wanted[groups.first])
-    return published if roles.as_of is None else published.drop_nulls("as_of")
+    if items.roles.target_time is not None:
+        _check_targets(items, here)
+    groups = group(Codes(there, len(here) + len(there)))
+    owner = np.full(len(here) + len(there), -1, np.int32)
+    owner[there] = groups.label
+    return theirs, groups, owner[here]
 
 
 def _check_joinable(ours: pl.DataFrame, theirs: pl.DataFrame, roles: Roles) -> None:
@@ -283,29 +261,23 @@ def _check_joinable(ours: pl.DataFrame, theirs: pl.DataFrame, roles: Roles) -> N
                 )
 
 
-def _check_one_target(items: Items, key: np.ndarray) -> None:
-    """One outcome cannot be that of two target times."""
-    if items.roles.target_time is None:
+def _check_targets(items: Items, key: Indexes) -> None:
+    """Outcomes that are not joined by their target must not leave it in doubt."""
+    roles, pairs = items.roles, dict(items.roles.joined)
+    if roles.target_time in pairs:
         return
     targets = items.table.select("row", "target_time", key=key).drop_nulls()
     targets = targets.unique(["key", "target_time"], keep="first", maintain_order=True)
-    if (twice := targets["key"].is_duplicated()).any():
-        row = targets["row"].filter(twice)[0]
+    for row in targets["row"].filter(targets["key"].is_duplicated()):
         raise InputError(
-            f"The table of outcomes has no column {items.roles.target_time!r}, so the forecast for "
-            f"{place(items.frame, items.roles.keys, row)} would share its outcome with another "
+            f"The table of outcomes has no column {roles.target_time!r}, so the forecast for "
+            f"{place(items.frame, roles.keys, row)} would share its outcome with another "
             "target time. Give the outcomes' times that name."
         )
-
-
-def _check_dated_by_target(items: Items, pairs: dict[str, str]) -> None:
-    """An outcome's only date is more often when it happened than when it was forecast."""
-    time, target = items.roles.time, items.roles.target_time
-    if time not in pairs or target is None or target in pairs:
-        return
-    issued, targets = comparable(items.table["time"], items.table["target_time"])
-    if (issued != targets).any():
+    # An outcome's only date is more often when it happened than when it was forecast.
+    if roles.time in pairs and pl.Series.ne(*comparable(*items.table["time", "target_time"])).any():
         raise InputError(
-            f"Is the outcomes' {pairs[time]!r} when they happened, or when they were forecast? If "
-            f"it is when they happened, call it {target!r}. If not, add that column beside it."
+            f"Is the outcomes' {pairs[roles.time]!r} when they happened, or when they were "
+            f"forecast? If it is when they happened, call it {roles.target_time!r}. If not, add "
+            "that column beside it."
         )
