@@ -16,8 +16,7 @@ from hedgerow.tables.options import Names, Options, several
 
 if TYPE_CHECKING:
     from hedgerow.results import Result
-    from hedgerow.tables.compare.contenders import Choice
-    from hedgerow.tables.compare.ranking import Ranking
+    from hedgerow.tables.compare import Choice, Ranking
 
 
 def combine_table(
@@ -182,8 +181,7 @@ def compare(
     median and the oracles always take part. `switches` limits the best sequence of each series.
     """
     from hedgerow.files.loading import FileOptions, load
-    from hedgerow.tables.compare.contenders import contenders
-    from hedgerow.tables.compare.ranking import rank
+    from hedgerow.tables.compare import contenders, rank
     from hedgerow.tables.prepared import prepare
 
     refuse_stalled_polars()

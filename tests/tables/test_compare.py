@@ -8,7 +8,6 @@ import pytest
 import hedgerow as hr
 from hedgerow.analysis.contests import Contest
 from hedgerow.analysis.uncertainty import Uncertainty
-from hedgerow.tables.compare import contenders
 from tests import worlds
 
 ORACLES = {
@@ -154,7 +153,7 @@ def test_rules_with_settings_of_their_own_are_told_apart():
 
 
 def test_what_is_too_costly_is_left_out_unless_asked_for(monkeypatch):
-    monkeypatch.setattr(contenders, "QUADRATIC_BUDGET", 40 * 4**2 - 1)
+    monkeypatch.setattr("hedgerow.tables.compare.QUADRATIC_BUDGET", 40 * 4**2 - 1)
     frame = wide(*worlds.full(0))
     left_out = hr.compare(frame).left_out
     costly = {name for name, reason in left_out.items() if "costly" in reason}

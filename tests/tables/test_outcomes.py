@@ -196,3 +196,14 @@ def test_outcomes_dated_before_the_next_round_or_their_stated_delay_go_by_positi
         outcomes = frame.select("outcome", day=pl.col("time") + timedelta(days))
         result = combine(frame.drop("outcome"), outcomes=outcomes, **options)
         assert_frame_equal(result.table, combine(frame, **options).table)
+
+
+def test_a_long_table_may_ignore_its_outcomes_dates_in_every_run(tmp_path):
+    frame = wide(6).with_columns(time=pl.date(2024, 1, 1 + pl.col("time")))
+    frame = frame.unpivot(index=["time", "outcome"], variable_name="expert", value_name="forecast")
+    for _, rows in frame.group_by(pl.col("time").dt.day() > 3, maintain_order=True):
+        outcomes = rows.select("outcome", day=pl.col("time") + timedelta(1))
+        result = combine(
+            rows.drop("outcome"), outcomes=outcomes, ignore="day", state=tmp_path / "s"
+        )
+    assert result.table["combined"].to_list() == pytest.approx(combine(frame).table["combined"][3:])

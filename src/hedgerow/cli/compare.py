@@ -9,7 +9,7 @@ from hedgerow.cli.flags import METHOD, Destination, File, TableFlags, Threads, s
 
 if TYPE_CHECKING:
     from hedgerow.analysis.contests import Contest
-    from hedgerow.tables.compare.ranking import Ranking
+    from hedgerow.tables.compare import Ranking
 
 
 def compare(
@@ -34,8 +34,7 @@ def compare(
     from hedgerow.cli.running import load, prepare_input
     from hedgerow.cli.summary import show_reading
     from hedgerow.files.writing import Outputs
-    from hedgerow.tables.compare.contenders import contenders
-    from hedgerow.tables.compare.ranking import rank
+    from hedgerow.tables.compare import contenders, rank
 
     sources = [*files, *(table.outcomes or ())]
     with Outputs(tables=[output], others=[reporting.checked(report)], inputs=sources) as outputs:

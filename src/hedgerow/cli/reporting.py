@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from hedgerow.hubs.ensemble import Ensemble
     from hedgerow.report.page import Page
     from hedgerow.results import Result
-    from hedgerow.tables.compare.ranking import Ranking
+    from hedgerow.tables.compare import Ranking
 
 
 def checked(report: Path | None) -> Path | None:

@@ -8,7 +8,7 @@ from hedgerow.report.charts import scores as score_charts
 from hedgerow.report.charts.style import Draw
 from hedgerow.report.story import rivals
 from hedgerow.report.wording import interval, percent
-from hedgerow.tables.compare.ranking import Ranking
+from hedgerow.tables.compare import Ranking
 
 
 @dataclass(frozen=True)

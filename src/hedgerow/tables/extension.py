@@ -23,7 +23,6 @@ from hedgerow.tables.reshape import TableInput, tidy
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.resolve import Roles, with_experts
 from hedgerow.tables.rows.clean import Rows, clean
-from hedgerow.tables.rows.experts import among_present
 from hedgerow.tables.schedule import Scheduled, schedule
 from hedgerow.tables.wording import place
 from hedgerow.timing.delay import NEXT_ROUND
@@ -36,9 +35,9 @@ def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
     headers = Headers(frame.columns)
     spellings = {headers.find(name): name for name in past.roles.columns}
     frame = frame.rename({new: old for new, old in spellings.items() if new is not None})
-    roles, options = _roles(frame, past.roles), among_present(past.options, frame, past.roles)
+    roles, options = _roles(frame, past.roles), past.options
     about_outcomes = past.roles.outcome, past.roles.known, past.roles.as_of, past.roles.delay_column
-    left_out = several([*several(options.ignore), *about_outcomes])
+    left_out = several(options.ignore, about_outcomes)
     roles = with_experts(roles, frame, replace(options, ignore=left_out))
     columns, dates = past.layout.columns, past.layout.items.schema["time"] == pl.Datetime
     return clean(frame, roles, options, columns=columns, dates=dates)

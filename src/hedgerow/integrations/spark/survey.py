@@ -18,6 +18,7 @@ from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.extras import check_shadows, extras_of
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.options import Options, several, spell
+from hedgerow.tables.roles.forecasts import check_choice
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.columns import read_columns
 from hedgerow.tables.rows.experts import models_of, wanted_experts
@@ -108,6 +109,7 @@ def _only_wanted(frame: DataFrame, roles: Roles, options: Options) -> DataFrame:
     """Blank the forecasts of those left out, whom a batch cannot tell from misspelt names."""
     expert = str(roles.expert)
     values = _distinct(frame, expert).to_series().drop_nulls()
+    check_choice(as_text(values), frame.columns, options)
     wanted = wanted_experts(tuple(as_text(values)), _header(frame), options)
     # The table is read again at each action, and may have gained an expert by then.
     if options.experts is None:

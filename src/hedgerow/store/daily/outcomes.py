@@ -20,7 +20,7 @@ from hedgerow.tables.cells.codes import Groups
 from hedgerow.tables.rows.items import Items
 from hedgerow.tables.rows.outcomes import find_outcomes
 from hedgerow.tables.wording import counted
-from hedgerow.timing.arrivals import arrival_times
+from hedgerow.timing.timetable import arrival_times
 
 
 class MatchedOutcomes(NamedTuple):

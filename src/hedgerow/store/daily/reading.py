@@ -18,11 +18,11 @@ from hedgerow.tables.checks.names import refuse_lookalikes, refuse_unnamed_serie
 from hedgerow.tables.extras import row_weights
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape import TableInput, tidy
-from hedgerow.tables.reshape.cutoffs import last_before
 from hedgerow.tables.roles.headers import Headers, plain
+from hedgerow.tables.roles.nixtla import last_before
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.clean import Rows, clean
-from hedgerow.tables.rows.experts import among_present, models_of
+from hedgerow.tables.rows.experts import models_of
 from hedgerow.tables.rows.outcomes import OutcomeFormat, by_position, maybe_the_outcome
 from hedgerow.tables.rows.times import aligned_outcomes
 from hedgerow.tables.wording import listing
@@ -191,8 +191,7 @@ def _respelt(table: pl.DataFrame, settings: Settings, experts: list[str]) -> pl.
 
 def _clean(table: pl.DataFrame, aligned: pl.DataFrame | None, settings: Settings) -> Rows:
     options = _present(settings.admitting_shadows, table if aligned is None else aligned, table)
-    options = among_present(options, table, settings.roles)
-    roles = resolve(table, options, aligned)
+    roles = resolve(table, options, aligned, later=True)
     for role in ROLES:
         ours, theirs = role_of(settings.roles, role), role_of(roles, role)
         if ours != theirs and not (

@@ -24,10 +24,9 @@ from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.schedule import describe, wait_of
 from hedgerow.tables.wording import listing, quoted
-from hedgerow.timing.arrivals import after
 from hedgerow.timing.delay import NEXT_ROUND, Delay, parse_span
 from hedgerow.timing.spans import COLUMNS
-from hedgerow.timing.timetable import Timetable
+from hedgerow.timing.timetable import Timetable, after
 
 _OPTIONS = [each.name for each in fields(Options) if each.name != "loss"]
 #: The options that make the table what it is. They never change, though its experts come and go.

@@ -33,9 +33,8 @@ def with_dates_down(given: TableInput) -> TableInput:
         turned = _turned(frame, dates, label, time, options)
         given = given._replace(frame=turned, options=replace(options, expert=None))
         given = given.noting(f"Read the header as {time!r}, and {label!r} as the experts.")
-        if dropped := [
-            name for name in frame.columns if name not in {*dates, label, *turned.columns}
-        ]:
+        used = {*dates, label, *turned.columns}
+        if dropped := [name for name in frame.columns if name not in used]:
             given = given.noting(f"Did not use {listing(dropped)}, beside the dates.")
     when = given.column("target_time") or given.column("time")
     if outcomes is None or when is None or not (dates := _dates(outcomes)):
@@ -147,7 +146,5 @@ def _turned(
         columns.append(cells.to_series().gather(place).alias(names[code]))
     are_days = all(name.endswith(_MIDNIGHT) for name in dates)
     times = pl.Series(time, dates).str.strip_suffix(_MIDNIGHT * are_days).gather(date)
-    turned = pl.DataFrame(
-        [*(frame[name].gather(blocks.first[block]) for name in keys), times, *columns]
-    )
+    turned = pl.DataFrame([*frame[blocks.first[block], keys], times, *columns])
     return turned.filter(pl.any_horizontal(column.is_not_null() for column in columns))

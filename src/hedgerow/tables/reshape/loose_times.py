@@ -12,7 +12,6 @@ from hedgerow.tables.cells.codes import Codes, Indexes, encode, group
 from hedgerow.tables.cells.numbers import blanked
 from hedgerow.tables.cells.times import dated, parse_times, read_span
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.experts import holds_forecast
 from hedgerow.tables.rows.items import round_spans
@@ -22,25 +21,21 @@ from hedgerow.tables.wording import standing_for
 _EARLY_CELLS = 100_000
 
 
-def with_latest_settled(given: TableInput) -> TableInput:
+def with_latest_settled(frame: pl.DataFrame, options: Options, outcome: str | None) -> Options:
     """Settle what the times within a round are, since a later table may be too short to show it."""
-    frame, _, options, _ = given
-    if options.round is None or options.latest is not None:
-        return given
-    with suppress(InputError):  # The table's mistakes are reported when it is read.
-        outcome = given.column("outcome") if given.outcomes is None else None
-        roles = resolve(frame, replace(options, outcome=outcome, known=None, as_of=None))
-        given = given._replace(options=replace(options, latest=are_loose(frame, roles, options)))
-    return given
+    if options.round is not None and options.latest is None:
+        with suppress(InputError):  # The table's mistakes are reported when it is read.
+            own = replace(options, outcome=outcome, known=None, as_of=None)
+            latest = are_loose(frame, resolve(frame, own, later=True), options)
+            return replace(options, latest=latest)
+    return options
 
 
 def latest_forecasts(
     frame: pl.DataFrame, roles: Roles, options: Options, notes: list[str]
 ) -> pl.DataFrame:
     """The table with one time for each item of a round, its last, and no superseded forecast."""
-    if roles.round is None or not (
-        options.latest or (options.latest is None and roles.target_time)
-    ):
+    if roles.round is None or not (roles.target_time if options.latest is None else options.latest):
         return frame
     if roles.target_time is None and roles.time in dict(roles.joined):
         raise InputError(
@@ -65,9 +60,7 @@ def latest_forecasts(
         frame = frame.with_columns(blanked(frame[name], earlier) for name in names)
     notes.append("Each round took each expert's latest forecast of an item.")
     rows = _greatest(np.where(time == last, np.arange(frame.height, dtype=np.int32), -1), item)
-    return frame.with_columns(
-        frame[name].gather(rows) for name in (*several(roles.time), *roles.parts(roles.time))
-    )
+    return frame.with_columns(frame[rows, several(roles.time, roles.parts(roles.time))])
 
 
 def are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | None:
@@ -77,6 +70,8 @@ def are_loose(frame: pl.DataFrame, roles: Roles, options: Options) -> bool | Non
     """
     if roles.target_time is not None:
         return True
+    if not roles.forecasts:
+        return None
     time, round_ = _times(frame, roles, options)
     cells = np.bincount(round_.values).cumsum() * len(roles.forecasts)
     early = round_.values <= np.searchsorted(cells, _EARLY_CELLS)
@@ -114,10 +109,8 @@ def _times(frame: pl.DataFrame, roles: Roles, options: Options) -> tuple[Indexes
 
 def _items(frame: pl.DataFrame, round_: Codes, roles: Roles, options: Options) -> Codes:
     keys = [frame[name] for name in (*roles.series, *roles.item)]
-    keys += [
-        parse_times(frame[name], time_format=options.time_format)
-        for name in several(roles.target_time)
-    ]
+    if roles.target_time is not None:
+        keys.append(parse_times(frame[roles.target_time], time_format=options.time_format))
     return group(round_, *map(encode, keys)).codes
 
 

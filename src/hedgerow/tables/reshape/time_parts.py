@@ -51,7 +51,7 @@ def with_times_joined(given: TableInput) -> TableInput:
             frame = frame.with_columns(time.alias(name))
         if outcomes is not None and theirs is not None:
             time, options = _joined(theirs, options, only_orders)
-            keys = {*map(plain, (*several(options.series), *several(options.item)))}
+            keys = {*map(plain, several(options.series, options.item))}
             spent = [part for part in theirs.columns if plain(part) not in keys]
             outcomes = outcomes.drop(spent).with_columns(time.alias(name))
         given = TableInput(frame, outcomes, options, given.notes)

@@ -1,15 +1,22 @@
 """Which of the columns that have no role hold forecasts, and whose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
 
 from hedgerow import losses
 from hedgerow.errors import InputError
 from hedgerow.losses.distributions import Quantiles
+from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.conventions import recognised
-from hedgerow.tables.roles.headers import Headers, plain
-from hedgerow.tables.roles.patterns import MEDIAN, Meaning, described
+from hedgerow.tables.roles.headers import Headers
+from hedgerow.tables.roles.patterns import MEDIAN, Meaning, described, with_categories
 from hedgerow.tables.wording import listing
+
+#: A column with more values than this holds no categories.
+_MOST_CATEGORIES = 1000
 
 
 def meanings_of(
@@ -31,18 +38,26 @@ def meanings_of(
     return {name: meanings[name] for name in columns if name in meanings}
 
 
-def chosen(meanings: dict[str, Meaning], options: Options) -> dict[str, Meaning]:
-    """A wide table's columns that `experts` and `ignore` let in, by their own name or expert's."""
-    choices = Headers(dict.fromkeys([*meanings, *(str(m.expert) for m in meanings.values())]))
-    wanted = {choices.get(name, "experts") for name in several(options.experts)}
-    wanted.update(filter(None, map(choices.find, several(options.shadow))))
-    ignored = set(map(plain, several(options.ignore)))
+def left_out(owners: Mapping[str, str], options: Options) -> set[str]:
+    """The names that `experts` and `ignore` keep out, by themselves or by their `owners`."""
+    choices = Headers(several(owners, owners.values()))
+    wanted = set(map(choices.find, several(options.experts, options.shadow)))
+    ignored = set(map(choices.find, several(options.ignore)))
     return {
-        name: meaning
-        for name, meaning in meanings.items()
-        if (options.experts is None or {name, meaning.expert} & wanted)
-        and plain(str(meaning.expert)) not in ignored
+        name
+        for name, expert in owners.items()
+        if {name, expert} & ignored or not (options.experts is None or {name, expert} & wanted)
     }
+
+
+def check_choice(experts: Iterable[str], columns: Iterable[str], options: Options) -> None:
+    """A misspelt name would leave an expert out, or let one in."""
+    choices = Headers(several(experts))
+    for name in several(options.experts):
+        choices.get(name, "experts")
+    choices = Headers(several(columns, choices.names))
+    for name in several(options.ignore):
+        choices.get(name, "ignore")
 
 
 def scored(meanings: dict[str, Meaning], options: Options, *, points: bool) -> dict[str, Meaning]:
@@ -83,3 +98,20 @@ def _say_more_than_names(meanings: dict[str, Meaning], columns: Sequence[str]) -
     experts = {meanings[name].expert if name in meanings else name for name in columns}
     levels, unused = {m.level for m in meanings.values()}, any(m.unused for m in meanings.values())
     return len(experts) < len(columns) or len(levels) > 1 or unused
+
+
+def with_categories_listed(
+    table: pl.DataFrame, outcomes: pl.DataFrame | None, options: Options
+) -> Options:
+    """Settle what {category} stands for, so that later tables need no outcomes to show it."""
+    if not any("{category}" in pattern for pattern in several(options.columns)):
+        return options
+    home = table if outcomes is None else outcomes
+    name = Headers(home.columns).find(options.outcome or "outcome")
+    if name is None and outcomes is not None:
+        name = next((name for name in reversed(home.columns) if name not in table), None)
+    values = pl.Series(dtype=pl.String) if name is None else as_text(home[name])
+    words = values.drop_nulls().unique().str.strip_suffix(".0").head(_MOST_CATEGORIES).to_list()
+    headers = [header for header in table.columns if header != name]
+    patterns = [with_categories(pattern, headers, words) for pattern in several(options.columns)]
+    return replace(options, columns=patterns)

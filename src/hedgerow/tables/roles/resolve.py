@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.tables.cells.codes import encode_with_values
 from hedgerow.tables.cells.matching import comparable
 from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import days_in, holds_dates, parse_times
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles import nixtla
-from hedgerow.tables.roles.forecasts import chosen, meanings_of, scored
+from hedgerow.tables.roles.forecasts import check_choice, left_out, meanings_of, scored
 from hedgerow.tables.roles.headers import Headers, is_index, refuse_patterns
 from hedgerow.tables.roles.patterns import Meaning
 from hedgerow.tables.wording import listing
@@ -97,7 +98,7 @@ class Roles:
     @property
     def keys(self) -> tuple[str, ...]:
         """The columns that tell items apart."""
-        return several([*self.series, self.time, *self.item, self.target_time])
+        return several(self.series, self.time, self.item, self.target_time)
 
     def parts(self, key: str | None) -> tuple[str, ...]:
         """The columns that a time such as year,quarter was made of."""
@@ -118,12 +119,12 @@ class Roles:
     @property
     def attributes(self) -> tuple[str, ...]:
         """The columns that tell the rule something about an item. They may be keys as well."""
-        return several([*self.context, self.row_weight])
+        return several(self.context, self.row_weight)
 
     @property
     def kept(self) -> tuple[str, ...]:
         """The columns that results show beside the keys."""
-        return several([*self.keep, *self.attributes])
+        return several(self.keep, self.attributes)
 
     @property
     def passed_through(self) -> tuple[str, ...]:
@@ -134,8 +135,9 @@ class Roles:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column with a role."""
-        named = [name for role in _ALL for name in several(getattr(self, role))]
-        return several([*named, self.delay_column, *self.keep, *self.experts])
+        return several(
+            *(getattr(self, role) for role in (*_ALL, "delay_column", "keep", "experts"))
+        )
 
     def describe(self) -> dict[str, str]:
         """Each role in use, with its columns."""
@@ -150,8 +152,13 @@ class Roles:
         return {role: listing(several(names)) for role, names in given.items() if several(names)}
 
 
-def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None = None) -> Roles:
-    """Match the options, and the columns that carry a role's name, against the tables."""
+def resolve(
+    frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None = None, later: bool = False
+) -> Roles:
+    """Match the options, and the columns that carry a role's name, against the tables.
+
+    A `later` table need not hold every expert who was chosen or ignored.
+    """
     headers = Headers(frame.columns)
     beside = Headers([] if outcomes is None else outcomes.columns)
     if is_nixtla := nixtla.recognises(headers, options):
@@ -164,8 +171,10 @@ def resolve(frame: pl.DataFrame, options: Options, outcomes: pl.DataFrame | None
     roles = _with_named_columns(roles, headers, beside, spoken_for)
     if outcomes is not None:
         roles = _with_outcomes(roles, frame, outcomes, spoken_for)
+    if not later and several(options.experts, options.ignore):
+        _check_choice(roles, frame, beside, options)
     roles = with_experts(roles, frame, options)
-    _check_fit(roles, headers, options, beside)
+    _check_fit(roles, headers, options)
     return roles
 
 
@@ -181,7 +190,7 @@ def _as_given(headers: Headers, beside: Headers, options: Options) -> Roles:
             found[role] = _home(role, name, headers, beside).get(name, role)
     for parts in (found.get(role, "").split(",") for role in ("time", "target_time")):
         if len(parts) > 1 and {*parts} <= {*headers.names}:
-            found["keep"] = several([*found["keep"], *parts])
+            found["keep"] = several(found["keep"], parts)
     if options.round is not None:
         found["round"] = parse_span(options.round, "round")
     if isinstance(options.delay, str) and (column := headers.find(options.delay)):
@@ -280,17 +289,15 @@ def _join_by_dates(
 
 def with_experts(roles: Roles, frame: pl.DataFrame, options: Options) -> Roles:
     """Share out the columns that have no role: they hold the forecasts, or go unused."""
-    headers = Headers(frame.columns)
-    taken, left_out = set(roles.columns), set(map(headers.find, several(options.ignore)))
+    headers, taken = Headers(frame.columns), set(roles.columns)
+    ignored = set(map(headers.find, several(options.ignore)))
     spare = [name for name in headers.names if name not in taken]
-    meanings: dict[str, Meaning] = {}
-    if roles.forecast is None:
-        columns = spare if roles.long or options.experts is None else [*spare, *roles.keep]
-        meanings = meanings_of(columns, options, long=roles.long, nixtla=roles.nixtla)
-        wanted = meanings if roles.long else chosen(meanings, options)
-        left_out |= {*spare} & {*meanings} - {*wanted}
-        meanings = {name: meaning for name, meaning in wanted.items() if name not in left_out}
-        meanings = scored(meanings, options, points=roles.cell is not None)
+    meanings = _candidates(roles, frame, options)
+    owners = {} if roles.long else {name: str(each.expert) for name, each in meanings.items()}
+    out = ignored | left_out(owners, options)
+    ignored |= out - taken
+    meanings = {name: meaning for name, meaning in meanings.items() if name not in out}
+    meanings = scored(meanings, options, points=roles.cell is not None)
     # pandas and R save the numbers of the rows, which skip some if the frame was filtered.
     for name in filter(is_index, [*meanings]) if options.experts is None else ():
         if as_text(frame[name]).str.contains(r"^\d+$").all():
@@ -299,19 +306,30 @@ def with_experts(roles: Roles, frame: pl.DataFrame, options: Options) -> Roles:
         roles,
         experts=tuple(meanings),
         meanings=meanings,
-        ignored=tuple(name for name in headers.names if name in left_out),
-        unused=tuple(name for name in spare if name not in left_out and name not in meanings),
+        ignored=tuple(name for name in headers.names if name in ignored),
+        unused=tuple(name for name in spare if name not in ignored and name not in meanings),
     )
 
 
-def _check_fit(roles: Roles, headers: Headers, options: Options, beside: Headers) -> None:
-    if not roles.long and not roles.nixtla:
-        left_out = meanings_of([*roles.experts, *roles.ignored], options, long=False, nixtla=False)
-        experts = (str(meaning.expert) for meaning in left_out.values())
-        choices = Headers(dict.fromkeys([*headers.names, *experts]))
-        for name in several(options.ignore):
-            if beside.find(name) is None:
-                choices.get(name, "ignore")
+def _candidates(roles: Roles, frame: pl.DataFrame, options: Options) -> dict[str, Meaning]:
+    """The columns that may hold forecasts. A kept one does if `experts` names it."""
+    if roles.forecast is not None:
+        return {}
+    taken = set(roles.columns) - set(() if roles.long or options.experts is None else roles.keep)
+    spare = [name for name in frame.columns if name not in taken]
+    return meanings_of(spare, options, long=roles.long, nixtla=roles.nixtla)
+
+
+def _check_choice(roles: Roles, frame: pl.DataFrame, beside: Headers, options: Options) -> None:
+    if roles.expert is None:
+        meanings = _candidates(roles, frame, options)
+        experts = several(meanings, (meaning.expert for meaning in meanings.values()))
+    elif not (experts := several(encode_with_values(as_text(frame[roles.expert]))[1])):
+        return  # Spark gives only the header.
+    check_choice(experts, [*frame.columns, *beside.names], options)
+
+
+def _check_fit(roles: Roles, headers: Headers, options: Options) -> None:
     if roles.forecast is not None and options.columns is not None:
         raise InputError(f"Give {spell('forecast')} or {spell('columns')}, not both.")
     if roles.long and len({meaning.expert for meaning in roles.forecasts.values()}) > 1:
@@ -332,13 +350,12 @@ def _check_fit(roles: Roles, headers: Headers, options: Options, beside: Headers
         raise InputError(f"Give {cells[0]} or {cells[1]}, not both.")
     if roles.known is not None and options.delay is not None:
         raise InputError(f"Give {spell('known')} or {spell('delay')}, not both.")
-    _check_time(roles)
+    if roles.time is None:
+        _check_timeless(roles)
     _check_clashes(roles)
 
 
-def _check_time(roles: Roles) -> None:
-    if roles.time is not None:
-        return
+def _check_timeless(roles: Roles) -> None:
     for role in ("expert", "item", "target_time", "known", *_CELLS, "pool", "as_of"):
         if names := several(getattr(roles, role)):
             raise InputError(

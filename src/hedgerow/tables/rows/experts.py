@@ -14,7 +14,7 @@ from hedgerow.tables.cells.numbers import as_text, blanked, filled, read_numbers
 from hedgerow.tables.checks.bounds import refuse_bounds, refuse_unread_quantiles
 from hedgerow.tables.checks.false_experts import read_expert
 from hedgerow.tables.options import Options, several, spell
-from hedgerow.tables.roles.forecasts import meanings_of
+from hedgerow.tables.roles.forecasts import left_out
 from hedgerow.tables.roles.headers import Headers
 from hedgerow.tables.roles.patterns import MEDIAN
 from hedgerow.tables.roles.resolve import Roles
@@ -144,31 +144,11 @@ def _left_out_rows(frame: pl.DataFrame, roles: Roles, options: Options) -> Flags
 
 def wanted_experts(names: tuple[str, ...], frame: pl.DataFrame, options: Options) -> list[bool]:
     """Per expert of a long table: whether `experts` and `ignore` let it in."""
-    choices, columns = Headers(names), Headers(frame.columns)
-    chosen = {choices.get(name, "experts") for name in several(options.experts)} or set(names)
-    chosen.update(filter(None, map(choices.find, several(options.shadow))))
+    columns = Headers(frame.columns)
     ignored = [name for name in several(options.ignore) if columns.find(name) is None]
-    chosen -= {choices.get(name, "ignore") for name in ignored}
-    return [name in chosen for name in names]
-
-
-def among_present(options: Options, table: pl.DataFrame, roles: Roles) -> Options:
-    """The options for a later table, which need not hold every expert who was chosen or ignored."""
-    if options.experts is None and options.ignore is None:
-        return options
-    if roles.long:
-        names = as_text(table[str(roles.expert)]).drop_nulls().unique().to_list()
-    else:
-        meanings = meanings_of(table.columns, options, long=False, nixtla=roles.nixtla)
-        names = [str(meaning.expert) for meaning in meanings.values()]
-    headers = Headers(dict.fromkeys([*names, *table.columns]))
-    chosen, ignored = (
-        [name for name in several(given) if headers.find(name)]
-        for given in (options.experts, options.ignore)
-    )
-    if options.experts is None:
-        return replace(options, ignore=ignored)
-    return replace(options, experts=chosen, ignore=ignored if chosen else [*ignored, *names])
+    options = replace(options, experts=several(options.experts) or None, ignore=ignored)
+    out = left_out({name: name for name in names}, options)
+    return [name not in out for name in names]
 
 
 def models_of(roles: Roles) -> list[str]:

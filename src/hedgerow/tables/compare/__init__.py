@@ -1,1 +1,0 @@
-"""Every suitable rule, the baselines and the oracles, ranked on one table."""
