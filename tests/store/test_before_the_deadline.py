@@ -79,6 +79,19 @@ def test_runs_that_were_reissued_equal_a_backtest(state):
         assert_same(log.recent(2).weights, theirs.weights.filter(last_two))
 
 
+def test_a_reissue_uses_the_outcomes_that_came_after_the_first_issue(state):
+    forecasts, outcomes = history(days=6)
+    for time in range(6):
+        today, arrived = forecasts.filter(time=time), outcomes.filter(as_of=time).drop("as_of")
+        run(state, today.filter(expert="m9"))
+        if arrived.height:
+            run(state, None, arrived)
+        run(state, today, reissue=True)
+    ours, theirs = contents.read(state), backtest(forecasts, outcomes)
+    assert_same(ours.table, theirs.table)
+    assert_same(ours.standings, theirs.standings)
+
+
 def test_the_log_keeps_both_issues_and_undo_brings_back_the_first(state):
     run(state, day(1, a=1.0, c=2.0))
     with pytest.raises(hr.InputError, match="--reissue"):

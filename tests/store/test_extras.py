@@ -60,7 +60,10 @@ def test_daily_runs_equal_a_backtest(price_comes, table, whole, state):
         since = day - (price_comes != "in the outcomes' table")
         if (today := morning(table, day, since, unknown)).height:
             hr.combine_table(today, state=state)
-    assert hr.combine_table(table, state=state).summary == "Nothing was new."
+    for again, notes in (table, 0), (table.with_columns(weather=pl.lit("fog")), 1):
+        run = hr.combine_table(again, state=state)
+        assert run.summary == "Nothing was new."
+        assert sum("Kept the context with which 96 items" in note for note in run.notes) == notes
     ours = contents.read(state)
     assert_same(ours.table, whole.table)
     assert_same(ours.history.scores, whole.scores)

@@ -231,6 +231,15 @@ def test_a_retry_counts_once_even_after_the_outcome(kept, tmp_path):
     assert [*map(ours.standings, ours.series)] == [*map(model.standings, model.series)]
 
 
+def test_many_series_lengthen_the_time_for_which_a_retry_is_known():
+    combiner = hr.Combiner("mlpol")
+    for key in [*range(150), 0]:
+        for series in range(20):
+            combiner.predict({"a": 1, "b": 3}, key, series)
+            combiner.update(1, key, series)
+    assert combiner.standings(0).regret == {"a": 1, "b": 1 - 4 * 150}
+
+
 def test_without_a_file_a_key_may_serve_round_after_round():
     forecasts = [[1, 3], [2, 3], [0, 0], [0, 0], [2, 3], [2, 3], [2, 3]]
     outcomes, combiner, issued = [3, 2, 0, 0, 3, 3, 2], hr.Combiner("mlpol"), []

@@ -75,7 +75,9 @@ class Batch(NamedTuple):
         """The items, each with its latest outcome and with when one first arrived."""
         latest = self.outcomes.sort("as_of", "run").unique("id", keep="last")
         usable = self.outcomes.drop_nulls(["outcome", "known"])
-        first = usable.sort("run").unique("id", keep="first").select("id", "arrival", "cap")
+        first = (
+            usable.sort("arrival", "run").unique("id", keep="first").select("id", "arrival", "cap")
+        )
         items = self.items
         if "row_weight" in items and "row_weight" in latest:
             later = items.select("id").join(latest, "id", "left", maintain_order="left")

@@ -11,50 +11,30 @@ from hedgerow.store.database import Database, MemoryDatabase
 
 
 class SharedConnection:
-    def __init__(self, path: Path) -> None:
-        self.path, self.lock = path, threading.RLock()
-        self._database: Database | None = None
+    def __init__(self, source: Path | bytes) -> None:
+        """Bytes are a database in memory. That is never closed, and a fork gets a copy of it."""
+        self.path, self.lock = source if isinstance(source, Path) else None, threading.RLock()
+        self._database: Database | None = (
+            MemoryDatabase(source) if isinstance(source, bytes) else None
+        )
         with _registering:
             _open.add(self)
 
     @contextmanager
     def turn(self) -> Iterator[Database]:
         with self.lock:
-            database = self._database = self._database or self._connect()
-            with database.transaction():
-                yield database
+            if self._database is None:
+                database = Database(str(self.path), "stream")
+                database.use_write_ahead_log()
+                self._database = database
+            with self._database.transaction():
+                yield self._database
 
     def close(self) -> None:
         with self.lock:
-            if self._database:
+            if self._database and self.path:
                 self._database.close()
-            self._database = None
-
-    def _connect(self) -> Database:
-        database = Database(self.path, "stream")
-        # Changing the journal writes to the file, so first it must prove to be ours.
-        with database.transaction():
-            pass
-        database.use_write_ahead_log()
-        return database
-
-
-class MemoryConnection(SharedConnection):
-    """It is never closed, and a fork gets a copy of it."""
-
-    def __init__(self, contents: bytes) -> None:
-        self._memory = MemoryDatabase(contents)
-        super().__init__(self._memory.path)
-
-    def contents(self) -> bytes:
-        with self.lock:
-            return self._memory.connection.serialize()
-
-    def close(self) -> None:
-        pass
-
-    def _connect(self) -> Database:
-        return self._memory
+                self._database = None
 
 
 _open = weakref.WeakSet[SharedConnection]()

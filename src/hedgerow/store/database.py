@@ -106,6 +106,8 @@ class Database:
 
     def use_write_ahead_log(self) -> None:
         """Then a commit waits for the disk once, rather than several times."""
+        with self.transaction():  # Changing the journal writes, so the file must prove to be ours.
+            pass
         with self._explaining():
             self._patiently(lambda: self.execute("PRAGMA journal_mode = WAL"))
             self.execute(f"PRAGMA journal_size_limit = {WAL_SIZE}")

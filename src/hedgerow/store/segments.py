@@ -93,6 +93,11 @@ class Segments:
         answered = "SELECT segment FROM parts WHERE run > ? AND kind = 'outcomes'"
         return sorted({*later, *self.where(f"+run <= ? AND segment IN ({answered})", run, run)})
 
+    def since(self, items: pl.DataFrame) -> list[int]:
+        """Those with rounds or outcomes from a later run than the first of these items."""
+        query = "SELECT run FROM segments WHERE segment = ?"
+        return self.changed(self.database.value(query, items["segment"].min()), math.inf, math.inf)
+
     def sizes_beyond(self, run: int, done: float) -> Iterable[tuple[float, int]]:
         """The last time and the count of forecasts in each segment after `run` or `done`."""
         query = "SELECT last, size FROM segments WHERE run > ? OR last > ?"

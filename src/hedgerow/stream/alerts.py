@@ -20,7 +20,7 @@ from hedgerow.engine.panel import Panel
 from hedgerow.shapes import offsets
 from hedgerow.stream.log import LoggedStream
 from hedgerow.stream.state import Stream
-from hedgerow.stream.values import Issued
+from hedgerow.stream.values import Answer
 from hedgerow.stream.waiting import Outcomes, Round
 
 
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     outcomes: Outcomes
     time: Hashable
     """The key, or without one the round's number."""
-    issued: Issued
+    issued: Answer
 
 
 #: Its calls, each with whether its series had been forecast in the sweep by then.

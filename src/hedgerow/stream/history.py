@@ -1,7 +1,7 @@
 """A stream's log as a table's results."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -30,7 +30,7 @@ _TIMING = "Each outcome was used from the call that brought it."
 _TAKEN = ("time", "series", "key", "item", "level", "category", "combined", "outcome", "row_weight")
 _ITEM: Any = {
     **dict.fromkeys(("series", "clock", "due"), pl.Int64),
-    **dict.fromkeys(("time", "outcome"), pl.Float64),
+    **dict.fromkeys(("time", "outcome", "row_weight"), pl.Float64),
     **dict.fromkeys(("written/series", "written/key", "written/item"), pl.String),
     "discarded": pl.Boolean,
 }
@@ -69,7 +69,7 @@ def in_order(table: pl.DataFrame) -> pl.DataFrame:
 def _shown(events: list[Event], saved: Snapshot) -> tuple[pl.DataFrame, LoggedTable, AsIssued]:
     replaced = {event.replaces for event in events if isinstance(event, Issue)}
     events = [event for event in events if event.id not in replaced]
-    items = _items(events, saved.kind).with_columns(_attributes(events, saved.method))
+    items = _items(events, saved.kind, saved.method)
     batch, by_name = _batch(events, saved.kind)
     made = items.filter(among(batch.forecasts["id"])).sort("series", "clock", "due", "id")
     item, clock, due = (made[name].to_numpy(writable=True) for name in ("id", "clock", "due"))
@@ -80,57 +80,40 @@ def _shown(events: list[Event], saved: Snapshot) -> tuple[pl.DataFrame, LoggedTa
     return items, replace(table, sentence=_TIMING), issued
 
 
-def _items(events: list[Event], kind: Kind) -> pl.DataFrame:
+def _items(events: list[Event], kind: Kind, method: Method) -> pl.DataFrame:
     """A row for each item that was issued. The ids of the events serve as the engine's clock."""
     told = [event for event in events if isinstance(event, Outcome | Revise)]
     latest = {(e.round, item): kind.number(y) for e in told for item, y in e.outcomes.items()}
     due = {(e.round, item): e.id for e in reversed(told) for item in e.outcomes}
+    weights = {
+        (e.round, k): x for e in told if isinstance(e, Outcome) for k, x in e.row_weights.items()
+    }
     discarded = {event.round for event in events if isinstance(event, Discard)}
-    codes: dict[Hashable, int] = {}
+    issues, codes = [event for event in events if isinstance(event, Issue)], dict[Hashable, int]()
     rows = [
         (
             *(codes.setdefault(e.series, len(codes)), e.id, due.get((e.id, item), NEVER)),
             *(e.at * 1e6, latest.get((e.id, item))),
+            weights.get((e.id, item), e.row_weight[place] if e.row_weight else 1.0),
             *map(text, (e.series, e.key, item)),
             e.id in discarded,
         )
-        for e in events
-        if isinstance(e, Issue)
-        for item in e.items or (None,)
+        for e in issues
+        for place, item in enumerate(e.items or (None,))
     ]
+    context = {
+        name: [x for e in issues for x in e.context.get(name, [None] * len(e.forecasts))]
+        for name in method.context
+    }
     return pl.DataFrame(rows, _ITEM, orient="row").with_columns(
         pl.col("time").cast(pl.Int64).cast(pl.Datetime("us", "UTC")).alias("written/time"),
+        *(pl.Series(WRITTEN + _column(name), x, strict=False) for name, x in context.items()),
+        context=context_values(context, method.context, len(rows)) if context and rows else None,
         id=pl.int_range(pl.len()),
         event="clock",
         segment=None,
         given=np.full((len(rows), kind.loss.columns), True),
     )
-
-
-def _attributes(events: list[Event], method: Method) -> Iterator[pl.Series]:
-    """Those items' contexts and row weights, for the engine and as they were written."""
-    issues = [event for event in events if isinstance(event, Issue)]
-    context = {
-        name: [x for e in issues for x in e.context.get(name, [None] * len(e.forecasts))]
-        for name in method.context
-    }
-    for name, values in context.items():
-        yield pl.Series(WRITTEN + _column(name), values, strict=False)
-    if context and issues:
-        yield pl.Series("context", context_values(context, method.context, len(values)))
-    if method.weighted:
-        later = {
-            (e.round, k): x
-            for e in events
-            if isinstance(e, Outcome)
-            for k, x in e.row_weights.items()
-        }
-        weights = [
-            later.get((e.id, item), e.row_weight[k] if e.row_weight else 1)
-            for e in issues
-            for k, item in enumerate(e.items or (None,))
-        ]
-        yield pl.Series("row_weight", weights, pl.Float64, strict=False)
 
 
 def _column(context: Hashable) -> str:

@@ -32,7 +32,7 @@ from hedgerow.rounds.replay import replay
 from hedgerow.rules import Rule
 from hedgerow.store import names
 from hedgerow.store.calls import Calls
-from hedgerow.store.connection import MemoryConnection, SharedConnection
+from hedgerow.store.connection import SharedConnection
 from hedgerow.store.log import EventLog, SavedCheckpoint, agree
 from hedgerow.store.recipes import holds_code
 from hedgerow.stream import archive
@@ -40,7 +40,7 @@ from hedgerow.stream.method import Method
 from hedgerow.stream.recent import Call
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.state import Stream
-from hedgerow.stream.values import Issued, plain_forecasts
+from hedgerow.stream.values import Answer, plain_forecasts
 from hedgerow.stream.waiting import Round
 
 #: Events between checkpoints, or more when the state is so large that writing it would dominate.
@@ -63,9 +63,7 @@ class LoggedStream(Stream, EventLog):
         self.path = path if isinstance(path, Path) else None
         if blank and self.path and not self.path.exists():
             archive.to_bytes(blank())  # So that a mistake in them leaves no file behind.
-        self._connection = (
-            SharedConnection(path) if isinstance(path, Path) else MemoryConnection(path)
-        )
+        self._connection = SharedConnection(path)
         self.given, self._is_current = (rule, loss), False
         with self._connection.turn() as database:
             if (settings := database.get("settings")) is None:
@@ -102,9 +100,10 @@ class LoggedStream(Stream, EventLog):
 
     def saved(self) -> Snapshot:
         """A log in memory is saved itself."""
-        if isinstance(self._connection, MemoryConnection):
-            return self._start._replace(record=self._connection.contents())
-        return super().saved()
+        if self.path:
+            return super().saved()
+        with self._connection.lock:
+            return self._start._replace(record=self.database.connection.serialize())
 
     @property
     def declared(self) -> Method:
@@ -128,11 +127,11 @@ class LoggedStream(Stream, EventLog):
         round_.status = "discarded" if Discard in map(type, events) else "answered"
         return round_
 
-    def issued(self, round_: Round) -> Issued:
+    def issued(self, round_: Round) -> Answer:
         """After a replay, memory holds what would now have been issued."""
         issue = self.calls.issue(round_.id)
         block = self.kind.read(issue.forecasts, Counter())
-        return Issued(block, np.asarray(issue.issued), issue.intervals)
+        return Answer(block, np.asarray(issue.issued), issue.intervals)
 
     def backtests(self, round_: Round) -> list[list[ByName]]:
         events = self.calls.of_key(round_.series, round_.key)

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from hedgerow.errors import InputError
 from hedgerow.rounds.events import Backtest, ByName, Issue
 from hedgerow.stream.state import Stream
-from hedgerow.stream.values import Issued
+from hedgerow.stream.values import Answer
 from hedgerow.stream.waiting import Round
 
 
@@ -20,7 +20,7 @@ def to_reissue(event: Issue, stream: Stream) -> Round | None:
     return None
 
 
-def repeated(event: Issue, stream: Stream, *, reissue: bool, keep: bool) -> Issued | None:
+def repeated(event: Issue, stream: Stream, *, reissue: bool, keep: bool) -> Answer | None:
     """What was issued under the event's key, or None if the key is free for a new round.
 
     The event must not contradict that round, though challengers may add to it.

@@ -23,7 +23,7 @@ from hedgerow.stream.learner import Learner, SeriesStandings
 from hedgerow.stream.method import Method
 from hedgerow.stream.recent import PER_SERIES, Call, Recent
 from hedgerow.stream.snapshot import Snapshot
-from hedgerow.stream.values import Banded, Block, Issued, Kind
+from hedgerow.stream.values import Answer, Banded, Block, Kind
 from hedgerow.stream.waiting import Queues, Round, Status, not_waiting
 
 NUMBER = float, int
@@ -142,12 +142,12 @@ class Stream:
             raise not_waiting(series, key, homes)
         return self.find(homes[0], key)
 
-    def issued(self, round_: Round) -> Issued:
+    def issued(self, round_: Round) -> Answer:
         assert self._learner is not None
         learner, buffer = self._learner, round_.laid_out()
         codes, values = learner.forecasts_of(round_.series, buffer)
         block = Block([learner.names[code] for code in codes], values.copy())
-        return Issued(block, buffer.issued.copy(), learner.intervals(buffer))
+        return Answer(block, buffer.issued.copy(), learner.intervals(buffer))
 
     def backtests(self, round_: Round) -> list[list[ByName]]:
         """What challengers have added to it."""

@@ -37,7 +37,7 @@ class Block(NamedTuple):
         return {name: each.tobytes() for name, each in columns if not np.isnan(each).all()}
 
 
-class Issued(NamedTuple):
+class Answer(NamedTuple):
     """What a round was given, and what it gave."""
 
     block: Block

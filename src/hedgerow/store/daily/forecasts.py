@@ -61,6 +61,10 @@ def match_forecasts(
     if replaced.items.height:
         is_kept = ~among(replaced.items["id"])
         items = items.with_columns(pl.when(is_kept).then(pl.col("id", "segment", "turn")))
+    if LOGGED + "context" in items:
+        differs = pl.col("context").ne_missing(pl.col(LOGGED + "context"))
+        if count := items.filter("forecast", pl.col("id").is_not_null(), differs).height:
+            notes.append(f"Kept the context with which {counted(count, 'item')} had been issued.")
     is_new = (items["forecast"] & items["id"].is_null()).gather(values["item"])
     new = _numbered(items, segments.next_id, position.without(replaced.items))
     unlogged = pl.Series(-1 - np.arange(len(items)))

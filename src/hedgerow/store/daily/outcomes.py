@@ -16,6 +16,7 @@ from hedgerow.store.daily.reading import OutcomeTable, RunInput
 from hedgerow.store.daily.settings import Settings
 from hedgerow.store.daily.spare_outcomes import unmatched
 from hedgerow.store.frames import stacked
+from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.codes import Groups
 from hedgerow.tables.rows.items import Items
 from hedgerow.tables.rows.outcomes import find_outcomes
@@ -55,6 +56,11 @@ def match_outcomes(
         notes.append(
             f"{counted(never, 'outcome')} will be scored but never known, and teach nothing."
         )
+    revised = items.filter(among(news["id"]), among(before["id"]))
+    if forecasts.replaced.items.height:
+        again, outcomes = _since_first_issue(forecasts, segments, frontier)
+        items = stacked([items, again.filter(~among(items["id"]))])
+        news = stacked([news, outcomes.filter(~among(news["id"]))])
     owners, settings = items[places(news["id"], items["id"])], log.settings
     is_dated = settings.roles.known or settings.roles.as_of
     is_guess = not is_dated and settings.options.delay in (None, 1)
@@ -64,7 +70,19 @@ def match_outcomes(
     news = news.with_columns(
         arrival=np.where(together, -np.inf, arrival), cap=np.where(together, np.inf, cap)
     )
-    return MatchedOutcomes(items, news, items.filter(among(news["id"]), among(before["id"])), spare)
+    return MatchedOutcomes(items, news, revised, spare)
+
+
+def _since_first_issue(
+    forecasts: MatchedForecasts, segments: Segments, frontier: Floats
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The items whose outcomes came too late for a round but not for its reissue, and those."""
+    batch = segments.read(segments.since(forecasts.replaced.items), ("items", "outcomes"))
+    judged = batch.judged()
+    arrival, _ = arrival_times(judged, forecasts.new, frontier, is_guess=False)
+    batch = batch.only(judged["id"].filter(judged["arrival"] > pl.Series(arrival)))
+    latest = batch.outcomes.unique(["id", "as_of"], keep="last")
+    return batch.items, latest.select("id", VALUES, run=pl.lit(segments.run + 1, pl.Int64))
 
 
 def _values(
