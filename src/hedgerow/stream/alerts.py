@@ -6,6 +6,7 @@ times: a sweep ends when one of its series is forecast again.
 
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,10 +75,10 @@ class StreamAlerts:
         ):
             self._start()
         calls, self._position = stream.calls_after(self._position), stream.position
-        readings, rounds = [], stream.rounds
+        readings, rounds, issued = [], stream.rounds, cache(stream.issued)
         for round_, outcomes in reversed(calls):
             time = rounds - 1 if round_.key is None else round_.key
-            readings.append(Reading(round_, outcomes, time, stream.issued(round_)))
+            readings.append(Reading(round_, outcomes, time, issued(round_)))
             rounds -= not (outcomes or round_.is_reissue)
         return readings[::-1]
 
