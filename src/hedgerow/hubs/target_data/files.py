@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
-from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -94,26 +93,18 @@ class _Reader:
         return [_stacked(parts, places[0].name * is_standard) for parts in groups.values()]
 
     def _file(self, path: Path, root: Path, is_standard: bool) -> TargetData:
+        def read() -> tuple[TargetData, list[str], list[str]]:
+            notes: list[str] = []
+            table = _with_partitions(read_file(path, notify=notes.append).frame, path, root)
+            self.headers.update(table.columns)  # Even if it turns out to be of no use.
+            return self._tidied(table, path, root, is_standard), table.columns, notes
+
         facts = self.hub.digest, self.mapping, path, root, is_standard
-        read = partial(self._read, path, root, is_standard)
         data, headers, notes = self.cache.recall(read, [path], facts)
         self.headers.update(headers)
         for note in notes:
             self.notify(note)
-        if isinstance(data, InputError):
-            raise data
         return data
-
-    def _read(
-        self, path: Path, root: Path, is_standard: bool
-    ) -> tuple[TargetData | InputError, list[str], list[str]]:
-        """A file's outcomes or why it has none, its headers, and the notes on reading it."""
-        notes: list[str] = []
-        table = _with_partitions(read_file(path, notify=notes.append).frame, path, root)
-        try:
-            return self._tidied(table, path, root, is_standard), table.columns, notes
-        except InputError as error:
-            return error, table.columns, notes
 
     def _tidied(self, table: pl.DataFrame, path: Path, root: Path, is_standard: bool) -> TargetData:
         is_trusted = is_standard or path.stem in _STANDARD
