@@ -16,6 +16,7 @@ from tests.hubs.conftest import (
     CHANCE,
     LAST,
     ROUNDS,
+    SPREAD,
     WEEK,
     output,
     quantiles,
@@ -70,6 +71,21 @@ def test_skipped_files_are_grouped_by_cause(hub):
     hub.configure().forecast().forecast(models=["t-high"], location=["Z"]).submission()
     (note,) = [line for line in hub.said.splitlines() if "Skipped" in line]
     assert "6 files with a row that is not allowed" in note
+
+
+def test_a_round_may_have_nothing_to_give(hub):
+    hub.configure({"quantile": output([*SPREAD]), "mean": output(required=False)})
+    hub.forecast(rounds=ROUNDS[2:]).forecast(lambda *_: [("mean", None, 1)], rounds=ROUNDS[:1])
+    assert hub.put(f"model-output/t-good/{ROUNDS[1]}-t-good.csv", "oops").median() == [130]
+    assert "1 file that cannot be read" in hub.said
+    assert "No file can be read" in hub.refusal("--reference-date", ROUNDS[1])
+
+
+def test_a_value_too_large_to_count_is_no_number(hub):
+    hub.configure().forecast()
+    hub.forecast(lambda *_: [("quantile", level, 1e150) for level in SPREAD], ["t-good"], [LAST])
+    assert hub.median() == [145]
+    assert "has no number" in hub.said
 
 
 def paths(model, task):

@@ -70,16 +70,16 @@ def tabulate(hub: Hub, frames: Sequence[tuple[int, pl.DataFrame]]) -> Forecasts:
     parts = [pl.DataFrame(schema=dict.fromkeys(names, pl.String()) | _ROW)]
     for at, frame in frames:
         columns = [each.cast(pl.String) if each.name in names else each for each in frame]
-        parts.append(
-            pl.DataFrame([*columns, pl.Series("file", np.full(len(frame), at, np.uint32))])
-        )
+        file = pl.Series("file", np.full(len(frame), at, np.uint32))
+        parts.append(pl.DataFrame([*columns, file]))
     table = pl.concat(parts, how="diagonal")
     key = table[names].hash_rows()
     first, cell = key.arg_unique(), pl.col("cell")
     cells = table[names][first].select(map(hub.spelt, names)).with_row_index("cell")
     # The rows of a second spelling go to the cell of the first.
     cells = cells.with_columns(same=cell.min().over(names), task=cell.min().over(hub.task_ids))
-    table = table.with_columns(cell=key.replace_strict(key[first], cells["same"])).drop(names)
+    cell_of_row = key.replace_strict(key[first], cells["same"]).cast(pl.UInt32)
+    table = table.drop(names).with_columns(cell=cell_of_row)
     samples = table.drop_nulls("draws") if "draws" in table else table.clear()
     samples = pl.concat([pl.DataFrame(schema=_SAMPLE), samples], how="diagonal")
     return Forecasts(cells.drop("same"), table["file", "cell", "value"], samples, {})
