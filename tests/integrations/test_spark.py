@@ -13,13 +13,25 @@ from polars.testing import assert_frame_equal
 import hedgerow as hr
 from tests.tables.samples import ragged, shuffled
 
-pytestmark = pytest.mark.spark
+# A Connect client repeats the settings that its server was started with.
+pytestmark = [pytest.mark.spark, pytest.mark.filterwarnings("ignore:Failed to set spark")]
 FRAMES = ("table", "pending", "weights", "scores", "standings", "adjustments")
+#: Connect comes last, since it leaves PySpark's functions working for a client.
+SETUPS = {
+    "local": {"spark.master": "local[1]"},
+    "cluster": {
+        "spark.master": "local-cluster[2,1,1024]",
+        "spark.cores.max": "2",
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+    },
+    "connect": {"spark.remote": "local[1]", "spark.connect.grpc.binding.address": "127.0.0.1"},
+}
+OWN_SETUP = json.loads(os.environ.get("HEDGEROW_TEST_SPARK", "{}"))
 
 
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    """A local session, unless the settings in HEDGEROW_TEST_SPARK, as JSON, name a server."""
+@pytest.fixture(scope="module", params=["own"] if OWN_SETUP else SETUPS)
+def spark(request, tmp_path_factory):
+    """Each of `SETUPS` in turn, or else the settings in HEDGEROW_TEST_SPARK, as JSON."""
     sql = pytest.importorskip("pyspark.sql", reason="needs the spark extra")
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(os.environ, "SPARK_LOCAL_IP", "127.0.0.1")
@@ -28,7 +40,7 @@ def spark(tmp_path_factory):
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.session.timeZone": "Europe/Paris",
             "spark.hedgerow.batchSize": "150",
-            **json.loads(os.environ.get("HEDGEROW_TEST_SPARK", "{}")),
+            **(OWN_SETUP or SETUPS[request.param]),
         }
         local = {
             "spark.driver.host": "127.0.0.1",
@@ -36,9 +48,8 @@ def spark(tmp_path_factory):
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-            "spark.master": "local[1]",
         }
-        settings = settings if "spark.remote" in settings else local | settings
+        settings = settings if "spark.remote" in OWN_SETUP else local | settings
         session = sql.SparkSession.builder.config(map=settings).getOrCreate()
         yield session
         session.stop()
@@ -100,6 +111,16 @@ def stores(count=6, weeks=12):
     noise = {"a": 1 + store, "b": count - store}
     experts = {name: sold + random.normal(0, scale) for name, scale in noise.items()}
     return pl.DataFrame({"series": store, "time": week, **experts, "outcome": sold})
+
+
+def test_the_session_is_of_the_kind_that_it_is_named_for(spark, request):
+    kind = request.node.callspec.params["spark"]
+    if kind == "own":
+        pytest.skip("any kind will do")
+    assert ("connect" in type(spark).__module__) == (kind == "connect")
+    if kind == "cluster":
+        executors = spark.sparkContext._jsc.sc().getExecutorIds()
+        assert executors.size() == 2
 
 
 def test_every_frame_of_a_rule_that_splits_by_series_is_the_local_one(spark):

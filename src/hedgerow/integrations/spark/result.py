@@ -5,17 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sf
-from pyspark.sql.types import (
-    DataType,
-    DoubleType,
-    LongType,
-    StringType,
-    StructField,
-    StructType,
-    TimestampNTZType,
-)
 
 from hedgerow import rules
 from hedgerow.analysis.metrics import figures
@@ -29,8 +20,12 @@ from hedgerow.tables.evaluation import Evaluation, Period
 from hedgerow.tables.extras import ends_of
 from hedgerow.tables.options import Names, Options, several
 
-_EXPERT = StructField("expert", StringType())
-_FORECASTER = StructField("name", StringType()), StructField("kind", StringType())
+#: The types of the columns that a result adds. Any other holds numbers.
+_TYPES = {
+    **dict.fromkeys(["expert", "category", "name", "kind", "note"], types.StringType()),
+    **dict.fromkeys(["forecasts", "unscaled"], types.LongType()),
+    "end": types.TimestampNTZType(),
+}
 
 
 def combine_table(
@@ -65,7 +60,7 @@ class SparkResult:
     _job: Job
     _forecasts: DataFrame
     _outcomes: DataFrame | None
-    _schema: StructType
+    _schema: types.StructType
     """As the table came."""
 
     @cached_property
@@ -74,72 +69,61 @@ class SparkResult:
         roles, cells = self._job.roles, self._job.columns
         combined = list(cells.headers) if roles.cell is None else ["combined"]
         ends = (f"combined-{end}" for end in ends_of(self._job.options))
-        kind: DataType = DoubleType() if cells.classes is None else StringType()
+        kind = types.DoubleType() if cells.classes is None else types.StringType()
         if roles.category is not None:
-            kind = self._field(roles.category).dataType
-        given = map(self._field, roles.passed_through)
-        return self._run(
-            "table",
-            *given,
-            *_numbers(several([*combined, *ends])),
-            StructField(self._outcome, kind),
-        )
+            kind = self._forecasts.schema[roles.category].dataType
+        outcome = types.StructField(str(roles.outcome), kind)
+        return self._run("table", roles.passed_through, several([*combined, *ends]), outcome)
 
     @cached_property
     def pending(self) -> DataFrame:
         """The rows of `table` that have no outcome yet."""
-        return self.table.where(column(self._outcome).isNull())
+        return self.table.where(column(str(self._job.roles.outcome)).isNull())
 
     @cached_property
     def weights(self) -> DataFrame:
         """The keys, the contexts, `expert` and `weight`, for every forecast that was made."""
-        roles = self._job.roles
-        contexts = (self._field(name) for name in roles.context if name not in roles.keys)
-        return self._run("weights", *self._cell_keys, *contexts, _EXPERT, *_numbers(["weight"]))
+        keys, cell = self._cell_keys
+        contexts = [name for name in self._job.roles.context if name not in keys]
+        table = self._run("weights", [*keys, *contexts], [*cell, "expert", "weight"])
+        return table.select(columns([*keys, *cell, *contexts, "expert", "weight"]))
 
     @cached_property
     def standings(self) -> DataFrame:
         """Who is trusted now: each expert's weight, regret and certificate in each series."""
-        series = map(self._field, self._job.roles.series)
-        numbers = _numbers(["weight", "regret", "certificate"])
-        return self._run("standings", *series, _EXPERT, *numbers)
+        made = "expert", "weight", "regret", "certificate"
+        return self._run("standings", self._job.roles.series, made)
 
     @cached_property
     def adjustments(self) -> DataFrame:
         """The key columns, and whatever besides the weights moved each combined forecast."""
         moves = self._job.extras.around(self._job.rule, self._job.loss).adjustments
-        return self._run("adjustments", *self._cell_keys, *_numbers(moves))
+        keys, cell = self._cell_keys
+        return self._run("adjustments", keys, [*cell, *moves])
 
     @cached_property
     def scores(self) -> DataFrame:
         """The combination, the mean, the median and each expert, judged on the same forecasts."""
         means, if_added = self._job.means, "combined_loss_if_added"
-        numbers = [*means, *(f"{name}_size" for name in means), "regret", "certificate", if_added]
-        fields = *_FORECASTER, StructField("forecasts", LongType()), *_numbers(numbers)
-        ours, certified = (
-            _overall_mean("combined_loss"),
-            sf.every(sf.col("certificate").isNotNull()),
-        )
-        trial = _overall_mean(if_added, "combined_loss")
-        trials = trial.alias(if_added), (trial < ours).alias("would_help")
+        sums = ["forecasts", "regret", "certificate", *(f"{name}_size" for name in means)]
+        by_batch = self._by_batch(sized_scores, (), ["name", "kind", *means, *sums, if_added])
         overall = [_overall_mean(name).alias(name) for name in means]
-        return (
-            self._by_batch(sized_scores, *fields)
-            .groupBy("name", "kind")
-            .agg(
-                sf.sum("forecasts").alias("forecasts"),
-                *overall[:2],
-                sf.sum("regret").alias("regret"),
-                sf.when(certified, sf.sum("certificate")).alias("certificate"),
-                *overall[2:],
-                *(trials if several(self._job.options.shadow) else ()),
-            )
+        certified = sf.every(sf.col("certificate").isNotNull())
+        ours, trial = _overall_mean("combined_loss"), _overall_mean(if_added, "combined_loss")
+        trials = trial.alias(if_added), (trial < ours).alias("would_help")
+        return by_batch.groupBy("name", "kind").agg(
+            sf.sum("forecasts").alias("forecasts"),
+            *overall[:2],
+            sf.sum("regret").alias("regret"),
+            sf.when(certified, sf.sum("certificate")).alias("certificate"),
+            *overall[2:],
+            *(trials if several(self._job.options.shadow) else ()),
         )
 
     @cached_property
     def notes(self) -> DataFrame:
         """Each `note` on what was skipped or assumed, and how many `batches` made it."""
-        notes = self._by_batch("notes", StructField("note", StringType()))
+        notes = self._by_batch("notes", (), ["note"])
         if self._outcomes is not None:
             spare = self._outcomes.where(sf.col(BATCH).isNull()).groupBy(BATCH).count()
             said = sf.format_string("Rows of outcomes whose series has no forecast: %d.", "count")
@@ -163,54 +147,38 @@ class SparkResult:
         """As the local result's. `history` is a local table, which each worker is sent."""
         asked, end = Evaluation.of(self._job.roles, metrics, by, last, seasonality, history), None
         if asked.last.span:
-            ends = self._by_batch(period_end, StructField("end", TimestampNTZType()))
-            [(end,)] = ends.agg(sf.max("end")).collect()
+            [(end,)] = self._by_batch(period_end, (), ["end"]).agg(sf.max("end")).collect()
         terms = (each for n in asked.metrics for each in (n, f"combined_{n}", f"{n}_size"))
-        by_batch = self._by_batch(
-            partial(totals, asked, end),
-            *map(self._field, asked.by),
-            *_FORECASTER,
-            *(StructField(name, LongType()) for name in asked.counts),
-            *_numbers(terms),
-        )
+        made = "name", "kind", *asked.counts, *terms
+        by_batch = self._by_batch(partial(totals, asked, end), asked.by, made)
         table = by_batch.groupBy(*columns(asked.by), "name", "kind").agg(
             *(sf.sum(name).alias(name) for name in asked.counts),
             *figures(asked.metrics, lambda total, size: sf.try_divide(sf.sum(total), sf.sum(size))),
         )
         return collated(table, self._schema)
 
-    def _run(self, part: Part, *fields: StructField) -> DataFrame:
-        return collated(self._by_batch(part, *fields), self._schema)
+    def _run(self, part: Part, given: Names, made: Iterable[str], *last: Any) -> DataFrame:
+        return collated(self._by_batch(part, given, made, *last), self._schema)
 
-    def _by_batch(self, part: Part, *fields: StructField) -> DataFrame:
-        schema = StructType(list(fields))
-        if len(set(schema.names)) < len(fields):
+    def _by_batch(self, part: Part, given: Names, made: Iterable[str], *last: Any) -> DataFrame:
+        """Spark must know the columns in advance: the table's own, those made, and any `last`."""
+        theirs = (types.StructField(n, self._forecasts.schema[n].dataType) for n in several(given))
+        ours = (types.StructField(name, _TYPES.get(name, types.DoubleType())) for name in made)
+        schema = types.StructType([*theirs, *ours, *last])
+        if len(set(schema.names)) < len(schema):
             raise InputError(f"The result would have the columns {schema.names}. Rename your own.")
         tables = [self._forecasts]
         if self._outcomes is not None:
             tables.append(self._outcomes.where(sf.col(BATCH).isNotNull()))
         return map_batches(partial(self._job.run, part), tables, schema)
 
-    def _field(self, name: str) -> StructField:
-        return StructField(name, self._forecasts.schema[name].dataType)
-
     @property
-    def _outcome(self) -> str:
-        return str(self._job.roles.outcome)
-
-    @property
-    def _cell_keys(self) -> list[StructField]:
-        roles = self._job.roles
-        keys = [*map(self._field, roles.keys)]
+    def _cell_keys(self) -> tuple[list[str], list[str]]:
+        """The table's key columns, and the one that is made if headers give levels or classes."""
+        roles, cells = self._job.roles, self._job.columns
         if roles.cell is not None:
-            return [*keys, self._field(roles.cell)]
-        if self._job.columns.classes is not None:
-            return [*keys, StructField("category", StringType())]
-        return keys + _numbers(["level"] if self._job.columns.levels else [])
-
-
-def _numbers(names: Iterable[str]) -> list[StructField]:
-    return [StructField(name, DoubleType()) for name in names]
+            return [*roles.keys, roles.cell], []
+        return [*roles.keys], ["category"] if cells.classes else ["level"] if cells.levels else []
 
 
 def _overall_mean(name: str, sized_as: str | None = None) -> Column:
