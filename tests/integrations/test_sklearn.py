@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
@@ -91,6 +92,15 @@ def test_sample_weight_is_the_row_weight_and_trains_the_models_too():
     assert growing.predict(X[:1]) == pytest.approx(expected.to_numpy())
     with pytest.raises(ValueError, match="Negative values"):
         growing.partial_fit(X, y, -w)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_pipelines_last_step_is_trained_with_the_weights(routing):
+    X, y = regimes([0, 1], length=10)
+    weights, pipeline = np.arange(1.0, 21), make_pipeline("passthrough", make_pipeline(Ridge()))
+    with config_context(enable_metadata_routing=routing):
+        model = GrowingRegressor(pipeline, every=20).fit(X, y, weights)
+    assert model.models_[0][-1][-1].coef_ == pytest.approx(Ridge().fit(X, y, weights).coef_)
 
 
 @pytest.mark.parametrize("step", [1, 7, 50])

@@ -384,6 +384,25 @@ def test_a_horizon_is_found_although_each_has_a_batch_of_its_own(spark, setting,
         hr.combine_table(frame, outcomes=outcomes, rule="mean")
 
 
+def test_the_hours_of_a_day_stay_together_as_series(spark, setting):
+    setting("spark.hedgerow.batchSize", "10")
+    noon, hour = pl.datetime(2024, 1, pl.col("time") + 1, 12), pl.col("series") % 24
+    table = stores(48, 8).select(
+        *("a", "b", "outcome"),
+        zone=pl.col("series") // 24,
+        hour=hour,
+        time=noon,
+        target_time=noon + pl.duration(hours=12 + hour),
+    )
+    options = {"series": ["zone", "hour"], "rule": "mlpol"}
+    local = hr.combine_table(table, **options).table
+    alone = hr.combine_table(table.filter(hour=3), **options).table
+    assert not local.filter(hour=3).equals(alone)
+    frame = distributed(spark, table.cast({pl.Datetime: pl.String}))
+    combined = collected(hr.combine_table(frame, **options).table).sort("zone", "hour", "time")
+    assert combined["combined"].equals(local.sort("zone", "hour", "time")["combined"])
+
+
 def test_the_hour_that_comes_twice_is_not_told_by_order(spark):
     table = stores(1, 2).with_columns(time=pl.lit("2024-10-27 02:00"))
     result = hr.combine_table(distributed(spark, table), rule="mean", time_zone="Europe/Berlin")

@@ -7,7 +7,9 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, check_scalar, gen_batches, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -95,10 +97,14 @@ class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"{type(self).__name__} combines {kind}s, unlike {model!r}.")
 
     def _trained(self, features: Any, targets: np.ndarray, weights: Floats | None) -> Any:
-        weighs = weights is not None and has_fit_parameter(self.estimator, "sample_weight")
-        return clone(self.estimator).fit(
-            features, targets, **({"sample_weight": weights} if weighs else {})
-        )
+        last, keyword = self.estimator, ""
+        while isinstance(last, Pipeline):
+            last, keyword = last[-1], f"{keyword}{last.steps[-1][0]}__"
+        weighs = weights is not None and has_fit_parameter(last, "sample_weight")
+        given = {f"{keyword}sample_weight": weights} if weighs else {}
+        # Routing refuses a step's prefix.
+        with config_context(enable_metadata_routing=False if keyword and weighs else None):
+            return clone(self.estimator).fit(features, targets, **given)
 
     def _start(self, classes: Any) -> None:
         for name, least in {"every": 1, "window": 1, "max_models": 2}.items():

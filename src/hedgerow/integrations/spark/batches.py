@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from operator import and_
 from typing import Any
@@ -19,7 +20,9 @@ from hedgerow.integrations.spark.job import Job
 from hedgerow.tables.frames import to_polars
 from hedgerow.tables.options import spell
 from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.schedule import wait_of
 from hedgerow.tables.wording import listing, quoted
+from hedgerow.timing.timetable import Target
 
 BATCH = "hedgerow_batch"
 
@@ -33,7 +36,7 @@ _MANY_POOLS = 20
 def batched(frame: DataFrame, outcomes: DataFrame | None, job: Job) -> DataFrame:
     """The columns that have a role, and each row's batch."""
     roles = job.roles
-    keys = roles.pool if job.pools else roles.series
+    keys = [key for key in (roles.pool if job.pools else roles.series) if not _is_hour(key, roles)]
     if job.pools and not set(roles.pool) <= set(roles.series):
         _check_one_pool_each(frame, roles)
     used = [name for name in frame.columns if name in roles.columns]
@@ -43,7 +46,13 @@ def batched(frame: DataFrame, outcomes: DataFrame | None, job: Job) -> DataFrame
     return frame.select(*columns(used), batch.alias(BATCH))
 
 
-def _batch(frame: DataFrame, keys: tuple[str, ...], job: Job) -> tuple[Column, bool]:
+def _is_hour(key: str, roles: Roles) -> bool:
+    """Only a batch with a series for every hour of the day can tell that a target lasts one."""
+    wait = wait_of(replace(roles, series=(key,)))
+    return isinstance(wait, Target) and wait.hourly
+
+
+def _batch(frame: DataFrame, keys: list[str], job: Job) -> tuple[Column, bool]:
     """Each row's batch, and whether the batches have too few pools each to show a leak.
 
     Small pools share a batch, to spread Python's overhead. A large one has its own.
