@@ -1,9 +1,10 @@
 """The methods by which a result shows itself. They load the report only when called."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hedgerow.errors import require
+from hedgerow.errors import InputError, require
 
 if TYPE_CHECKING:
     from hedgerow.report.explain.explanation import Explanation
@@ -14,14 +15,14 @@ class Reportable:
     @property
     def plot(self) -> "Plots":
         """The report's charts, as Altair objects. Needs the `report` extra."""
-        require_extra()
+        _require_extra()
         from hedgerow.report.plots import Plots
 
         return Plots(self)
 
     def report(self, path: str | PathLike[str], title: str | None = None) -> None:
         """Write one HTML page on this run, which works offline. Needs the `report` extra."""
-        require_extra()
+        check_report(path := Path(path).expanduser())
         from hedgerow.report.page import write_report
 
         write_report(self, path, title)
@@ -59,7 +60,15 @@ class Reportable:
         return summary(self)
 
 
-def require_extra() -> None:
+def check_report(path: Path | None) -> None:
+    """Make sure, before any work is spent, that the extra is installed and the name will do."""
+    if path is not None:
+        _require_extra()
+        if path.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report is a web page, so end its name in .html, unlike {path}.")
+
+
+def _require_extra() -> None:
     """Call this before importing the charts or the page, so that the error says what to install."""
     for module in ("altair", "jinja2", "vl_convert", "scipy"):
         require(module, "report")

@@ -16,17 +16,6 @@ _MOST_LINES = 12
 class AlertError(Exception):
     """Rolls a run back, for alerts that the user said should stop it."""
 
-    def __init__(self, noticed: "Noticed", kinds: Sequence[str]) -> None:
-        self.noticed = noticed
-        super().__init__(
-            f"Stopped by --fail-on {','.join(kinds)}. No state or output was changed. Mend the "
-            "input and run again, or leave out --fail-on to accept it."
-        )
-
-    def show(self) -> None:
-        show(self.noticed)
-        say(f"\n{self}")
-
 
 def kinds_of(fail_on: Sequence[str] | None) -> set[str]:
     kinds = {word.strip().lower() for given in fail_on or () for word in given.split(",")}

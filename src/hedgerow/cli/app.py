@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, MissingExtraError) as error:
         return _fail("\n".join([str(error), *getattr(error, "__notes__", ())]))
     except alerting.AlertError as stop:
-        stop.show()
+        terminal.say(f"\n{stop}")
         return STOPPED
     except ImportError as error:  # As when too little memory is left to map a library.
         return _fail(f"A library could not be loaded: {error}")

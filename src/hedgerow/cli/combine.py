@@ -8,9 +8,10 @@ from cyclopts import Parameter
 
 from hedgerow.analysis.alerts.checks import REPEATED
 from hedgerow.atomic import AtomicFiles
-from hedgerow.cli import alerting, reporting, terminal
+from hedgerow.cli import alerting, terminal
 from hedgerow.cli.flags import INPUT, OUTPUT, Destination, File, RuleFlags, TableFlags
 from hedgerow.errors import InputError
+from hedgerow.reportable import check_report
 
 
 def combine(
@@ -58,8 +59,9 @@ def combine(
         raise InputError("--reissue replaces a round in a state file. Name it with --state.")
     fatal = alerting.kinds_of(fail_on)
     sources: list[Path] = [*files, *(table.outcomes or ()), *filter(None, [state])]
-    tables, others = [output, weights, scores, alerts], [reporting.checked(report), json]
-    with Outputs(tables=tables, others=others, inputs=sources) as outputs:
+    check_report(report)
+    tables = [output, weights, scores, alerts]
+    with Outputs(tables=tables, others=[report, json], inputs=sources) as outputs:
         with terminal.showing_progress(), ExitStack() as transaction:
             if state is None:
                 result, notes = run(files, table, method)
@@ -74,10 +76,15 @@ def combine(
                 with AtomicFiles() as drafts:  # The scheduler is still told why.
                     if json:
                         json_summary.write(drafts[json], result, notes, stopped_by)
-                raise alerting.AlertError(result.noticed, stopped_by)
+                alerting.show(result.noticed)
+                raise alerting.AlertError(
+                    f"Stopped by --fail-on {','.join(stopped_by)}. No state or output was changed. "
+                    "Mend the input and run again, or leave out --fail-on to accept it."
+                )
             if report:  # First, so that no draft is left if drawing it ends the process.
-                whole = today.history if state else result
-                reporting.of_result(whole, files, notes).write(report, outputs)
+                from hedgerow.report.commands import page_of
+
+                page_of(today.history if state else result, files, notes).write(report, outputs)
             # An old table with nothing waiting must not wipe out what a reader may still need.
             is_spared = pending and REPEATED in found and result.pending.is_empty()
             is_spared = is_spared and output is not None and output.exists()

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from hedgerow.cli import reporting, terminal
+from hedgerow.cli import terminal
 from hedgerow.cli.flags import METHOD, Destination, File, TableFlags, Threads, split_names
+from hedgerow.reportable import check_report
 
 if TYPE_CHECKING:
     from hedgerow.analysis.contests import Contest
@@ -34,10 +35,12 @@ def compare(
     from hedgerow.cli.running import load, prepare_input
     from hedgerow.cli.summary import show_reading
     from hedgerow.files.writing import Outputs
+    from hedgerow.results import Result
     from hedgerow.tables.compare import contenders, rank
 
     sources = [*files, *(table.outcomes or ())]
-    with Outputs(tables=[output], others=[reporting.checked(report)], inputs=sources) as outputs:
+    check_report(report)
+    with Outputs(tables=[output], others=[report], inputs=sources) as outputs:
         with terminal.showing_progress() as bar:
             inputs = load(files, table)
             prepared = prepare_input(inputs)
@@ -45,8 +48,10 @@ def compare(
             show_reading(prepared, [*inputs.notes, *prepared.notes])
             comparison = rank(prepared, bar.track(field, description="Comparing"))
             if report:
-                page = reporting.of_comparison(comparison, files, inputs.notes, threads)
-                page.write(report, outputs)
+                from hedgerow.report.commands import page_of
+
+                default = Result(prepared, threads=threads)
+                page_of(default, files, inputs.notes, comparison).write(report, outputs)
         if output:
             outputs.write(comparison.table, output)
     _show(comparison, switches)

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
 
-from hedgerow.cli import reporting, terminal
+from hedgerow.cli import terminal
 from hedgerow.cli.flags import INPUT, METHOD, OUTPUT, Destination, RuleFlags, split_names
 from hedgerow.errors import InputError
+from hedgerow.reportable import check_report
 
 Models = Annotated[list[str] | None, Parameter(group=INPUT, metavar="ID,ID")]
 SCORING = Group.create_ordered("What is scored")
@@ -72,7 +73,7 @@ def hub(
         raise InputError("Name the submission with --model-id team-model, or ask for --backtest.")
     if (season or horizon) and not (backtest or scores or report):
         raise InputError("--season and --horizon choose what is scored. Add --backtest.")
-    reporting.checked(report)
+    check_report(report)
     choices = Choices(
         model_id=model_id,
         reference_date=reference_date,
@@ -120,7 +121,9 @@ def hub(
         if scores:
             outputs.write(ensemble.scores, scores)
         if report:
-            reporting.of_hub(ensemble, folder).write(report, outputs)
+            from hedgerow.report.commands import page_of_hub
+
+            page_of_hub(ensemble, folder).write(report, outputs)
         summarise_hub(ensemble)
     if receipt := outputs.receipt():
         terminal.say(f"\n{receipt}")

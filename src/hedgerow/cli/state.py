@@ -4,9 +4,10 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from hedgerow.cli import reporting, terminal
+from hedgerow.cli import terminal
 from hedgerow.cli.flags import OUTPUT, Destination, File
 from hedgerow.errors import InputError
+from hedgerow.reportable import check_report
 from hedgerow.rounds.shadows import Change
 
 CHANGES = Group.create_ordered("Changes")
@@ -52,7 +53,8 @@ def state(
 
     if pending and output is None:
         output = STANDARD_STREAM
-    tables, others = [output, weights, scores, replaced], [reporting.checked(report)]
+    check_report(report)
+    tables = [output, weights, scores, replaced]
     asked: dict[Change, str | None] = {"promote": promote, "suspend": suspend, "restore": restore}
     changes = {change: name for change, name in asked.items() if name is not None}
     if count := len(changes) + (retire is not None) + undo:
@@ -64,7 +66,7 @@ def state(
             else:
                 done = log.undo() if retire is None else log.retire(retire)
         return terminal.say(done)
-    with Outputs(tables=tables, others=others, inputs=[file]) as outputs:
+    with Outputs(tables=tables, others=[report], inputs=[file]) as outputs:
         with terminal.showing_progress():
             with open_log(file) as log:
                 lines, history, standings = log.describe(), log.history(), log.standings()
@@ -72,7 +74,9 @@ def state(
             if report:
                 if not history.prepared.panel.names:
                     raise InputError("No expert has made a forecast, so there is no report.")
-                reporting.of_result(history, [file], ()).write(report, outputs)
+                from hedgerow.report.commands import page_of
+
+                page_of(history, [file]).write(report, outputs)
             issued = history.pending if pending else history.table
             for frame, path in zip((issued, standings, history.scores, old), tables, strict=True):
                 if path:

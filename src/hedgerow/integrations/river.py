@@ -5,7 +5,7 @@ import io
 import math
 import pickle
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from hashlib import blake2b
 from typing import Any
@@ -27,6 +27,8 @@ Features = dict[Any, Any]
 class _Combined(base.Estimator):
     """river's labels come with features but no key, so they find their predictions by those."""
 
+    predict_one: Callable[..., Any]
+
     def __init__(
         self, models: Iterable[Any], rule: str | Rule, loss: str | Loss, max_waiting: int
     ) -> None:
@@ -35,7 +37,7 @@ class _Combined(base.Estimator):
         self.models = list(models)
         self.rule, self.loss, self.max_waiting = rule, loss, max_waiting
         self.combiner = Combiner(rule, loss)
-        #: The fingerprint and the items of each prediction that has no label yet, oldest first.
+        #: The fingerprint and any classes of each prediction that has no label yet, oldest first.
         self._waiting = OrderedDict[int, tuple[bytes, tuple[Hashable, ...]]]()
         self._keys: dict[bytes, list[int]] = {}
         self._issued = 0
@@ -60,9 +62,10 @@ class _Combined(base.Estimator):
             raise InputError(f"w is a weight of 0 or more, not {w!r}.")
         fingerprint = _fingerprint(x)
         if fingerprint not in self._keys:
-            self._issue(x)
+            self.predict_one(x)
         for key in self._keys.get(fingerprint, [])[:1]:
-            self._score(key, y, None if w == 1 else w)
+            happened = {label: float(label == y) for label in self._waiting[key][1]}
+            self.combiner.update(happened or y, key, row_weight=None if w == 1 else w)
             self._forget(key)
         self._asked = None
         for model in self.models if w else ():
@@ -74,13 +77,7 @@ class _Combined(base.Estimator):
         models = [model.clone(include_attributes=include_attributes) for model in self.models]
         return super().clone({"models": models, **(new_params or {})}, include_attributes)
 
-    def _issue(self, x: Features) -> Any:
-        raise NotImplementedError
-
-    def _score(self, key: int, y: Any, w: float | None) -> None:
-        raise NotImplementedError
-
-    def _remember(self, x: Features, items: tuple[Hashable, ...] = ()) -> None:
+    def _remember(self, x: Features, classes: tuple[Hashable, ...] = ()) -> None:
         """Note the prediction just issued. It replaces the last, if that was the same question."""
         fingerprint, last = _fingerprint(x), self._issued - 1
         again = x is self._asked and self._keys.get(fingerprint, [])[-1:] == [last]
@@ -88,7 +85,7 @@ class _Combined(base.Estimator):
             replaced = last if again else next(iter(self._waiting))
             self.combiner.discard(replaced)
             self._forget(replaced)
-        self._waiting[self._issued] = fingerprint, items
+        self._waiting[self._issued] = fingerprint, classes
         self._keys.setdefault(fingerprint, []).append(self._issued)
         self._issued, self._asked = self._issued + 1, x
 
@@ -120,16 +117,10 @@ class CombinedRegressor(_Combined, base.Regressor):
 
     def predict_one(self, x: Features) -> float:
         """The combined prediction. It is remembered until `learn_one` brings its label."""
-        return self._issue(x)
-
-    def _issue(self, x: Features) -> float:
         forecasts = {place: model.predict_one(x) for place, model in enumerate(self.models)}
         combined = self.combiner.predict(forecasts, self._issued)
         self._remember(x)
         return float(combined)
-
-    def _score(self, key: int, y: float, w: float | None) -> None:
-        self.combiner.update(y, key, row_weight=w)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
@@ -154,13 +145,6 @@ class CombinedClassifier(_Combined, base.Classifier):
 
     def predict_proba_one(self, x: Features, **kwargs: Any) -> dict[Any, float]:
         """The combined probabilities. They are remembered until `learn_one` brings their label."""
-        return self._issue(x)
-
-    @property
-    def _multiclass(self) -> bool:
-        return all(model._multiclass for model in self.models)
-
-    def _issue(self, x: Features) -> dict[Any, float]:
         said = {i: each for i, model in enumerate(self.models) if (each := _chances(model, x))}
         classes = tuple(dict.fromkeys(label for each in said.values() for label in each))
         if not classes:
@@ -171,19 +155,14 @@ class CombinedClassifier(_Combined, base.Classifier):
         total = sum(combined.values())
         return {c: p / total if total else 1 / len(classes) for c, p in combined.items()}
 
-    def _score(self, key: int, y: Hashable, w: float | None) -> None:
-        _, classes = self._waiting[key]
-        self.combiner.update({label: float(label == y) for label in classes}, key, row_weight=w)
+    @property
+    def _multiclass(self) -> bool:
+        return all(model._multiclass for model in self.models)
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        bayes = naive_bayes.GaussianNB
-        yield {
-            "models": [bayes(), preprocessing.StandardScaler() | linear_model.LogisticRegression()]
-        }
-        yield {
-            "models": [bayes(), preprocessing.StandardScaler() | linear_model.SoftmaxRegression()]
-        }
+        for linear in (linear_model.LogisticRegression(), linear_model.SoftmaxRegression()):
+            yield {"models": [naive_bayes.GaussianNB(), preprocessing.StandardScaler() | linear]}
 
 
 @cache

@@ -2,11 +2,10 @@
 
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,12 @@ import polars as pl
 import polars.selectors as cs
 from markupsafe import Markup
 
-from hedgerow.analysis.issued import Issued
 from hedgerow.errors import InputError
 from hedgerow.files.writing import Outputs
 from hedgerow.report import wording
 from hedgerow.report.charts import forecast, regret, scores, trust
 from hedgerow.report.charts.names import defused
 from hedgerow.report.charts.style import Draw
-from hedgerow.report.exhibits import Exhibit
 from hedgerow.report.finished import source_of
 from hedgerow.report.story import quality
 from hedgerow.report.story.rivals import in_words
@@ -48,14 +45,10 @@ _DIGITS = dict.fromkeys(_SHARES, 4) | dict.fromkeys(("time", "start", "end"), 15
 
 @dataclass(frozen=True)
 class Page:
-    runs: Mapping[str, Reportable]
-    """By their headings. A lone run needs none."""
+    stories: Sequence[Story]
     title: str | None = None
     notes: Sequence[str] = ()
     """What was wrong with the files, besides what each run found."""
-    exhibits: Sequence[Exhibit] = ()
-    issued: Mapping[str, Issued] = field(default_factory=dict)
-    """What a hub made of each run."""
 
     def write(self, path: Path, outputs: Outputs) -> None:
         """Write the page as one of a command's outputs."""
@@ -66,24 +59,15 @@ class Page:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
     def html(self) -> str:
-        sources = {name: source_of(run, self.issued.get(name)) for name, run in self.runs.items()}
-        stories = {name: Story(source, len(sources)) for name, source in sources.items()}
         template = _templates().get_template("page.html")
         with ThreadPoolExecutor(1) as meanwhile:
             runtime = meanwhile.submit(_runtime)
-            return template.render(page=self, stories=stories, gallery=Gallery(), runtime=runtime)
+            return template.render(page=self, gallery=Gallery(), runtime=runtime)
 
 
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page, so end its name in .html, unlike {path}.")
-
-
-def write_report(shown: Reportable, path: str | PathLike[str], title: str | None) -> None:
-    path = Path(path).expanduser()
-    check_destination(path)
+def write_report(shown: Reportable, path: Path, title: str | None) -> None:
     with Outputs(others=[path]) as outputs:
-        Page({"": shown}, title).write(path, outputs)
+        Page([Story(source_of(shown))], title).write(path, outputs)
 
 
 @dataclass

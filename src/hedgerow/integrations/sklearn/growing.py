@@ -1,6 +1,6 @@
 """What the regressor and the classifier share: when models join, are scored and retire."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from copy import copy, deepcopy
 from itertools import repeat
 from numbers import Integral
@@ -196,8 +196,5 @@ class Growing(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, features, reset=False, skip_check_array=True)
         if not self.models_:
             return self._forecast(self.provisional_, rows)
-        return np.concatenate([*self._previews(rows)])
-
-    def _previews(self, rows: Any) -> Iterator[Any]:
-        for batch in gen_batches(rows.shape[0], _BATCH):
-            yield self.combiner_.preview_items(self._rounds(copied(rows, np.r_[batch])))
+        batches = (copied(rows, np.r_[batch]) for batch in gen_batches(rows.shape[0], _BATCH))
+        return np.concatenate([self.combiner_.preview_items(self._rounds(x)) for x in batches])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,16 @@ from hedgerow.report.story.trust import Trust
 #: Of the largest, the best and the worst series each.
 PICKS, PICKS_PER_PAGE = 5, 15
 MOST_LISTED_EXPERTS = 500
+
+
+class Exhibit(NamedTuple):
+    """A table that a particular command adds, and perhaps the rows of an interval chart."""
+
+    title: str
+    caption: str
+    table: pl.DataFrame
+    conclusion: str = ""
+    chart: pl.DataFrame | None = None
 
 
 class View(Scope):
@@ -57,6 +68,8 @@ class View(Scope):
 @dataclass(frozen=True)
 class Story:
     source: Source
+    exhibit: Exhibit | None = None
+    heading: str = ""
     sharing: int = 1
     """How many stories share the page, and so its budget of size and time."""
 
