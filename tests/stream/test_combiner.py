@@ -30,12 +30,12 @@ def by_name(row):
     return {f"e{i}": value for i, value in enumerate(row) if not np.isnan(value).all()}
 
 
-def play(combiner, forecasts, outcomes, delay=1, name=by_name, first=0):
+def play(combiner, forecasts, outcomes, delay=1, name=by_name):
     issued = []
     for t, row in enumerate(forecasts):
-        issued.append(combiner.predict(name(row), key=first + t))
+        issued.append(combiner.predict(name(row), key=t))
         if t >= delay - 1:
-            combiner.update(outcomes[t - delay + 1], key=first + t - delay + 1)
+            combiner.update(outcomes[t - delay + 1], key=t - delay + 1)
     return issued
 
 
@@ -199,13 +199,11 @@ def test_retries_previews_and_standings_change_nothing(rule):
     assert combiner.series == [None]
 
 
-@pytest.mark.parametrize("kept", ["memory", "saved", "copied", "weighted", "shadow", "file"])
-def test_a_retry_counts_once_even_after_the_outcome(kept, tmp_path):
+@pytest.mark.parametrize("kept", ["saved", "copied", "weighted", "shadow", "file"])
+def test_with_a_record_a_retry_counts_once_even_after_the_outcome(kept, tmp_path):
     path, (forecasts, outcomes) = tmp_path / "kept", world(rounds=12)
-    shadow, model = "new" if kept == "shadow" else None, hr.Combiner("mlpol")
-    ours = (
-        hr.Combiner.open(path, "mlpol") if kept == "file" else hr.Combiner("mlpol", shadow=shadow)
-    )
+    model = hr.Combiner("mlpol")
+    ours = hr.Combiner.open(path, "mlpol") if kept == "file" else hr.Combiner("mlpol", shadow="new")
     said, issued = {"e0": 1, "e1": 3}, []
     for each in model, ours:
         issued = play(each, forecasts, outcomes)
@@ -231,26 +229,15 @@ def test_a_retry_counts_once_even_after_the_outcome(kept, tmp_path):
     assert [*map(ours.standings, ours.series)] == [*map(model.standings, model.series)]
 
 
-def test_many_series_lengthen_the_time_for_which_a_retry_is_known():
-    combiner = hr.Combiner("mlpol")
-    for key in [*range(150), 0]:
-        for series in range(20):
-            combiner.predict({"a": 1, "b": 3}, key, series)
-            combiner.update(1, key, series)
-    assert combiner.standings(0).regret == {"a": 1, "b": 1 - 4 * 150}
-
-
 def test_without_a_file_a_key_may_serve_round_after_round():
-    forecasts = [[1, 3], [2, 3], [0, 0], [0, 0], [2, 3], [2, 3], [2, 3]]
+    forecasts = [[1, 3], [1, 3], [0, 0], [0, 0], [2, 3], [2, 3], [2, 3]]
     outcomes, combiner, issued = [3, 2, 0, 0, 3, 3, 2], hr.Combiner("mlpol"), []
     for row, outcome in zip(forecasts, outcomes, strict=True):
         issued.append(combiner.predict(dict(enumerate(row)), key="next"))
         combiner.update(outcome, key="next")
     np.testing.assert_allclose(issued, hr.combine(forecasts, outcomes, "mlpol").predictions)
-    combiner.predict({0: 1}, key="once")
-    combiner.update(1, key="once")
-    with pytest.raises(hr.InputError, match=r"'once' has had another outcome.*Combiner\.open"):
-        combiner.update(2, key="once")
+    with pytest.raises(hr.InputError, match="No forecast is waiting under the key 'next'"):
+        combiner.update(2, key="next")
 
 
 def test_a_round_is_not_reissued_with_the_outcome_of_a_later_one():
@@ -345,8 +332,8 @@ def test_memory_does_not_grow_with_rounds():
     play(combiner, forecasts[:50], outcomes)
     tracemalloc.start()
     held = []
-    for k in range(1, 4):  # The first pass fills the window of calls that is kept.
-        play(combiner, forecasts, outcomes, first=k * len(outcomes))
+    for _ in range(3):  # The first pass fills the window of calls that is kept for alerts.
+        play(combiner, forecasts, outcomes)
         gc.collect()
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

@@ -227,10 +227,9 @@ class Combiner:
             if fresh and round_.status == "discarded":
                 raise InputError(f"The forecast under the key {key!r} was discarded, or expired.")
             if revised and not stream.has_record:
-                what = f"item {next(iter(revised))!r}" if round_.items else f"key {key!r}"
                 raise InputError(
-                    f"The {what} has had another outcome. To revise outcomes, use Combiner.open. "
-                    "If this is a new round, give predict a new key, or none."
+                    f"The item {next(iter(revised))!r} has had another outcome. To revise "
+                    "outcomes, use Combiner.open."
                 )
             if fresh:
                 weights = read_weights(row_weight, round_.items and (*fresh,)) or ()

@@ -41,9 +41,7 @@ def repeated(event: Issue, stream: Stream, *, reissue: bool, keep: bool) -> Answ
     is_whole = now.keys() >= first.keys() - {*shadows.now} or (now and now.keys() <= challengers)
     is_same = all(known.get(name) == now[name] for name in now.keys() - added)
     if not (past.items == event.items and is_whole and is_same):
-        if past.status == "waiting" or stream.has_record or reissue:
-            raise _contradiction(event, past, stream)
-        return None
+        raise _contradiction(event, past, stream)
     if added and keep:
         forecasts = [{n: x for n, x in said.items() if n in added} for said in event.forecasts]
         stream.apply(Backtest(past.series, past.key, past.id, forecasts))

@@ -24,7 +24,7 @@ from hedgerow.stream.method import Method
 from hedgerow.stream.recent import PER_SERIES, Call, Recent
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.values import Answer, Banded, Block, Kind
-from hedgerow.stream.waiting import Queues, Round, Status, not_waiting
+from hedgerow.stream.waiting import Queues, Round, not_waiting
 
 NUMBER = float, int
 
@@ -61,8 +61,6 @@ class Stream:
             for round_ in rounds:
                 if round_.status == "waiting":
                     self.waiting.add(round_)
-                elif round_.status != "replaced" and round_.key is not None:
-                    self._recent.finish(round_)
         self._adopt(saved.method)
 
     def snapshot(self) -> Snapshot:
@@ -130,12 +128,15 @@ class Stream:
         return SeriesStandings(standings.weights, dict.fromkeys(standings.regret, math.nan), None)
 
     def under(self, series: Hashable, key: Hashable) -> Round | None:
-        """The latest round that had this key, or without one, the oldest that is waiting."""
-        return self.waiting.get(series, key) or self._recent.finished.get((series, key))
+        """The round that has this key, or without one, the oldest that is waiting.
+
+        Only a record keeps a key once its round has finished. Otherwise it is free again.
+        """
+        return self.waiting.get(series, key)
 
     def find(self, series: Hashable, key: Hashable) -> Round:
         """Likewise, where the series may be left out if only one fits."""
-        if round_ := self.waiting.get(series, key) or self.under(series, key):
+        if round_ := self.under(series, key):
             return round_
         homes = self._series_with(key) if series is None else []
         if len(homes) != 1:
@@ -163,7 +164,7 @@ class Stream:
             case Outcome():
                 self._learn(self.find(event.series, event.key), event)
             case Discard():
-                self._finish(self.find(event.series, event.key), "discarded")
+                self.waiting.remove(self.find(event.series, event.key), "discarded")
                 self._counts["forecasts expired without an outcome"] += event.expired
             case Retire(expert):
                 learner = self._learner
@@ -220,13 +221,8 @@ class Stream:
                 if not self._is_plain(row_weight):
                     return None
                 learner.brief_one(buffer, row_weight, self.method.values_of_one(context))
-        except (
-            KeyError,
-            TypeError,
-            OverflowError,
-            struct.error,
-        ):  # Something is new, or no number.
-            return None
+        except (KeyError, TypeError, OverflowError, struct.error):
+            return None  # Something is new, or no number.
         learner.run(buffer.issuing)
         self._add(Round(series, key, None, ()).holding(buffer))
         if self._has_band:
@@ -248,7 +244,7 @@ class Stream:
         round_.outcomes = outcomes = ((None, outcome),)
         self.position += 1
         self._recent.calls.append((round_, outcomes))
-        self._finish(round_, "answered")
+        self.waiting.remove(round_, "answered")
         return True
 
     def _adopt(self, method: Method) -> None:
@@ -264,8 +260,7 @@ class Stream:
         return weight is None or (is_number and is_weight(weight))
 
     def _series_with(self, key: Hashable) -> list[Hashable]:
-        finished = (each for each in self._recent.finished.values() if each and each.key == key)
-        return self.waiting.series_with(key) or [each.series for each in finished]
+        return self.waiting.series_with(key)
 
     def _held(self, calls: list[Call]) -> list[Round]:
         """The rounds that wait, and after them the others of these calls."""
@@ -278,17 +273,11 @@ class Stream:
         self.waiting.add(round_)
         self._recent.calls.append((round_, ()))
 
-    def _finish(self, round_: Round, status: Status) -> None:
-        self.waiting.remove(round_, status)
-        if round_.key is not None:
-            self._recent.finish(round_)
-
     def _weigh(self, method: Method) -> Method:
         """Take row weights from now on. Every round so far had a weight of 1."""
         method = method._replace(weighted=True)
         if self._learner:
-            finished = ((each, ()) for each in self._recent.finished.values() if each)
-            rounds = self._held([*self._recent.calls, *finished])
+            rounds = self._held([*self._recent.calls])
             program = program_for(self.rule, self.kind.loss, method.extras)
             self._learner, relaid = snapshot.resume(program, snapshot.take(self._learner, rounds))
             for round_, new in zip(rounds, relaid, strict=True):
@@ -316,4 +305,4 @@ class Stream:
         self.position += 1
         self._recent.calls.append((round_, outcomes))
         if len(round_.outcomes) == len(items):
-            self._finish(round_, "answered")
+            self.waiting.remove(round_, "answered")
