@@ -46,6 +46,7 @@ test-browser: .venv/installed-test
 
 # Needs Java 17 or later.
 test-spark: .venv/installed-test .venv/installed-spark
+	$(BIN)/pip $(INSTALL) "pyspark[connect]"
 	$(BIN)/pytest -m spark tests/integrations
 
 test-sktime: .venv/installed-test
