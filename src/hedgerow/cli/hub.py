@@ -66,7 +66,7 @@ def hub(
     from hedgerow.files.writing import Outputs
     from hedgerow.hubs import submission
     from hedgerow.hubs.ensemble import build_ensemble
-    from hedgerow.hubs.metadata import draft_metadata, left_to_fill_in, metadata_path
+    from hedgerow.hubs.metadata import draft_metadata, metadata_path
     from hedgerow.hubs.season import Choices
 
     if not (model_id or backtest or output or report):
@@ -96,14 +96,12 @@ def hub(
     except InputError as error:
         error.args = (in_hub_terms(str(error)),)
         raise
-    config, path, metadata, draft = ensemble.season.hub, None, None, None
+    config, path, metadata = ensemble.season.hub, None, None
     if model_id and not (backtest or output):
         path = submission.submission_path(config, model_id, ensemble.season.day)
         submission.check_replaceable(path, ensemble.forecasts)
         if not metadata_path(config, model_id).exists():
             metadata = metadata_path(config, model_id)
-            draft = draft_metadata(config, model_id, rule.name)
-        ensemble.remarks.extend(left_to_fill_in(config, model_id, draft))
     tables = [output, weights, scores]
     outputs = Outputs(tables=tables, others=[path, metadata, report], inputs=ensemble.inputs)
     with ExitStack() as stack:
@@ -112,8 +110,9 @@ def hub(
         stack.enter_context(outputs)
         if path:
             submission.write_submission(ensemble.forecasts, outputs.draft(path))
-        if metadata and draft:
-            outputs.draft(metadata).write_text(draft, "utf-8")
+        if metadata and model_id:
+            outputs.draft(metadata).write_text(draft_metadata(config, model_id, rule.name), "utf-8")
+            ensemble.remarks.append(f"Check the contributors and the licence in {metadata}.")
         if output:
             outputs.write(ensemble.forecasts, output)
         if weights:

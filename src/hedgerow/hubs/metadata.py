@@ -1,7 +1,5 @@
 """The files in `model-metadata`: reading the teams', and drafting our own."""
 
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,6 @@ _METHODS = (
     "by round from the outcomes that were known at the time."
 )
 _DATA = "The hub's model output and target data."
-_LICENCE = re.compile("licen[cs]e", re.IGNORECASE)
 _EMPTY = {"boolean": False, "array": [], "object": {}, "integer": 0, "number": 0}
 
 
@@ -32,7 +29,7 @@ def read_metadata(hub: Hub, model: str) -> dict[str, Any]:
 
 
 def draft_metadata(hub: Hub, model_id: str, rule: str) -> str:
-    """A file that fits the hub's schema but for its licence, which only the team can grant."""
+    """A file that fits the hub's schema, with the team as the contributor."""
     admin, schema = (read_config(hub.folder, name) for name in ("admin", "model-metadata-schema"))
     team, model = model_id.split("-")
     person = {"name": team, "affiliation": team, "email": f"{team}@example.org"}
@@ -42,7 +39,7 @@ def draft_metadata(hub: Hub, model_id: str, rule: str) -> str:
         "model_name": model,
         "model_abbr": model,
         "model_contributors": [person],
-        "license": None,
+        "license": "CC-BY-4.0",
         "designated_model": False,
         "ensemble_of_models": True,
         "ensemble_of_hub_models": True,
@@ -52,23 +49,7 @@ def draft_metadata(hub: Hub, model_id: str, rule: str) -> str:
         facts |= {"model_id": model_id, "methods_long": f"{_METHODS} The rule is {rule}."}
         facts |= {"data_inputs": _DATA, "data_sources": _DATA, "team_model_designation": "ensemble"}
         facts = _fitted(facts, schema, _address(admin))
-        facts |= dict.fromkeys(filter(_LICENCE.search, facts))
     return yaml.safe_dump(facts, sort_keys=False, allow_unicode=True)
-
-
-def left_to_fill_in(hub: Hub, model_id: str, draft: str | None) -> Iterator[str]:
-    """Notes on what the model's metadata, or its new `draft`, still needs."""
-    path = metadata_path(hub, model_id)
-    if draft:
-        yield f"Put your contributors in {path}, and check the rest of it."
-    for name, value in (yaml.safe_load(draft) if draft else read_metadata(hub, model_id)).items():
-        if value is None and _LICENCE.search(str(name)):
-            fields = read_config(hub.folder, "model-metadata-schema").get("properties", {})
-            choices = ", ".join(map(str, fields.get(name, {}).get("enum", ())))
-            yield (
-                f"Choose a licence, and fill in `{name}` in {path}."
-                + f" The hub takes: {choices}." * bool(choices)
-            )
 
 
 def _fitted(value: Any, schema: Any, address: str) -> Any:
