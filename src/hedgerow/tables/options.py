@@ -1,6 +1,6 @@
 """Everything that a user can say about a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from difflib import get_close_matches
@@ -98,8 +98,10 @@ class Options:
 
 def several(*given: object) -> tuple[str, ...]:
     """All the names in these, each of which is none, one or many, as text without repeats."""
-    lists = (n if isinstance(n, Iterable) and not isinstance(n, str) else [n] for n in given)
-    return tuple(dict.fromkeys(str(name) for names in lists for name in names if name is not None))
+    names: list[object] = []
+    for each in given:
+        names.extend(each if hasattr(each, "__iter__") and not isinstance(each, str) else [each])
+    return tuple(dict.fromkeys([str(name) for name in names if name is not None]))
 
 
 def spell(option: str, value: object = ...) -> str:

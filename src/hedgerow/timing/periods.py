@@ -72,12 +72,11 @@ class Evidence(NamedTuple):
         return np.maximum(self.target, self.issued)
 
     def periods(
-        self, series: Integers, targets: Spans, *, latest: bool, hourly: bool
+        self, series: Integers, targets: Spans, hourly: bool
     ) -> tuple[Floats, Floats, Flags]:
-        """Per target: when the next begins, how long it lasts at most, and whether it is an end.
+        """Per target: when the next begins, its least and greatest length, and if it is an end.
 
-        Nothing shows the length of a series' first, so that is NaN. Unless `latest`, the lengths
-        are the least that they can be.
+        Nothing shows the length of a series' first, so that is NaN.
         """
         wanted = by_series(series, targets.start)
         place = np.searchsorted(by_series(self.series, self.target), wanted, "right") - 1
@@ -86,30 +85,31 @@ class Evidence(NamedTuple):
         ours = owner[place] == series
         following = np.append(self.begun, np.inf)[place + 1]
         following[owner[place + 1] != series] = np.inf
-        lengths = self._lengths(targets.dates, 1 if latest else -1, hourly)
-        length = np.where(ours, np.append(lengths, np.inf)[place], np.inf)
+        lengths = np.append(self._lengths(targets.dates, hourly), [[np.inf], [np.inf]], axis=1)
+        length = lengths[:, np.where(ours, place, -1)]
         # No period starts on the last day of one month after another.
         month_ends = self._month_starts(self.local + DAY) & targets.dates
         ends = ours & np.append(month_ends, False)[place]
         return following, length, ends
 
-    def _lengths(self, dates: bool, side: int, hourly: bool) -> Floats:
-        """Per target: its period, going by the gaps up to it. `side` is 1 to err long, or -1."""
+    def _lengths(self, dates: bool, hourly: bool) -> Floats:
+        """Two rows: the least and the most that each target lasts, going by the gaps up to it."""
         gaps = np.diff(self.target, prepend=np.nan)
         gaps[np.diff(self.series, prepend=-1) != 0] = np.nan
         table = pl.DataFrame({"series": self.series, "gap": gaps}, nan_to_null=True)
         quartile = pl.col("gap").rolling_quantile(0.25, "higher", _GAPS, min_samples=1)
         usual = table.select(quartile.over("series")).to_series().to_numpy()
         if not dates:  # Numbers may skip, as 202012 does to 202101.
-            return np.where(np.isnan(usual) | (usual == 1), usual, np.inf)
+            return np.tile(np.where(np.isnan(usual) | (usual == 1), usual, np.inf), (2, 1))
+        side = np.array([[-1], [1]])
         lengths = np.where(usual > 7 * DAY, _UNEVEN**side * usual, usual)
-        monthly = self._month_starts(self.local) & (usual > 27 * DAY)
-        exact = _calendar_lengths(self.local[monthly], usual[monthly])
-        lengths[monthly] = np.where(np.isnan(exact), lengths[monthly], exact)
+        if (monthly := self._month_starts(self.local) & (usual > 27 * DAY)).any():
+            exact = _calendar_lengths(self.local[monthly], usual[monthly])
+            lengths[:, monthly] = np.where(np.isnan(exact), lengths[:, monthly], exact)
         # A change of the clocks may have shortened the gap, and another may lengthen the period.
         lengths += side * 2 * HOUR * ((self.local != self.target) & (usual > 0.9 * DAY))
         if hourly:
-            lengths[self._hours_in_turn(np.abs(usual - DAY) <= HOUR)] = HOUR
+            lengths[:, self._hours_in_turn(np.abs(usual - DAY) <= HOUR)] = HOUR
         return lengths
 
     def _hours_in_turn(self, daily: Flags) -> Flags:

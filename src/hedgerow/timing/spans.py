@@ -44,7 +44,7 @@ class Spans(NamedTuple):
 
 
 def numbers(times: pl.Series) -> Floats:
-    return times.to_physical().cast(pl.Float64).to_numpy()
+    return np.asarray(times.to_physical().to_numpy(), np.float64)
 
 
 def as_dates(times: Floats) -> pl.Series:

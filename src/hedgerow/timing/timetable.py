@@ -54,10 +54,11 @@ class Timetable:
     def __init__(self, items: pl.DataFrame, wait: Wait, evidence: Evidence | None = None) -> None:
         self.items, self.wait, self._earlier = items, wait, evidence or Evidence()
         self.series = items["series"].to_numpy().astype(np.int64)
+        issued = items["time"].to_physical().to_numpy()
         #: The distinct times of the rounds, in order.
-        self.times = items["time"].unique().sort()
+        self.times = np.unique(issued)
         #: Per item: the place of its round in `times`.
-        self.clock = self.times.search_sorted(items["time"]).to_numpy().astype(np.int64)
+        self.clock = self.times.searchsorted(issued)
         opens = np.diff(self.series * len(self.times) + self.clock, prepend=-1) != 0
         self._round, self._first = np.cumsum(opens) - 1, np.flatnonzero(opens)
 
@@ -80,21 +81,23 @@ class Timetable:
         rounds = self._delays[0]
         if rounds.all():
             return self._rounds_later(rounds)
-        clock = self.first_from(self._moments(latest=True))
+        clock = self.first_from(self._moments[1])
         return np.where(rounds > 0, self._rounds_later(rounds), clock) if rounds.any() else clock
 
     @cached_property
     def unknown_until(self) -> Floats:
         """Per item: the last moment at which its outcome was certainly not known."""
-        rounds, times = self._delays[0], numbers(self.times)
-        last = self.clock[np.searchsorted(self.series, self.series, "right") - 1]
-        until = times[np.clip(self._rounds_later((rounds - 1).clip(0)), self.clock, last)]
+        rounds, times = self._delays[0], self.times.astype(float)
+        until: Floats = times[self.clock]
+        if rounds.max(initial=0) > 1:  # The round before the first that may use it, or the last.
+            last = self.clock[np.searchsorted(self.series, self.series, "right") - 1]
+            until = times[np.clip(self._rounds_later((rounds - 1).clip(0)), self.clock, last)]
         if rounds.all():
             return until
-        moments = self._moments(latest=False)
+        moments = self._moments[0]
         if "cap" in self.items:
             moments = np.fmin(moments, numbers(self.items["cap"]))
-        return np.fmax(until, np.nextafter(moments, -np.inf))
+        return np.asarray(np.fmax(until, np.nextafter(moments, -np.inf)))
 
     @cached_property
     def order(self) -> Integers:
@@ -103,7 +106,7 @@ class Timetable:
 
     def first_from(self, moments: Floats) -> Integers:
         """Per moment: the first clock at or after it. NaN is never."""
-        clock = np.searchsorted(numbers(self.times), moments)
+        clock = np.searchsorted(self.times, moments)
         clock[clock == len(self.times)] = AFTERWARDS
         clock[np.isnan(moments)] = NEVER
         return clock
@@ -138,13 +141,16 @@ class Timetable:
         rounds = written.replace_strict({text: d.rounds for text, d in delays.items()}).to_numpy()
         return rounds, written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
 
-    def _moments(self, *, latest: bool) -> Floats:
-        """When each wait is over. Where that is in doubt, at the `latest` or at the earliest."""
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        """When each wait is over, at the earliest and at the latest."""
         if isinstance(self.wait, Target):
-            return self._targets_over(self.wait, latest)
+            return self._targets_over(self.wait)
         if self.wait == "known":
-            return self._known(self.items, "known", np.arange(len(self.clock)))
-        return self._span_later(self._delays[1])
+            moments = self._known(self.items, "known", np.arange(len(self.clock)))
+        else:
+            moments = self._span_later(self._delays[1])
+        return moments, moments
 
     def _rounds_later(self, count: Integers) -> Integers:
         first, turn, past = self._first, self._round, np.zeros(1, np.int64)
@@ -170,7 +176,7 @@ class Timetable:
         spans, evidence = Spans.of(rows, role), self._evidence.plus_times_of_day(rows)
         equal, rounds = self.first_from(spans.start), self._rounds
         first = np.minimum(np.maximum(equal, self.clock[item] + 1), len(self.times) - 1)
-        unwritten = DAY * (numbers(self.times)[first] < evidence.timed_from("time"))
+        unwritten = DAY * (self.times[first] < evidence.timed_from("time"))
         round_length = np.fmax((rounds.end - rounds.start)[self._round[item]], unwritten)
         length = np.where(np.isnan(spans.end), DAY * spans.at_midnight, spans.end - spans.start)
         coarser = length > _AS_LONG * round_length
@@ -179,22 +185,20 @@ class Timetable:
         ends = self._ends(spans, item, evidence.timed_from(role))
         return np.where(coarser, ends, spans.start)
 
-    def _targets_over(self, target: Target, latest: bool) -> Floats:
+    def _targets_over(self, target: Target) -> tuple[Floats, Floats]:
         targets = Spans.of(self.items, "target_time")
         timed = self._evidence.timed_from("target_time")
         ends = self._ends(targets, np.arange(len(self.clock)), timed)
         ends = np.maximum(ends, np.nextafter(targets.start, np.inf))
         if target.ends:
-            return ends
-        following, length, is_an_end = self.evidence.periods(
-            self.series, targets, latest=latest, hourly=target.hourly
-        )
-        if latest:
-            first = (_BRIEF if targets.dates else 1) if target.brief else np.inf
-            over = targets.start + np.where(np.isnan(length), first, length)
-        else:
-            over = np.where(np.isfinite(length), targets.start + length, ends)
-        return np.where(is_an_end | ~np.isnan(targets.end), ends, np.minimum(following, over))
+            return ends, ends
+        following, lengths, is_an_end = self.evidence.periods(self.series, targets, target.hourly)
+        first = (_BRIEF if targets.dates else 1) if target.brief else np.inf
+        shortest = np.where(np.isfinite(lengths[0]), targets.start + lengths[0], ends)
+        longest = targets.start + np.where(np.isnan(lengths[1]), first, lengths[1])
+        is_given = is_an_end | ~np.isnan(targets.end)
+        earliest, latest = np.where(is_given, ends, np.minimum(following, [shortest, longest]))
+        return earliest, latest
 
     def _ends(self, spans: Spans, item: Integers, timed: float) -> Floats:
         """When each is over. Midnight is a whole day until the column is `timed`."""

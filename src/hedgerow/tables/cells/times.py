@@ -54,10 +54,10 @@ def read_span(
 ) -> dict[str, pl.Series]:
     """The stretch of time that each cell stands for, in the role's `COLUMNS`.
 
-    `placed` is the same column once it has been given its zone, if it is a key.
+    `placed` is the same column, parsed, if it is a key and so has been given its zone already.
     """
     read = partial(parse_times, time_format=options.time_format)
-    start, zone = read(column if placed is None else placed), options.time_zone
+    start, zone = read(column) if placed is None else placed, options.time_zone
     if start.dtype != INSTANT:
         return {role: start}
     is_zoned = has_zone(column, options.time_format)

@@ -97,9 +97,11 @@ def _counts_rows(written: pl.Series, values: Floats, outcomes: Floats) -> bool:
 
 def _counts_periods(values: Floats, outcomes: Floats) -> bool:
     """Whether the values go up by one, or start again, whenever they change."""
-    low, high, steps = values.min(), values.max(), np.diff(values)
+    if (low := values.min()) % 1 or len(values) < _ENOUGH_ROWS:
+        return False
+    high, steps = values.max(), np.diff(values)
     again = (steps < 0) & (values[1:] == low)
-    if low % 1 or len(values) < _ENOUGH_ROWS or not (np.isin(steps, (0, 1)) | again).all():
+    if not (np.isin(steps, (0, 1)) | again).all():
         return False
     if 1900 <= low < high <= 2100:
         return _stand_apart(outcomes, low - 100, high + 100)

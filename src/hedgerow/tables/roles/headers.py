@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 from hedgerow.errors import InputError
@@ -10,6 +11,7 @@ from hedgerow.tables.options import spell
 from hedgerow.tables.wording import listing
 
 
+@lru_cache(maxsize=1 << 16)
 def plain(name: str) -> str:
     """A header without case, and with spaces and underscores alike."""
     return "_".join(name.casefold().replace("_", " ").split())

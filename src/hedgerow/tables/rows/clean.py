@@ -128,7 +128,7 @@ def _given(items: Items, column: Indexes, columns: Columns, forecasts: ForecastL
     given = np.full((items.table.height, columns.count), is_whole)
     if not is_whole:
         given[items.groups.label[column >= 0], column[column >= 0]] = True
-    given[items.table["time"].is_null().to_numpy()] = False
+    given[items.undated[items.groups.first]] = False
     return given
 
 
@@ -171,7 +171,7 @@ def _kept(items: Items) -> pl.DataFrame:
 
 
 def _other_notes(items: Items) -> Iterator[str]:
-    roles, dated = items.roles, items.table["time"].is_not_null()
+    roles, dated = items.roles, ~items.undated[items.groups.first]
     if roles.unused:
         yield f"Did not use {counted(len(roles.unused), 'column')}: {listing(roles.unused)}."
     if not dated.all():

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.shapes import Flags
 from hedgerow.tables.cells.codes import Codes, Groups, Indexes, changes, constant, encode, group
 from hedgerow.tables.cells.numbers import blanked
 from hedgerow.tables.cells.times import parse_times, read_span
@@ -35,9 +36,9 @@ class Items:
     """Per item: row, series, pool, `instant` (its own time), and its round's and target's spans."""
 
     @cached_property
-    def undated(self) -> pl.Series:
+    def undated(self) -> Flags:
         """Per row: whether it has no time."""
-        return pl.Series(self.table["time"].is_null().to_numpy()[self.groups.label])
+        return np.asarray(self.table["time"].is_null().to_numpy()[self.groups.label])
 
     def agreed(self, column: pl.Series, remedy: str = APART) -> pl.Series:
         """Per item: the one value that its rows hold in this column."""
@@ -47,29 +48,24 @@ class Items:
 
 def find_items(frame: pl.DataFrame, written: pl.DataFrame, roles: Roles, options: Options) -> Items:
     """`frame` is the `written` one with its times placed in their zone."""
+    names = {role: name for role in ("time", "target_time") if (name := getattr(roles, role))}
+    read = partial(parse_times, time_format=options.time_format)
+    parsed = {role: read(frame[name]) for role, name in names.items()}
     series = [encode(frame[name]) for name in roles.series] or [constant(frame.height)]
-    rows_are_rounds = roles.keys == roles.series and not roles.long and roles.cell is None
-    groups = group(*series, *_within_series(frame, roles, options, rows_are_rounds))
+    within = [*parsed.values(), *(frame[name] for name in roles.item)]
+    if rows_are_rounds := not (within or roles.long or roles.cell):
+        within = [pl.int_range(frame.height, eager=True)]
+    groups = group(*series, *map(encode, within))
     series = [Codes(key.values[groups.first], key.size) for key in series]
     keys = pl.DataFrame([frame[name][groups.first] for name in roles.keys])
     times = {"time": pl.Series((groups.first + 1) * rows_are_rounds, dtype=pl.Int64)}
-    for role in ("time", "target_time"):
-        if (name := getattr(roles, role)) is not None:
-            times |= read_span(written[name][groups.first], role, options, keys[name])
+    for role, starts in parsed.items():
+        times |= read_span(written[names[role]][groups.first], role, options, starts[groups.first])
     times |= {"instant": times["time"]} | (round_spans(times, roles) if roles.round else {})
-    table = pl.DataFrame({"row": groups.first, "series": group(*series).label, **times})
-    table = table.with_columns(pool=_pools(frame, groups, table["series"], roles))
+    label = pl.Series(group(*series).label)
+    pool = _pools(frame, groups, label, roles)
+    table = pl.DataFrame({"row": groups.first, "series": label, **times, "pool": pool})
     return Items(frame, roles, groups, keys, table)
-
-
-def _within_series(
-    frame: pl.DataFrame, roles: Roles, options: Options, by_row: bool
-) -> list[Codes]:
-    if by_row:
-        return [Codes(np.arange(frame.height, dtype=np.int32), frame.height)]
-    names = filter(None, (roles.time, roles.target_time))
-    times = [encode(parse_times(frame[name], time_format=options.time_format)) for name in names]
-    return [*times, *(encode(frame[name]) for name in roles.item)]
 
 
 def round_spans(times: dict[str, pl.Series], roles: Roles) -> dict[str, pl.Series]:

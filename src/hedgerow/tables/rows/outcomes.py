@@ -9,6 +9,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
+from hedgerow.shapes import Flags
 from hedgerow.tables.cells.codes import Codes, Groups, Indexes, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
 from hedgerow.tables.cells.numbers import ABSENT, as_text, blanked, read_numbers
@@ -75,27 +76,27 @@ def find_outcomes(
     else:
         keys, groups, owner = _joined(items, table, reading)
     values = {"outcome": read_outcomes(written, reading)}
-    given = values["outcome"].is_not_null()
+    given = ~np.isnan(values["outcome"].to_numpy())
     if roles.known is not None and roles.known not in items.frame:
         values |= read_span(table[roles.known], "known", reading.options)
     if owner is None:  # Unlike a blank row, one with an outcome needs its time.
-        spare, owner = items.undated, np.arange(items.table.height, dtype=np.int32)
-        refuse_empty(roles.time, (spare & given).arg_true(), "an outcome")
-    elif (spare := pl.Series(~np.isin(groups.label, owner))).any():
+        refuse_empty(roles.time, np.flatnonzero((spare := items.undated) & given), "an outcome")
+    elif (spare := ~np.isin(groups.label, owner)).any():
         notes.append(f"{counted(spare.sum(), 'row')} of outcomes matched no forecast.")
     if roles.as_of is None:
         latest = _settled(values, groups, keys, spare, f"{APART} {_OR_REVISED}")
-        return ItemOutcomes(pl.concat([latest, latest.clear(1)])[owner])
+        return ItemOutcomes(latest if owner is None else latest.vstack(latest.clear(1))[owner])
     values |= read_span(table[roles.as_of], "as_of", reading.options)
-    undated = (values["as_of"].is_null() & given).arg_true()
+    undated = np.flatnonzero(values["as_of"].is_null().to_numpy() & given)
     refuse_empty(roles.as_of, undated, "an outcome", "Say when it was published")
     versions = group(groups.codes, encode(values["as_of"]))
     published = _settled(values, versions, keys.with_columns(table[roles.as_of]), spare, APART)
+    owner = np.arange(len(groups.first), dtype=np.int32) if owner is None else owner
     return _revised(published.with_columns(key=groups.label[versions.first]), owner)
 
 
 def _settled(
-    values: dict[str, pl.Series], groups: Groups, keys: pl.DataFrame, spare: pl.Series, remedy: str
+    values: dict[str, pl.Series], groups: Groups, keys: pl.DataFrame, spare: Flags, remedy: str
 ) -> pl.DataFrame:
     """Per group of rows: the one value of each role. `spare` rows have no say."""
     values = values | {"outcome": _unrounded(values["outcome"], groups)}
