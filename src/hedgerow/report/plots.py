@@ -32,8 +32,8 @@ class Plots:
 
     def forecast(self, series: object = None) -> Chart:
         """The latest forecasts and outcomes, by default of the series with the most loss."""
-        largest = View(self._source, self._story.overview.largest)
-        return forecast.forecast((largest if series is None else self._view(series)).forecast.frame)
+        code = self._story.overview.largest if series is None else self._view(series).series
+        return forecast.forecast(View(self._source, code).forecast.frame)
 
     def explain(self, time: object = None, **choice: object) -> Chart:
         """Why a forecast moved, as a waterfall. The arguments are those of `result.explain`."""

@@ -46,7 +46,7 @@ def _cohorts(experts: pl.DataFrame) -> pl.DataFrame:
 
 def _weights(scope: Scope, most: int, bands: pl.DataFrame) -> pl.DataFrame:
     """The mean weight under each `name` of these `code`s, in the periods when any was present."""
-    (of_round, periods), names = scope.periods(most), bands["name"].unique(maintain_order=True)
+    (of_round, periods), names = scope.periods(most), bands["name"].rle().struct["value"]
     band = pl.col("code").replace_strict(bands["code"], bands["name"].rle_id(), default=None)
     period = pl.lit(of_round).gather("turn")
     cell, weight = scope.record.select(band * periods.height + period, "weight").drop_nulls()
