@@ -233,6 +233,8 @@ def test_predict_knows_an_earlier_round_whose_date_is_a_number():
     frame = wide(5).with_columns(pl.col("time") + 20240101)
     with pytest.raises(InputError, match="20240101 is not new"):
         combine(frame, delay="2d").predict(frame[:1])
+    with pytest.raises(InputError, match="cannot be compared"):
+        combine(frame).predict(frame[:1].with_columns(time=date(2024, 1, 1)))
 
 
 def test_predict_passes_over_a_saved_index_as_the_first_table_did():

@@ -13,7 +13,7 @@ from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.errors import InputError
 from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes, run_numbers
-from hedgerow.tables.cells.matching import look_up
+from hedgerow.tables.cells.matching import comparable, look_up
 from hedgerow.tables.extras import with_extras
 from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import several
@@ -82,15 +82,16 @@ class Past(NamedTuple):
         panel, roles = prepared.panel, prepared.roles
         names = [*dict.fromkeys([*roles.series, *roles.pool])]
         keys = prepared.layout.select(names, prepared.series_items)
-        until = (
-            numbers(prepared.times) if prepared.unknown_until is None else prepared.unknown_until
-        )
-        learnt, latest = (
-            ~np.isnan(panel.outcomes) & (panel.due != NEVER),
-            np.full(len(panel.pool), np.nan),
-        )
+        if (until := prepared.unknown_until) is None:
+            until = numbers(prepared.times)
+        learnt = ~np.isnan(panel.outcomes) & (panel.due != NEVER)
+        latest = np.full(len(panel.pool), np.nan)
         np.fmax.at(latest, panel.per_item(panel.series)[learnt], until[learnt])
-        judged = as_dates(latest) if prepared.times.dtype == pl.Datetime else pl.Series(latest)
+        judged = (
+            as_dates(latest)
+            if prepared.times.dtype == pl.Datetime
+            else pl.Series(latest).fill_nan(None)
+        )
         return cls(checkpoint, panel.names, keys, panel.pool, judged)
 
     def resumption(self, panel: Panel) -> Resumption:
@@ -148,9 +149,10 @@ def _refuse_look_ahead(
     rows: Rows, item: Integers, series: Integers, group: Integers, judged: pl.Series
 ) -> None:
     """`series` is per item, and `group` says per series which ones it learns from."""
-    times = rows.items["time"][item]
-    if rows.roles.time is None or times.dtype.is_numeric() != judged.dtype.is_numeric():
+    if rows.roles.time is None:
         return
+    times = rows.items["time"][item].alias(rows.roles.time)
+    times, judged = comparable(times, judged.alias(rows.roles.time))
     latest = np.full(len(group), -np.inf)
     np.fmax.at(latest, group[: len(judged)], numbers(judged))
     for at in item[numbers(times) <= latest[group[series]]][:1]:

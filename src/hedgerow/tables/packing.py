@@ -57,11 +57,8 @@ def _seated(rows: Rows, round_of: Indexes, rounds: int) -> tuple[Indexes, Narrow
     expert = Codes(forecasts.expert, len(rows.names))
     seat, first = grouped(*arrange(Codes(round_of[forecasts.item], rounds), expert))
     roster, first = forecasts.expert[first], forecasts.item[first]
-    return (
-        seat,
-        roster,
-        np.diff(np.searchsorted(round_of[first], np.arange(rounds + 1, dtype="i4"))),
-    )
+    starts = np.searchsorted(round_of[first], np.arange(rounds + 1, dtype=np.int32))
+    return seat, roster, np.diff(starts)
 
 
 def _blocks(

@@ -14,6 +14,7 @@ from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules import Extras
 from hedgerow.shapes import Floats, Integers
+from hedgerow.tables import frames
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.times import parse_times
 from hedgerow.tables.checks.leaks import refuse_dates_left_aside
@@ -26,14 +27,7 @@ from hedgerow.tables.extras import (
     with_extras,
     without_lone_shadows,
 )
-from hedgerow.tables.frames import (
-    Restore,
-    check_same_order,
-    outcomes_to_polars,
-    restorer,
-    to_polars,
-    unchanged,
-)
+from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.packing import pack
@@ -110,8 +104,8 @@ class Prepared:
 
 def prepare(frame: Any, options: Options, outcomes: Any = None, *, pooled: bool = True) -> Prepared:
     """Read, check and pack a table. `pooled` says whether its rule may let series share."""
-    table = to_polars(frame)
-    beside = None if outcomes is None else outcomes_to_polars(outcomes)
+    table = frames.to_polars(frame)
+    beside = None if outcomes is None else frames.outcomes_to_polars(outcomes)
     if table.is_empty():
         raise InputError("The table has no rows.")
     table, beside, options, notes = tidy(TableInput(table, beside, options))
@@ -122,11 +116,11 @@ def prepare(frame: Any, options: Options, outcomes: Any = None, *, pooled: bool 
         remedy = f"Or give them as a second table, with {spell('outcomes')}."
         raise no_outcome(roles.experts or roles.unused or table.columns, remedy)
     if by_position(roles):
-        check_same_order(frame, outcomes)
+        frames.check_same_order(frame, outcomes)
     rows = clean(table, roles, options, beside)
     refuse_likely_mistakes(table, rows, options)
     rows = replace(rows, notes=(*notes, *rows.notes))
-    return pack_rows(rows, options, restorer(frame), pooled=pooled)
+    return pack_rows(rows, options, frames.restorer(frame), pooled=pooled)
 
 
 def refuse_likely_mistakes(table: pl.DataFrame, rows: Rows, options: Options) -> None:
@@ -166,9 +160,8 @@ def no_experts() -> InputError:
 def unforecast(rows: Rows, options: Options) -> pl.DataFrame:
     """The result's table for rows that nobody forecast."""
     ends = dict.fromkeys(ends_of(options), np.empty(0))
-    return TableLayout.of(rows, np.empty(0, np.int64)).table(
-        np.empty((0, rows.columns.count)), ends
-    )
+    layout = TableLayout.of(rows, np.empty(0, np.int64))
+    return layout.table(np.empty((0, rows.columns.count)), ends)
 
 
 def _notes(rows: Rows, panel: Panel) -> list[str]:

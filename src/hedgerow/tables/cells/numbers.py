@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.rounds.values import ABSENT as ABSENT
+from hedgerow.rounds.values import ABSENT
 from hedgerow.shapes import LARGEST, Flags
 from hedgerow.tables.options import Options
 from hedgerow.tables.wording import misread, refuse_cells

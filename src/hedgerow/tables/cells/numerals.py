@@ -5,7 +5,8 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.rounds.values import ABSENT
+from hedgerow.tables.cells.numbers import as_text
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 #: A date with its largest unit first, which sorts as a number does, and how to write it out.

@@ -7,9 +7,10 @@ from functools import partial
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.rounds.values import ABSENT
 from hedgerow.tables.cells import notations, numerals, zones
 from hedgerow.tables.cells.notations import INSTANT
-from hedgerow.tables.cells.numbers import ABSENT, as_text, filled
+from hedgerow.tables.cells.numbers import as_text, filled
 from hedgerow.tables.options import Options
 from hedgerow.tables.roles.headers import words
 from hedgerow.tables.wording import CellError, standing_for

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.rounds.values import ABSENT
 from hedgerow.shapes import Floats
-from hedgerow.tables.cells.numbers import ABSENT, as_text, read_numbers, reads_as_number
+from hedgerow.tables.cells.numbers import as_text, read_numbers, reads_as_number
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.wording import quoted

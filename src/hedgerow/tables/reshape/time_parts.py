@@ -6,9 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from hedgerow.errors import InputError
+from hedgerow.rounds.values import ABSENT
 from hedgerow.tables.cells.codes import encode, group
 from hedgerow.tables.cells.notations import MONTHS
-from hedgerow.tables.cells.numbers import ABSENT, as_text
+from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import dated, holds_dates, parse_times
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape.table_input import TableInput

@@ -18,14 +18,8 @@ from hedgerow.tables.extras import row_weights
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.reshape.loose_times import latest_forecasts
 from hedgerow.tables.roles.resolve import Roles
+from hedgerow.tables.rows import experts
 from hedgerow.tables.rows.columns import Columns, read_columns
-from hedgerow.tables.rows.experts import (
-    ForecastCells,
-    absences,
-    cells_of,
-    read_values,
-    settle_points,
-)
 from hedgerow.tables.rows.forecasts import (
     ForecastList,
     as_distributions,
@@ -72,7 +66,7 @@ def clean(
     columns: Columns | None = None,
     *,
     dates: bool = False,
-    said: ForecastCells | None = None,
+    said: experts.ForecastCells | None = None,
 ) -> Rows:
     """Read and check a table.
 
@@ -87,20 +81,22 @@ def clean(
     if roles.row_weight is not None:
         row_weights(frame[roles.row_weight], options)  # Here a negative one still has its row.
     frame = latest_forecasts(frame, roles, options, notes)
-    frame, skipped = settle_points(frame, roles, options, columns, notes)
+    frame, skipped = experts.settle_points(frame, roles, options, columns, notes)
     dated, outcomes = with_dates(frame, outcomes, roles, options, dates)
     outcomes = None if outcomes is None else aligned_outcomes(outcomes, roles, options)
     items = find_items(placed_forecasts(dated, roles, options), dated, roles, options)
-    is_first, (columns, column) = columns is None, read_columns(frame, roles, options, columns)
+    is_first = columns is None
+    columns, column = read_columns(frame, roles, options, columns)
     loss = columns.loss(None if roles.sample else options.loss)
     found = find_outcomes(items, outcomes, OutcomeFormat(roles, options, columns, loss), notes)
     outcome = found.latest["outcome"].to_numpy()
 
     if said is None:
-        values = read_values(frame, roles, options, skipped, outcome[items.groups.label], is_first)
-        notes += absences(values, skipped, roles, options)
-        said = cells_of(values, frame, roles, columns, column)
-        del values
+        per_row = outcome[items.groups.label]
+        values = experts.read_values(frame, roles, options, skipped, per_row, is_first)
+        notes += experts.absences(values, skipped, roles, options)
+        said = experts.cells_of(values, frame, roles, columns, column)
+        del values, per_row
     else:
         said = said._replace(column=column[said.row])
     check_keys(said, items)
@@ -163,9 +159,9 @@ def _delays(column: pl.Series, items: Items, forecasts: ForecastList) -> pl.Seri
 def _kept(items: Items) -> pl.DataFrame:
     roles = items.roles
     remedy = f"The result has one row for them, so leave the column out of {spell('keep')}."
-    remedies = dict.fromkeys([*roles.keep, *roles.pool], remedy) | dict.fromkeys(
-        roles.attributes, "An item has one context and one row weight, whoever forecasts it."
-    )
+    remedies = dict.fromkeys([*roles.keep, *roles.pool], remedy)
+    remedy = "An item has one context and one row weight, whoever forecasts it."
+    remedies |= dict.fromkeys(roles.attributes, remedy)
     names = [name for name in remedies if name not in (*roles.keys, roles.cell)]
     return pl.DataFrame([items.agreed(items.frame[name], remedies[name]) for name in names])
 

@@ -9,10 +9,11 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
-from hedgerow.shapes import Flags
+from hedgerow.rounds.values import ABSENT
+from hedgerow.shapes import Flags, Integers
 from hedgerow.tables.cells.codes import Codes, Groups, Indexes, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
-from hedgerow.tables.cells.numbers import ABSENT, as_text, blanked, read_numbers
+from hedgerow.tables.cells.numbers import as_text, blanked, read_numbers
 from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
 from hedgerow.tables.checks.values import check_outcomes, refuse_mixed_percentages
 from hedgerow.tables.options import Options, several, spell
@@ -20,14 +21,7 @@ from hedgerow.tables.roles.headers import plain
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.items import APART, Items, agreed
-from hedgerow.tables.wording import (
-    counted,
-    listing,
-    place,
-    quoted,
-    refuse_cells,
-    refuse_empty,
-)
+from hedgerow.tables.wording import counted, listing, place, quoted, refuse_cells, refuse_empty
 from hedgerow.timing.spans import COLUMNS
 
 _OR_REVISED = f"If one revises the other, name their dates with {spell('as_of')}."
@@ -51,6 +45,17 @@ class OutcomeFormat(NamedTuple):
     loss: Loss
 
 
+class _Match(NamedTuple):
+    """Which rows of outcomes are whose."""
+
+    keys: pl.DataFrame
+    groups: Groups
+    spare: Flags
+    """Per row: whether it is no item's, and so has no say."""
+    owner: Indexes
+    """Per item: its group, or -1."""
+
+
 def find_outcomes(
     items: Items, table: pl.DataFrame | None, reading: OutcomeFormat, notes: list[str]
 ) -> ItemOutcomes:
@@ -61,54 +66,45 @@ def find_outcomes(
     forecasts = [items.frame[name] for name in roles.forecasts]
     are_chances = reading.columns.classes is not None or roles.threshold is not None
     refuse_mixed_percentages(forecasts, None if are_chances else written, reading.options)
-    for here, there in roles.joined:
-        if plain(there) not in (plain(here), "time", "target_time"):
-            notes.append(f"Matched the outcomes' {there!r} to the forecasts' {here!r}.")
     if table is not None and roles.outcome in items.frame and roles.outcome != roles.forecast:
         notes.append(f"Used {roles.outcome!r} from the table of outcomes, not the forecasts' own.")
-    keys, groups, owner = items.frame[list(roles.keys)], items.groups, None
-    if table is None:
-        table = items.frame
-    elif by_position(roles):
-        _check_aligned(items.frame, table, roles)
-        _check_in_step(items, table, reading.options)
-        notes.append("The outcomes were matched to the forecasts by position.")
-    else:
-        keys, groups, owner = _joined(items, table, reading)
+    match = _matched(items, table, reading, notes)
+    table = items.frame if table is None else table
     values = {"outcome": read_outcomes(written, reading)}
-    given = ~np.isnan(values["outcome"].to_numpy())
     if roles.known is not None and roles.known not in items.frame:
         values |= read_span(table[roles.known], "known", reading.options)
-    if owner is None:  # Unlike a blank row, one with an outcome needs its time.
-        refuse_empty(roles.time, np.flatnonzero((spare := items.undated) & given), "an outcome")
-    elif (spare := ~np.isin(groups.label, owner)).any():
-        notes.append(f"{counted(spare.sum(), 'row')} of outcomes matched no forecast.")
-    if roles.as_of is None:
-        latest = _settled(values, groups, keys, spare, f"{APART} {_OR_REVISED}")
-        return ItemOutcomes(latest if owner is None else latest.vstack(latest.clear(1))[owner])
-    values |= read_span(table[roles.as_of], "as_of", reading.options)
-    undated = np.flatnonzero(values["as_of"].is_null().to_numpy() & given)
-    refuse_empty(roles.as_of, undated, "an outcome", "Say when it was published")
-    versions = group(groups.codes, encode(values["as_of"]))
-    published = _settled(values, versions, keys.with_columns(table[roles.as_of]), spare, APART)
-    owner = np.arange(len(groups.first), dtype=np.int32) if owner is None else owner
-    return _revised(published.with_columns(key=groups.label[versions.first]), owner)
+    if by_position(roles):  # Unlike a blank row, one with an outcome needs its time.
+        refuse_empty(roles.time, _holding(values["outcome"], match.spare), "an outcome")
+    if roles.as_of is not None:
+        return _revised(values, table[roles.as_of], match, reading.options)
+    latest = _settled(values, match, f"{APART} {_OR_REVISED}")
+    return ItemOutcomes(latest.vstack(latest.clear(1))[match.owner])
 
 
-def _settled(
-    values: dict[str, pl.Series], groups: Groups, keys: pl.DataFrame, spare: Flags, remedy: str
-) -> pl.DataFrame:
-    """Per group of rows: the one value of each role. `spare` rows have no say."""
+def _holding(outcomes: pl.Series, among: Flags) -> Integers:
+    return np.flatnonzero(among & ~np.isnan(outcomes.to_numpy()))
+
+
+def _settled(values: dict[str, pl.Series], match: _Match, remedy: str) -> pl.DataFrame:
+    """Per group of rows: the one value of each role."""
+    keys, groups, spare, _ = match
     values = values | {"outcome": _unrounded(values["outcome"], groups)}
     return pl.DataFrame(
         {role: agreed(blanked(each, spare), groups, keys, remedy) for role, each in values.items()}
     )
 
 
-def _revised(published: pl.DataFrame, owner: Indexes) -> ItemOutcomes:
-    """From each key's values in the order of publication. `owner` has each item's key."""
+def _revised(
+    values: dict[str, pl.Series], as_of: pl.Series, match: _Match, options: Options
+) -> ItemOutcomes:
+    values = values | read_span(as_of, "as_of", options)
+    undated = _holding(values["outcome"], values["as_of"].is_null().to_numpy())
+    refuse_empty(as_of.name, undated, "an outcome", "Say when it was published")
+    versions = group(match.groups.codes, encode(values["as_of"]))
+    dated = match._replace(keys=match.keys.with_columns(as_of), groups=versions)
+    published = _settled(values, dated, APART).with_columns(key=match.groups.label[versions.first])
     published = published.drop_nulls("as_of")
-    asked = pl.DataFrame({"key": owner}).with_row_index("item")
+    asked = pl.DataFrame({"key": match.owner}).with_row_index("item")
     latest = published.unique("key", keep="last").drop(COLUMNS["as_of"], strict=False)
     latest = asked.join(latest, "key", "left", maintain_order="left").drop("item", "key")
     changed = published.filter(pl.col("outcome").ne_missing(pl.col("outcome").shift().over("key")))
@@ -232,21 +228,30 @@ def parsed_keys(table: pl.DataFrame, pairs: dict[str, str], reading: OutcomeForm
     return pl.DataFrame([read(table[n]) if key in times else table[n] for key, n in pairs.items()])
 
 
-def _joined(
-    items: Items, table: pl.DataFrame, reading: OutcomeFormat
-) -> tuple[pl.DataFrame, Groups, Indexes]:
-    """The outcomes' keys, their rows by key, and for each item its group of those rows, or -1."""
-    pairs = dict(items.roles.joined)
-    ours = parsed_keys(items.keys, {here: here for here in pairs}, reading)
-    theirs = parsed_keys(table, pairs, reading)
-    _check_joinable(ours, theirs, items.roles)
-    here, there = shared_codes(ours, theirs)
-    if items.roles.target_time is not None:
-        _check_targets(items, here)
-    groups = group(Codes(there, len(here) + len(there)))
+def _matched(
+    items: Items, table: pl.DataFrame | None, reading: OutcomeFormat, notes: list[str]
+) -> _Match:
+    roles, pairs = items.roles, dict(items.roles.joined)
+    for ours, theirs in roles.joined:
+        if plain(theirs) not in (plain(ours), "time", "target_time"):
+            notes.append(f"Matched the outcomes' {theirs!r} to the forecasts' {ours!r}.")
+    if table is None or by_position(roles):
+        if table is not None:
+            _check_aligned(items.frame, table, roles)
+            _check_in_step(items, table, reading.options)
+            notes.append("The outcomes were matched to the forecasts by position.")
+        owner = np.arange(items.table.height, dtype=np.int32)
+        return _Match(items.frame[list(roles.keys)], items.groups, items.undated, owner)
+    asked = parsed_keys(items.keys, {name: name for name in pairs}, reading)
+    _check_joinable(asked, keys := parsed_keys(table, pairs, reading), roles)
+    here, there = shared_codes(asked, keys)
+    _check_targets(items, here)
+    if (spare := ~np.isin(there, here)).any():
+        notes.append(f"{counted(spare.sum(), 'row')} of outcomes matched no forecast.")
     owner = np.full(len(here) + len(there), -1, np.int32)
+    groups = group(Codes(there, len(owner)))
     owner[there] = groups.label
-    return theirs, groups, owner[here]
+    return _Match(keys, groups, spare, owner[here])
 
 
 def _check_joinable(ours: pl.DataFrame, theirs: pl.DataFrame, roles: Roles) -> None:
@@ -265,7 +270,7 @@ def _check_joinable(ours: pl.DataFrame, theirs: pl.DataFrame, roles: Roles) -> N
 def _check_targets(items: Items, key: Indexes) -> None:
     """Outcomes that are not joined by their target must not leave it in doubt."""
     roles, pairs = items.roles, dict(items.roles.joined)
-    if roles.target_time in pairs:
+    if roles.target_time in (None, *pairs):
         return
     targets = items.table.select("row", "target_time", key=key).drop_nulls()
     targets = targets.unique(["key", "target_time"], keep="first", maintain_order=True)
