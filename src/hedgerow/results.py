@@ -197,7 +197,7 @@ class Result(Reportable):
         table = to_polars(frame)
         rows = read_new(table, self.prepared)
         if len(rows.forecasts.value):
-            new = following(rows, self._past, self.prepared, pooled=self.rule.pools)
+            new = following(rows, self._past, self.prepared)
             combined = self._run(new, self._past.resumption(new.panel))._table
         elif rows.roles.long or rows.roles.experts:
             combined = unforecast(rows, self.prepared.options)

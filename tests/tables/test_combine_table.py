@@ -1,5 +1,4 @@
 import multiprocessing
-from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -173,7 +172,7 @@ def test_predict_leaves_out_the_same_experts_and_asks_for_missing_keys():
 def test_standings_are_the_next_rounds_weights():
     frame = wide()
     result = combine(frame)
-    new = frame.tail(1).drop("time")
+    new = frame.tail(1)
     expected = sum(new[row["expert"]][0] * row["weight"] for row in result.standings.to_dicts())
     assert result.predict(new)["combined"][0] == pytest.approx(expected)
 
@@ -233,8 +232,6 @@ def test_predict_knows_an_earlier_round_whose_date_is_a_number():
     frame = wide(5).with_columns(pl.col("time") + 20240101)
     with pytest.raises(InputError, match="20240101 is not new"):
         combine(frame, delay="2d").predict(frame[:1])
-    with pytest.raises(InputError, match="cannot be compared"):
-        combine(frame).predict(frame[:1].with_columns(time=date(2024, 1, 1)))
 
 
 def test_predict_passes_over_a_saved_index_as_the_first_table_did():
@@ -242,49 +239,18 @@ def test_predict_passes_over_a_saved_index_as_the_first_table_did():
     assert combine(frame[:1], "mean").predict(frame[1:])["combined"].to_list() == [4]
 
 
-TIME = pl.col("time")
+@pytest.mark.parametrize("delay", [2, "2d"])
+def test_predict_uses_the_outcomes_in_hand_whatever_their_delay(delay):
+    frame = wide().with_columns(time=pl.date(2024, 1, 1 + pl.col("time")))
+    result, tomorrow = combine(frame[:-1], delay=delay), frame[-1:].drop("outcome")
+    now = result.predict(tomorrow.drop("time"))["combined"]
+    assert result.predict(tomorrow)["combined"].equals(now)
 
 
-@pytest.mark.parametrize(
-    ("more", "options", "first"),
-    [
-        ({}, {}, 6),
-        ({}, {"delay": 3}, 8),
-        ({}, {"delay": "4d"}, 9),
-        ({"delay": pl.lit("5d")}, {}, 10),
-        ({"known": TIME.dt.offset_by("6d")}, {}, 11),
-        ({"as_of": TIME.dt.offset_by("7d")}, {}, 12),
-        ({"target_time": TIME.dt.offset_by("8d")}, {}, 14),
-        ({"target_time": TIME.dt.to_string("%Y-%m")}, {}, 32),
-    ],
-)
-@pytest.mark.parametrize("stored", [False, True])
-def test_predict_takes_rows_from_the_day_when_every_outcome_was_known(
-    more, options, first, stored, tmp_path
-):
-    def days(numbers):
-        return pl.Series("time", [date(2023, 12, 31) + timedelta(number) for number in numbers])
-
-    frame = wide(7).with_columns(pl.when(TIME < 5).then("outcome"))
-    frame = frame.with_columns(days(range(1, 8))).with_columns(**more)
-    state = tmp_path / "state.db" if stored else None
-    result, new = combine(frame, state=state, **options), frame.tail(1)
-    expected = result.predict(new.drop("time"))["combined"]
-    assert result.predict(new.with_columns(days([first])))["combined"].equals(expected)
-    with pytest.raises(InputError, match="is not new"):
-        result.predict(new.with_columns(days([first - 1])))
-
-
-@pytest.mark.parametrize("series", ["unseen", "short"])
-def test_predict_does_not_let_a_pool_teach_an_old_row(series):
-    frame = pl.concat(
-        [wide().with_columns(series=pl.lit("long")), wide(3).with_columns(series=pl.lit("short"))]
-    )
-    old = wide()[5].with_columns(series=pl.lit(series))
-    with pytest.raises(InputError, match="time 5 is not new"):
-        combine(frame, "auto").predict(old)
-    for rule, pool in ("mlpol", None), ("auto", "series"):
-        expected = combine(pl.concat([frame, old]), rule, pool=pool).table.filter(
-            series=series, time=5
-        )
-        assert_frame_equal(combine(frame, rule, pool=pool).predict(old), expected.drop("outcome"))
+def test_predict_follows_each_series_of_a_panel_from_its_own_end():
+    frame = pl.concat(wide(end).with_columns(unique_id=end) for end in (6, 12))
+    frame = frame.rename({"time": "cutoff", "outcome": "y"}).with_columns(ds=pl.col("cutoff") + 1)
+    is_last = pl.col("ds") == pl.col("unique_id")
+    result, new = combine(frame.remove(is_last), "auto"), frame.filter(is_last).drop("y")
+    now = result.predict(new.drop("cutoff"))["combined"]
+    assert result.predict(new)["combined"].equals(now)

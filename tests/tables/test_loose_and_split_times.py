@@ -35,8 +35,7 @@ def test_a_time_in_several_columns_orders_the_rounds_and_comes_back_as_written(p
     outcomes = shuffled(frame.select(*names, "outcome"))
     apart = combine(frame.drop("outcome"), time=",".join(names).upper(), outcomes=outcomes)
     assert_frame_equal(apart.table, expected)
-    earlier = combine(frame[:-1].drop("outcome"), time=names, outcomes=outcomes)
-    assert earlier.predict(frame[-1:].drop("outcome")).columns == [*names, "combined"]
+    assert apart.predict(frame[-1:].drop("outcome")).columns == [*names, "combined"]
 
 
 @pytest.mark.parametrize(

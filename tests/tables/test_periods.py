@@ -139,20 +139,14 @@ def hours_as_series(hours):
 )
 def test_a_series_for_each_hour_shows_hours_but_a_gas_day_stays_a_day(hours, series, rounds):
     row = 8 * series + 3
-    frame = hours_as_series(hours).rename({"series": "hour_id"})
-    assert first_row_to_learn(frame, row, series="hour_id") == row + rounds
-
-
-def test_whole_days_that_start_in_24_zones_are_not_taken_for_hours():
-    frame = hours_as_series(range(24)).rename({"series": "zone"})
-    assert first_row_to_learn(frame, 8 * 8 + 3, series="zone") == 8 * 8 + 5
+    assert first_row_to_learn(hours_as_series(hours), row) == row + rounds
 
 
 def test_daily_runs_see_the_hours_as_a_backtest_does(tmp_path):
-    frame = hours_as_series(range(24)).rename({"series": "hour"})
+    frame = hours_as_series(range(24))
     for days in (TIME < MONDAY + 5 * DAY, TIME > MONDAY + 5 * DAY):
-        daily = combine(frame.filter(days), series="hour", state=tmp_path / "state.db").table
-    expected = combine(frame, series="hour").table.filter(days)
+        daily = combine(frame.filter(days), state=tmp_path / "state.db").table
+    expected = combine(frame).table.filter(days)
     assert daily["combined"].to_list() == pytest.approx(expected["combined"].to_list())
 
 
@@ -161,30 +155,6 @@ def test_series_with_one_target_each_are_told_how_to_teach():
     frame = frame.with_columns(pl.col("on").max().over("series"))
     assert "7 items taught nothing" in combine(frame, target_time="on").notes[0]
     assert not combine(frame.rename({"on": "end"}), target_time="end").notes
-
-
-@pytest.mark.parametrize(
-    ("series", "target", "published", "learns"),
-    [
-        ("match", "date", None, True),
-        ("state", "ElectionDay", None, True),
-        ("contract", "date", "out", True),
-        ("contract", "date", None, False),
-        ("game", "date", None, False),
-        ("state", "election_year_start", None, False),
-    ],
-)
-def test_a_series_with_one_event_teaches_its_pool(series, target, published, learns, tmp_path):
-    frame = every(DAY, 20).with_columns(TIME.rank().alias(series), (TIME + DAY).alias(target))
-    frame = frame.with_columns(out=TIME + 2 * DAY) if published else frame
-    roles = {"series": series, "target_time": target, "as_of": published}
-    result = combine(frame, "auto", **roles)
-    known = frame.with_columns(known=TIME + (8 if learns else 99) * DAY)
-    assert result.table["combined"].equals(combine(known, "auto", **roles).table["combined"])
-    assert any("taught nothing" in note for note in result.notes) != learns
-    for days in frame[:12], frame[12:]:
-        daily = combine(days, "auto", state=tmp_path / "state.db", **roles).table
-    assert daily["combined"].to_list() == pytest.approx(result.table["combined"][12:].to_list())
 
 
 def test_a_stray_target_does_not_shorten_a_period():

@@ -13,7 +13,7 @@ from hedgerow.engine.panel import NEVER, Panel
 from hedgerow.errors import InputError
 from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes, run_numbers
-from hedgerow.tables.cells.matching import comparable, look_up
+from hedgerow.tables.cells.matching import look_up
 from hedgerow.tables.extras import with_extras
 from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import several
@@ -26,7 +26,6 @@ from hedgerow.tables.rows.clean import Rows, clean
 from hedgerow.tables.schedule import Scheduled, schedule
 from hedgerow.tables.wording import place
 from hedgerow.timing.delay import NEXT_ROUND
-from hedgerow.timing.spans import as_dates, numbers
 
 
 def read_new(frame: pl.DataFrame, past: Prepared) -> Rows:
@@ -75,24 +74,17 @@ class Past(NamedTuple):
     """Per series: its keys, and those of its pool."""
     pools: Integers
     judged: pl.Series
-    """Per series: the last time at which some outcome that it has learnt was not yet known."""
+    """Per series: the time of its latest round that has an outcome."""
 
     @classmethod
     def of(cls, prepared: Prepared, checkpoint: Checkpoint) -> Self:
         panel, roles = prepared.panel, prepared.roles
         names = [*dict.fromkeys([*roles.series, *roles.pool])]
         keys = prepared.layout.select(names, prepared.series_items)
-        if (until := prepared.unknown_until) is None:
-            until = numbers(prepared.times)
-        learnt = ~np.isnan(panel.outcomes) & (panel.due != NEVER)
-        latest = np.full(len(panel.pool), np.nan)
-        np.fmax.at(latest, panel.per_item(panel.series)[learnt], until[learnt])
-        judged = (
-            as_dates(latest)
-            if prepared.times.dtype == pl.Datetime
-            else pl.Series(latest).fill_nan(None)
-        )
-        return cls(checkpoint, panel.names, keys, panel.pool, judged)
+        series = panel.per_item(panel.series)
+        judged, latest = np.flatnonzero(~np.isnan(panel.outcomes)), np.full(len(panel.pool), -1)
+        np.maximum.at(latest, series[judged], judged)
+        return cls(checkpoint, panel.names, keys, panel.pool, _at(prepared.times, latest))
 
     def resumption(self, panel: Panel) -> Resumption:
         """For a panel of new rounds alone."""
@@ -100,15 +92,11 @@ class Past(NamedTuple):
         return Resumption(self.checkpoint, issued, nothing, nothing, np.arange(len(panel.pool)))
 
 
-def following(rows: Rows, past: Past, earlier: Prepared, *, pooled: bool) -> Prepared:
-    """New rows as rounds that teach nothing, with their series and experts numbered as before.
-
-    `pooled` says whether the rule lets series learn from one another.
-    """
+def following(rows: Rows, past: Past, earlier: Prepared) -> Prepared:
+    """New rows as rounds that teach nothing, with their series and experts numbered as before."""
     scheduled = schedule(rows)
     series, pools = _series_and_pools(rows, scheduled.item, past, earlier.roles)
-    teachers = pools if pooled or earlier.extras.pools else np.arange(len(pools))
-    _refuse_look_ahead(rows, scheduled.item, series, teachers, past.judged)
+    _refuse_earlier_rounds(rows, scheduled.item, _at(past.judged, series))
     order = np.argsort(series, kind="stable")
     item, never = scheduled.item[order], np.full(len(order), NEVER)
     panel = pack(rows, Scheduled(item, scheduled.clock[order], never, None))
@@ -145,20 +133,18 @@ def _series_and_pools(
     return series[run_numbers(opens)], pools
 
 
-def _refuse_look_ahead(
-    rows: Rows, item: Integers, series: Integers, group: Integers, judged: pl.Series
-) -> None:
-    """`series` is per item, and `group` says per series which ones it learns from."""
-    if rows.roles.time is None:
+def _refuse_earlier_rounds(rows: Rows, item: Integers, judged: pl.Series) -> None:
+    times = rows.items["time"][item]
+    if rows.roles.time is None or times.dtype.is_numeric() != judged.dtype.is_numeric():
         return
-    times = rows.items["time"][item].alias(rows.roles.time)
-    times, judged = comparable(times, judged.alias(rows.roles.time))
-    latest = np.full(len(group), -np.inf)
-    np.fmax.at(latest, group[: len(judged)], numbers(judged))
-    for at in item[numbers(times) <= latest[group[series]]][:1]:
+    for at in (times < judged).arg_true().head(1):
         raise InputError(
-            f"The row for {place(rows.keys, rows.roles.keys, at)} is not new: outcomes that were "
-            "not known by then have been learnt, and would flatter it. For its forecast at the "
-            "time, combine it with the earlier rows as one table. To combine it as of now, leave "
-            f"out the column {rows.roles.time!r}."
+            f"The row for {place(rows.keys, rows.roles.keys, int(item[at]))} is not new: later "
+            "outcomes have been learnt, and would flatter it. Its forecast at the time is in "
+            f"`table`. To combine it as of now, leave out the column {rows.roles.time!r}."
         )
+
+
+def _at(values: pl.Series, places: Integers) -> pl.Series:
+    """Null for a place that it does not have."""
+    return values.gather(np.where(places < 0, len(values), places), null_on_oob=True)

@@ -13,7 +13,7 @@ from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rules import Extras
-from hedgerow.shapes import Floats, Integers
+from hedgerow.shapes import Integers
 from hedgerow.tables import frames
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.times import parse_times
@@ -53,8 +53,6 @@ class Prepared:
     """What was skipped, repeated or normalised."""
     restore: Restore
     samples: pl.DataFrame | None = None
-    unknown_until: Floats | None = None
-    """Per item of the panel, as in `Scheduled`. By default, the time of its round."""
 
     @property
     def roles(self) -> Roles:
@@ -144,9 +142,8 @@ def pack_rows(
     layout = TableLayout.of(rows, scheduled.item)
     panel = with_extras(pack(rows, scheduled), layout.written, layout.item, rows.roles, options)
     notes = (*rows.notes, *_notes(rows, panel))
-    revisions, until = scheduled.revisions, scheduled.unknown_until
     return Prepared(
-        panel, revisions, rows.loss, layout, options, notes, restore, rows.samples, until
+        panel, scheduled.revisions, rows.loss, layout, options, notes, restore, rows.samples
     )
 
 

@@ -8,28 +8,21 @@ import polars as pl
 
 from hedgerow.engine.revisions import Revisions
 from hedgerow.errors import InputError
-from hedgerow.shapes import Floats, Integers
+from hedgerow.shapes import Integers
 from hedgerow.tables.cells.codes import changes
 from hedgerow.tables.cells.matching import comparable
 from hedgerow.tables.cells.times import names_an_end
 from hedgerow.tables.checks.leaks import refuse_leaks
 from hedgerow.tables.options import spell
-from hedgerow.tables.roles.headers import words
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.clean import Rows
 from hedgerow.tables.wording import counted
 from hedgerow.timing.delay import NEXT_ROUND, Delay
 from hedgerow.timing.spans import Spans
-from hedgerow.timing.timetable import Target, Timetable, Wait
+from hedgerow.timing.timetable import Timetable, Wait
 
 #: So few minutes, between rounds that are days apart, were meant as months.
 _MOST_MONTHS = 36
-#: In the name of a column of series or of targets, these say that each target is one event.
-_EVENTS = {"election", "referendum", "match", "fixture"}
-#: These say so only of targets. A series may be a video game, or a kind of event.
-_OCCASIONS = {"event", "game", "race", "kickoff", "kick", "vote", "polling", "matchday"}
-_PERIODS = {"start", "from", "week", "month", "quarter", "season", "year"}
-_HOURS = {"hour", "hr", "he", "h", "stunde", "heure", "hora", "ora", "uur"}
 
 
 class Scheduled(NamedTuple):
@@ -41,8 +34,6 @@ class Scheduled(NamedTuple):
     """The place of its time among all the table's rounds."""
     due: Integers
     revisions: Revisions | None
-    unknown_until: Floats | None = None
-    """The last moment at which its outcome, as last revised, was certainly not known."""
 
     @classmethod
     def of(cls, timetable: Timetable) -> "Scheduled":
@@ -57,15 +48,7 @@ def wait_of(roles: Roles) -> Wait:
     if roles.delay_column is not None:
         return "delay"
     if roles.delay is None and roles.target_time is not None:
-        target, series = words(roles.target_time), words(" ".join(roles.series))
-        is_event = (
-            bool(target & _OCCASIONS or (target | series) & _EVENTS) and not target & _PERIODS
-        )
-        return Target(
-            ends=names_an_end(roles.target_time),
-            brief=is_event or roles.as_of is not None,  # No value is seen before it is published.
-            hourly=bool(series & _HOURS),
-        )
+        return "target that ends" if names_an_end(roles.target_time) else "target that starts"
     return roles.delay or NEXT_ROUND
 
 
@@ -76,9 +59,9 @@ def describe(roles: Roles) -> str:
             when = f"once {time} reached {roles.known!r}, never in their own round"
         case "delay":
             when = f"after the delay in {roles.delay_column!r}"
-        case Target(ends=True):
+        case "target that ends":
             when = f"at the first {time} after their {target}"
-        case Target():
+        case "target that starts":
             when = f"at the first {time} after the whole period that starts at their {target}"
         case Delay(rounds, span):
             when = f"{span or counted(rounds, 'round')} after their forecast"
@@ -88,8 +71,7 @@ def describe(roles: Roles) -> str:
 
 def lone_targets(rows: Rows) -> int:
     """How many outcomes of past targets wait for ever, since their series has no other target."""
-    wait = wait_of(rows.roles)
-    if not isinstance(wait, Target) or wait.ends or wait.brief:
+    if wait_of(rows.roles) != "target that starts":
         return 0
     target = pl.col("target_time")
     endless = pl.Series(np.isnan(Spans.of(rows.items, "target_time").end))
@@ -107,14 +89,12 @@ def schedule(rows: Rows, *, pooled: bool = True) -> Scheduled:
     timetable = Timetable(items, wait_of(rows.roles))
     keys = pl.DataFrame([column[item] for column in rows.keys])
     refuse_leaks(timetable, keys, rows.roles, pooled=pooled)
-    order, revisions, until = timetable.order, None, timetable.unknown_until
+    order, revisions = timetable.order, None
     if rows.vintages is not None:
         vintages = rows.vintages.filter(np.isin(rows.vintages["item"], item))
         vintages = vintages.with_columns(item=np.searchsorted(item, vintages["item"]))
         revisions = timetable.revisions(vintages, order)
-        unpublished = np.nextafter(timetable.published(vintages), -np.inf)
-        np.maximum.at(until, vintages["item"].to_numpy(), unpublished)
-    return Scheduled(item[order], timetable.clock, timetable.due[order], revisions, until[order])
+    return Scheduled(item[order], timetable.clock, timetable.due[order], revisions)
 
 
 def _check_times(items: pl.DataFrame, rows: Rows) -> None:

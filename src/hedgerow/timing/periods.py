@@ -71,12 +71,10 @@ class Evidence(NamedTuple):
         """When each target had both been forecast and come."""
         return np.maximum(self.target, self.issued)
 
-    def periods(
-        self, series: Integers, targets: Spans, hourly: bool
-    ) -> tuple[Floats, Floats, Flags]:
-        """Per target: when the next begins, its least and greatest length, and if it is an end.
+    def periods(self, series: Integers, targets: Spans) -> tuple[Floats, Flags]:
+        """Per target: when the period that it starts is over, and whether it ends one instead.
 
-        Nothing shows the length of a series' first, so that is NaN.
+        A period lasts until the next begins, or for the usual spacing if that one is missing.
         """
         wanted = by_series(series, targets.start)
         place = np.searchsorted(by_series(self.series, self.target), wanted, "right") - 1
@@ -85,32 +83,28 @@ class Evidence(NamedTuple):
         ours = owner[place] == series
         following = np.append(self.begun, np.inf)[place + 1]
         following[owner[place + 1] != series] = np.inf
-        lengths = np.append(self._lengths(targets.dates, hourly), [[np.inf], [np.inf]], axis=1)
-        length = lengths[:, np.where(ours, place, -1)]
+        length = np.where(ours, np.append(self._lengths(targets.dates), np.inf)[place], np.inf)
         # No period starts on the last day of one month after another.
         month_ends = self._month_starts(self.local + DAY) & targets.dates
         ends = ours & np.append(month_ends, False)[place]
-        return following, length, ends
+        return np.minimum(following, targets.start + length), ends
 
-    def _lengths(self, dates: bool, hourly: bool) -> Floats:
-        """Two rows: the least and the most that each target lasts, going by the gaps up to it."""
+    def _lengths(self, dates: bool) -> Floats:
+        """Per target: the longest that its period can be, going by the gaps up to it."""
         gaps = np.diff(self.target, prepend=np.nan)
         gaps[np.diff(self.series, prepend=-1) != 0] = np.nan
         table = pl.DataFrame({"series": self.series, "gap": gaps}, nan_to_null=True)
         quartile = pl.col("gap").rolling_quantile(0.25, "higher", _GAPS, min_samples=1)
-        usual = table.select(quartile.over("series")).to_series().to_numpy()
+        usual = table.select(quartile.over("series").fill_null(np.inf)).to_series().to_numpy()
         if not dates:  # Numbers may skip, as 202012 does to 202101.
-            return np.tile(np.where(np.isnan(usual) | (usual == 1), usual, np.inf), (2, 1))
-        side = np.array([[-1], [1]])
-        lengths = np.where(usual > 7 * DAY, _UNEVEN**side * usual, usual)
-        if (monthly := self._month_starts(self.local) & (usual > 27 * DAY)).any():
-            exact = _calendar_lengths(self.local[monthly], usual[monthly])
-            lengths[:, monthly] = np.where(np.isnan(exact), lengths[:, monthly], exact)
+            return np.where(usual == 1, usual, np.inf)
+        lengths = np.where(usual > 7 * DAY, _UNEVEN * usual, usual)
+        monthly = self._month_starts(self.local) & (usual > 27 * DAY)
+        exact = _calendar_lengths(self.local[monthly], usual[monthly])
+        lengths[monthly] = np.fmin(lengths[monthly], exact)
         # A change of the clocks may have shortened the gap, and another may lengthen the period.
-        lengths += side * 2 * HOUR * ((self.local != self.target) & (usual > 0.9 * DAY))
-        if hourly:
-            lengths[:, self._hours_in_turn(np.abs(usual - DAY) <= HOUR)] = HOUR
-        return lengths
+        lengths += 2 * HOUR * ((self.local != self.target) & (usual > 0.9 * DAY))
+        return np.where(self._hours_in_turn(np.abs(usual - DAY) <= HOUR), HOUR, lengths)
 
     def _hours_in_turn(self, daily: Flags) -> Flags:
         """Which `daily` targets are hours, in a table that has a series for each hour of the day.

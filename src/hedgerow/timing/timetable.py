@@ -4,7 +4,6 @@ Two rules hold throughout. Where a time could mean several moments, an outcome w
 latest. And whether a round may use an outcome depends on nothing that came after that round.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -18,26 +17,11 @@ from hedgerow.timing.delay import BY_CALENDAR, Delay
 from hedgerow.timing.periods import Evidence
 from hedgerow.timing.spans import COLUMNS, DAY, Spans, as_dates, by_series, numbers
 
+#: What an outcome waits for: one delay, its own `delay`, its `known`, or its target to be over.
+Wait = Delay | Literal["delay", "known", "target that starts", "target that ends"]
+
 #: A known time is no coarser than its round if it is at most this many times as long.
 _AS_LONG = 1.2
-#: A match may go on for five days, and a count of votes as long.
-_BRIEF = 7 * DAY
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a table says about its targets, besides their times."""
-
-    ends: bool
-    """Whether each is the end of its period, and not the start."""
-    brief: bool
-    """Whether a series' first may be learnt from before a second shows how long it lasted."""
-    hourly: bool
-    """Whether the series may be the hours of the day."""
-
-
-#: What an outcome waits for: one delay, its own `delay`, its `known`, or its target to be over.
-Wait = Delay | Target | Literal["delay", "known"]
 
 
 class Timetable:
@@ -78,26 +62,15 @@ class Timetable:
     @cached_property
     def over(self) -> Integers:
         """Per item: the first clock at which its wait is over, which may be its own or earlier."""
-        rounds = self._delays[0]
-        if rounds.all():
-            return self._rounds_later(rounds)
-        clock = self.first_from(self._moments[1])
-        return np.where(rounds > 0, self._rounds_later(rounds), clock) if rounds.any() else clock
-
-    @cached_property
-    def unknown_until(self) -> Floats:
-        """Per item: the last moment at which its outcome was certainly not known."""
-        rounds, times = self._delays[0], self.times.astype(float)
-        until: Floats = times[self.clock]
-        if rounds.max(initial=0) > 1:  # The round before the first that may use it, or the last.
-            last = self.clock[np.searchsorted(self.series, self.series, "right") - 1]
-            until = times[np.clip(self._rounds_later((rounds - 1).clip(0)), self.clock, last)]
-        if rounds.all():
-            return until
-        moments = self._moments[0]
-        if "cap" in self.items:
-            moments = np.fmin(moments, numbers(self.items["cap"]))
-        return np.asarray(np.fmax(until, np.nextafter(moments, -np.inf)))
+        match self.wait:
+            case Delay(rounds, span):
+                return self._span_later(span) if span else self._rounds_later(rounds)
+            case "delay":
+                return self._each_delay_later()
+            case "known":
+                return self.first_from(self._known(self.items, "known", np.arange(len(self.clock))))
+            case _:
+                return self.first_from(self._targets_over())
 
     @cached_property
     def order(self) -> Integers:
@@ -130,29 +103,7 @@ class Timetable:
         seen = seen.filter(clock != NEVER).unique(["place", "clock"], keep="last")
         return Revisions(*(each.to_numpy(writable=True) for each in seen.sort("place", "clock")))
 
-    @cached_property
-    def _delays(self) -> tuple[Integers, str | pl.Series]:
-        """Per item: the rounds that it waits, or 0 if it waits for a moment, and then the span."""
-        if self.wait != "delay":
-            delay = self.wait if isinstance(self.wait, Delay) else Delay()
-            return np.broadcast_to(delay.rounds, len(self.clock)), delay.span
-        written = self.items["delay"]
-        delays = {text: Delay.parse(text) for text in written.unique()}
-        rounds = written.replace_strict({text: d.rounds for text, d in delays.items()}).to_numpy()
-        return rounds, written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
-
-    @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
-        """When each wait is over, at the earliest and at the latest."""
-        if isinstance(self.wait, Target):
-            return self._targets_over(self.wait)
-        if self.wait == "known":
-            moments = self._known(self.items, "known", np.arange(len(self.clock)))
-        else:
-            moments = self._span_later(self._delays[1])
-        return moments, moments
-
-    def _rounds_later(self, count: Integers) -> Integers:
+    def _rounds_later(self, count: Integers | int) -> Integers:
         first, turn, past = self._first, self._round, np.zeros(1, np.int64)
         if "turn" in self.items:
             turn, past = (self.items[name].to_numpy() for name in ("turn", "past_turns"))
@@ -162,14 +113,23 @@ class Timetable:
         clock = np.where(ours, np.append(self.clock[first], 0)[later], AFTERWARDS)
         return np.where(turn + count < past, 0, clock)
 
-    def _span_later(self, span: str | pl.Series) -> Floats:
+    def _span_later(self, span: str | pl.Series) -> Integers:
         issued = self.items["time"]
         later = numbers(issued.dt.offset_by(span))
         by_calendar = pl.select(pl.lit(span).str.contains(BY_CALENDAR)).to_series().to_numpy()
         if by_calendar.any():
             local = self._by_local_clock(numbers(issued), np.arange(len(issued)), span)
             later = np.where(by_calendar, local, later)
-        return later
+        return self.first_from(later)
+
+    def _each_delay_later(self) -> Integers:
+        written = self.items["delay"]
+        delays = {text: Delay.parse(text) for text in written.unique()}
+        rounds = written.replace_strict({text: d.rounds for text, d in delays.items()}).to_numpy()
+        if rounds.all():
+            return self._rounds_later(rounds)
+        spans = written.replace_strict({text: d.span or "0s" for text, d in delays.items()})
+        return np.where(rounds > 0, self._rounds_later(rounds), self._span_later(spans))
 
     def _known(self, rows: pl.DataFrame, role: str, item: Integers) -> Floats:
         """A time as fine as the rounds' is known at an equal one. A coarser one must be over."""
@@ -185,20 +145,15 @@ class Timetable:
         ends = self._ends(spans, item, evidence.timed_from(role))
         return np.where(coarser, ends, spans.start)
 
-    def _targets_over(self, target: Target) -> tuple[Floats, Floats]:
+    def _targets_over(self) -> Floats:
         targets = Spans.of(self.items, "target_time")
         timed = self._evidence.timed_from("target_time")
         ends = self._ends(targets, np.arange(len(self.clock)), timed)
         ends = np.maximum(ends, np.nextafter(targets.start, np.inf))
-        if target.ends:
-            return ends, ends
-        following, lengths, is_an_end = self.evidence.periods(self.series, targets, target.hourly)
-        first = (_BRIEF if targets.dates else 1) if target.brief else np.inf
-        shortest = np.where(np.isfinite(lengths[0]), targets.start + lengths[0], ends)
-        longest = targets.start + np.where(np.isnan(lengths[1]), first, lengths[1])
-        is_given = is_an_end | ~np.isnan(targets.end)
-        earliest, latest = np.where(is_given, ends, np.minimum(following, [shortest, longest]))
-        return earliest, latest
+        if self.wait == "target that ends":
+            return ends
+        period_ends, is_an_end = self.evidence.periods(self.series, targets)
+        return np.where(is_an_end | ~np.isnan(targets.end), ends, period_ends)
 
     def _ends(self, spans: Spans, item: Integers, timed: float) -> Floats:
         """When each is over. Midnight is a whole day until the column is `timed`."""
@@ -237,7 +192,7 @@ class Timetable:
     @cached_property
     def evidence(self) -> Evidence:
         """What these rounds and the earlier ones show, as far as `wait` needs it."""
-        by_period = isinstance(self.wait, Target) and not self.wait.ends
+        by_period = self.wait == "target that starts"
         return self._evidence.plus_targets(self.items) if by_period else self._evidence
 
     @cached_property

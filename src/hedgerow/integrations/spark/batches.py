@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 from operator import and_
 from typing import Any
@@ -22,7 +21,6 @@ from hedgerow.tables.options import spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.schedule import wait_of
 from hedgerow.tables.wording import listing, quoted
-from hedgerow.timing.timetable import Target
 
 BATCH = "hedgerow_batch"
 
@@ -36,7 +34,8 @@ _MANY_POOLS = 20
 def batched(frame: DataFrame, outcomes: DataFrame | None, job: Job) -> DataFrame:
     """The columns that have a role, and each row's batch."""
     roles = job.roles
-    keys = [key for key in (roles.pool if job.pools else roles.series) if not _is_hour(key, roles)]
+    names = roles.pool if job.pools else roles.series
+    keys = [key for key in names if not _is_hour(frame, key, roles)]
     if job.pools and not set(roles.pool) <= set(roles.series):
         _check_one_pool_each(frame, roles)
     used = [name for name in frame.columns if name in roles.columns]
@@ -46,10 +45,14 @@ def batched(frame: DataFrame, outcomes: DataFrame | None, job: Job) -> DataFrame
     return frame.select(*columns(used), batch.alias(BATCH))
 
 
-def _is_hour(key: str, roles: Roles) -> bool:
+def _is_hour(frame: DataFrame, key: str, roles: Roles) -> bool:
     """Only a batch with a series for every hour of the day can tell that a target lasts one."""
-    wait = wait_of(replace(roles, series=(key,)))
-    return isinstance(wait, Target) and wait.hourly
+    if wait_of(roles) != "target that starts":
+        return False
+    value, target = column(key), column(str(roles.target_time))
+    counts = (sf.count_distinct(*each) for each in ([value], [target], [value, target]))
+    [(values, targets, pairs)] = frame.agg(*counts).collect()
+    return values in (24, 25) and pairs == targets  # Each target has one value of the key.
 
 
 def _batch(frame: DataFrame, keys: list[str], job: Job) -> tuple[Column, bool]:

@@ -10,7 +10,6 @@ import polars as pl
 
 from hedgerow.engine import fields
 from hedgerow.engine.checkpoint import Checkpoint
-from hedgerow.engine.panel import NEVER
 from hedgerow.engine.program import Program
 from hedgerow.rounds.batch import Batch
 from hedgerow.shapes import Flags, Floats, Integers
@@ -28,7 +27,7 @@ class Position(NamedTuple):
     last: Floats = np.empty(0)
     """The time of the latest."""
     judged: Floats = np.empty(0)
-    """The latest time at which one of its outcomes was not yet known."""
+    """The time of the latest that has an outcome."""
     evidence: Evidence = Evidence()
 
     def padded(self, count: int) -> "Position":
@@ -41,9 +40,7 @@ class Position(NamedTuple):
         series, time = items["series"].to_numpy(), items["time"].to_numpy()
         np.maximum.at(turns, series, items["turn"].to_numpy() + 1)
         np.maximum.at(last, series, time)
-        teaches = items["outcome"].is_not_null() & (items["due"] != NEVER)
-        until = items["unknown_until"].to_numpy()
-        np.maximum.at(judged, series, np.where(teaches, until, -np.inf))
+        np.maximum.at(judged, series, np.where(items["outcome"].is_null(), -np.inf, time))
         return Position(turns, last, judged, evidence)
 
     def without(self, latest: pl.DataFrame) -> "Position":

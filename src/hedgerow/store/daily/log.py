@@ -184,8 +184,6 @@ class DailyLog(EventLog):
         catalogue, roles, judged = self.catalogue, self.settings.roles, self.position().judged
         final = self._run(self._head, self._head.unlearnt).trace.final
         keys = written(catalogue.series, [*dict.fromkeys([*roles.series, *roles.pool])])
-        published = np.nextafter(self._head.extent.published, -np.inf)
-        judged = np.where(judged > -np.inf, np.maximum(judged, published), judged)
         times = self.settings.times(pl.Series(judged).replace(-np.inf, None))
         return Past(final, catalogue.names, keys, catalogue.pools, times)
 
@@ -277,7 +275,6 @@ class DailyLog(EventLog):
         panel, codes, filled = panels.packed(
             items, batch.forecasts, scheduled, self.settings, catalogue.names
         )
-        items = items.with_columns(unknown_until=timetable.unknown_until)
         items = items[scheduled.item].with_columns(due=scheduled.due)
         rounds, done = items[panel.item_start[:-1]], items.filter(~pl.col("fresh"))["id"]
         panel = replace(

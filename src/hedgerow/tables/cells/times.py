@@ -12,11 +12,10 @@ from hedgerow.tables.cells import notations, numerals, zones
 from hedgerow.tables.cells.notations import INSTANT
 from hedgerow.tables.cells.numbers import as_text, filled
 from hedgerow.tables.options import Options
-from hedgerow.tables.roles.headers import words
 from hedgerow.tables.wording import CellError, standing_for
 from hedgerow.timing.spans import COLUMNS
 
-_ENDS = {"end", "ends", "ended", "ending", "expiry", "expiration", "deadline", "resolution"}
+_END = re.compile(r"(?<![A-Za-z])(?i:end(s|ed|ing)?)(?![a-z])|(?<=[a-z])End(s|ed|ing)?(?![a-z])")
 #: What kind of times a column holds is judged by this many of its cells.
 _SAMPLE = 200
 _DISTINCT = pl.first().unique(maintain_order=True)
@@ -91,7 +90,7 @@ def _written_ends(
 
 def names_an_end(name: str) -> bool:
     """Whether a column is called something like week_ending or target_end_date."""
-    return not _ENDS.isdisjoint(words(name))
+    return _END.search(name) is not None
 
 
 def holds_dates(column: pl.Series, time_format: str | None = None) -> bool:

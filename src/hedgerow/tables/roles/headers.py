@@ -17,11 +17,6 @@ def plain(name: str) -> str:
     return "_".join(name.casefold().replace("_", " ").split())
 
 
-def words(name: str) -> set[str]:
-    """In lower case, those of a header such as match_date or MatchDate."""
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
-
-
 def is_index(name: str) -> bool:
     """Whether this is what an index with no name is called, in a text file or in Parquet."""
     return re.fullmatch(r"Unnamed: 0|__index_level_\d+__", name) is not None
