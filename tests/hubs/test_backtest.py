@@ -97,3 +97,9 @@ def test_samples_get_the_crps_of_all_their_draws(hub):
     assert row["dispersion"].item() == pytest.approx(crps(theirs, np.median(theirs)))
     ours = hub.submission("--backtest")["value"].to_numpy().reshape(6, 23)
     assert row["combined_loss"].item() == pytest.approx(np.mean([*map(crps, ours, OUTCOMES)]))
+
+
+@pytest.mark.parametrize("flags", [("--horizon", 9), ("--season", 2019)])
+def test_a_choice_that_leaves_nothing_to_score_says_what_there_is(hub, flags):
+    assert observe(hub.configure(horizon=[2, 10]).forecast()).scores(*flags).is_empty()
+    assert f"from {ROUNDS[0]} to {ROUNDS[-1]}, with the horizons '2', '10'" in hub.said

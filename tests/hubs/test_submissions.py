@@ -78,7 +78,9 @@ def test_a_round_may_have_nothing_to_give(hub):
     hub.forecast(rounds=ROUNDS[2:]).forecast(lambda *_: [("mean", None, 1)], rounds=ROUNDS[:1])
     assert hub.put(f"model-output/t-good/{ROUNDS[1]}-t-good.csv", "oops").median() == [130]
     assert "1 file that cannot be read" in hub.said
-    assert "No file can be read" in hub.refusal("--reference-date", ROUNDS[1])
+    refusal = hub.refusal("--reference-date", ROUNDS[1])
+    assert f"No model to combine has a sound file for {ROUNDS[1]}" in refusal
+    assert f"cannot be read: {ROUNDS[1]}-t-good.csv (it has no column 'value')" in refusal
 
 
 def test_a_value_too_large_to_count_is_no_number(hub):
@@ -114,6 +116,7 @@ def test_every_sample_spans_the_same_horizons(hub):
     assert dict(ours.group_by("horizon").len().rows()) == {0: 6, 1: 6}
     assert ours["value"].n_unique() == 12
     assert "same values of target, horizon" in hub.said
+    assert "same values of" in hub.run("hub", "hub", "--rule", "mlpol", "--backtest").err
     assert "No valid submission" in hub.refusal("--min-experts", 4)
 
 

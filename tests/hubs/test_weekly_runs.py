@@ -17,7 +17,17 @@ from hedgerow.hubs.model_output import forecasts
 from hedgerow.hubs.season import Choices
 from hedgerow.hubs.target_data import files as targets
 from hedgerow.rules import resolve
-from tests.hubs.conftest import AMOUNT, CENTRES, ROUNDS, SPREAD, output, quantiles, sampled
+from tests.hubs.conftest import (
+    AMOUNT,
+    CENTRES,
+    LAST,
+    ROUNDS,
+    SPREAD,
+    WEEK,
+    output,
+    quantiles,
+    sampled,
+)
 
 
 class Weeks:
@@ -80,6 +90,9 @@ class Weeks:
 
     def a_task_id_becomes_a_number(self):
         self._configure(location=[1])
+
+    def a_round_is_added_to_the_config(self):
+        self._configure(rounds=[*ROUNDS, LAST + WEEK])
 
     def a_task_id_is_added(self):
         self._configure(age=["NA"])
@@ -162,12 +175,25 @@ def test_only_new_files_are_parsed_until_hedgerow_changes(hub, parsed, monkeypat
     hub.forecast().submission()
     assert sorted(parsed) == [f"{ROUNDS[-1]}-{model}.csv" for model in sorted(CENTRES)]
     parsed.clear()
+    hub.configure(rounds=[*ROUNDS, LAST + WEEK]).submission()
+    assert parsed == []
     hub.configure(location=["A", "B"]).submission()
     assert parsed == ["time-series.csv"]
     parsed.clear()
     monkeypatch.setattr(cache, "_program", lambda: b"another")
     hub.submission()
     assert len(parsed) == len(ROUNDS) * len(CENTRES) + 1
+
+
+@pytest.mark.parametrize("text", ["", "a,b\n1,2\n", "a\n1,2,3\n"])
+def test_a_file_that_can_never_be_read_is_parsed_once_and_named_each_time(hub, parsed, text):
+    hub.configure().forecast().put(f"model-output/t-good/{LAST}-t-good.csv", text).submission()
+    said = hub.said
+    parsed.clear()
+    assert hub.median() == [145]
+    assert parsed == []
+    assert "cannot be read" in said
+    assert hub.said.replace(" (replaced)", "") == said
 
 
 def test_a_passing_failure_to_read_is_not_remembered(hub, monkeypatch):

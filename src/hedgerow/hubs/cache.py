@@ -85,7 +85,7 @@ def _contents(paths: Iterable[Path]) -> list[bytes] | None:
     hashes = []
     try:
         for path in paths:
-            if not 0 < path.stat().st_size <= MAX_BYTES or not path.is_file():
+            if not path.is_file() or path.stat().st_size > MAX_BYTES:
                 return None
             with path.open("rb", buffering=0) as file:
                 hashes.append(hashlib.file_digest(file, "sha256").digest())

@@ -123,7 +123,7 @@ class Ensemble:
         return table.filter(pl.col(self.season.hub.round_id).is_in(self._days), enough=enough)
 
     def _rows(self, run: QuestionRun) -> pl.DataFrame:
-        cells = self._wanted(run.places).sort("item", "column")
+        cells = self._wanted(run.places)
         return cells.with_columns(value=run.issued[cells["item"], cells["column"]])
 
 
@@ -137,7 +137,8 @@ def build_ensemble(folder: Path, choices: Choices, rule: Rule, threads: int | No
         season = read_season(folder, choices, notes.append)
         runs = [QuestionRun(season, question, rule, threads) for question in season.questions]
         ensemble = Ensemble(season, runs, notes)
-        _ = [run.result for run in runs] if choices.backtest else ensemble.forecasts
+        # The work is done here, so that its notes are all in before any is shown.
+        _ = ensemble.scores if choices.backtest else ensemble.forecasts
     except InputError as error:
         for note in notes:
             if note.startswith(("Skipped", "Left out")):

@@ -120,8 +120,9 @@ class QuestionRun:
             places = {label: place for place, label in enumerate(labels)}
             column = self._label.replace_strict(places, return_dtype=pl.UInt32)
         items = self.items.filter(pl.col(self.season.hub.round_id).is_in(self.season.days))
-        items = items.select("task", "item", "enough")
-        return self.cells.join(items, "task", maintain_order="left").with_columns(column=column)
+        cells = self.cells.join(items.select("task", "item", "enough"), "task")
+        # Cells are numbered as the files give them, which must not decide the order of a sum.
+        return cells.with_columns(column=column).sort("item", "column")
 
     @cached_property
     def place_of_cell(self) -> pl.DataFrame:

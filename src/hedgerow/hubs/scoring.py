@@ -14,6 +14,7 @@ from hedgerow.hubs.learning import QuestionRun
 from hedgerow.hubs.target_data.calendar import STEPS, season_dates
 from hedgerow.shapes import Floats
 from hedgerow.tables.samples.draws import Samples
+from hedgerow.tables.wording import listing
 
 #: Each output type's score, in short and in full.
 MEASURES = {
@@ -91,12 +92,20 @@ def chosen(run: QuestionRun, parts: Iterable[tuple[Forecaster, pl.DataFrame]]) -
         part.with_columns(name=pl.lit(name), kind=pl.lit(kind)) for (name, kind), part in parts
     )
     choices, day = run.season.choices, as_date(run.season.hub.round_id)
-    items = run.items.filter("enough", day.is_between(*season_dates(choices.season)))
+    items = run.items.filter(day.is_between(*season_dates(choices.season)))
     if asked := choices.horizons:
         items = items.filter(pl.col("horizon").is_in(asked) | STEPS.cast(pl.String).is_in(asked))
+    if items.is_empty():
+        days = run.items[run.season.hub.round_id]
+        horizons = run.items.sort(STEPS)["horizon"].unique(maintain_order=True)
+        run.season.notify(
+            f"{run.question}: no forecast is in the chosen --season and --horizon. Its rounds run "
+            f"from {days.min()!s} to {days.max()!s}, with the horizons {listing(horizons)}."
+        )
     ours = judged.filter(kind="combined").select("item", combined_loss="loss")
     judged = judged.join(ours.select("item") if "combined_loss" in judged else ours, "item")
-    return judged.join(items.select(pl.col("item").cast(pl.Int64), "horizon"), "item")
+    items = items.filter("enough").select(pl.col("item").cast(pl.Int64), "horizon")
+    return judged.join(items, "item")
 
 
 def as_issued(run: QuestionRun, judged: pl.DataFrame, drawn: Iterable[pl.DataFrame]) -> Issued:

@@ -119,7 +119,7 @@ class Season:
 
 
 def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
-    """Read what is needed of a hub: for a submission, only the output types of its round."""
+    """Read the models to combine, and the others too if they are to be scored."""
     hub = read_hub(folder)
     models = choose_models(
         hub, choices.model_id, choices.models, choices.exclude, choices.baseline, notify
@@ -129,14 +129,9 @@ def read_season(folder: Path, choices: Choices, notify: Notify) -> Season:
         sources = read_target_data(hub, choices.target_data, mapping, cache, notify)
         files = find_model_files(hub, models.kinds if choices.scored else models.experts, notify)
         day = _choose_day(hub, [f for f in files if f.model in models.experts], choices, notify)
-        files, output_types = [file for file in files if file.day <= day], []
-        if not choices.backtest:
-            last = read_forecasts(hub, [file for file in files if file.day == day], cache)
-            used = set(last.cells["output_type"])
-            if any(request.question.output_type not in used for request in hub.requests):
-                output_types = sorted(used)
-        forecasts = read_forecasts(hub, files, cache, output_types)
-    forecasts = without_faults(hub, forecasts, files, notify)
+        files = [file for file in files if file.day <= day]
+        forecasts = read_forecasts(hub, files, cache)
+    forecasts = without_faults(hub, forecasts, files, models.experts, notify)
     return Season(hub, choices, day, models, files, forecasts, sources, notify)
 
 

@@ -6,7 +6,7 @@ Task ids are handled as text, spelt as `tasks.json` spells them, with NA for non
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -83,8 +83,6 @@ class Hub:
     date_column: str | None
     rounds: dict[str, HubRound]
     requests: tuple[Request, ...]
-    #: A hash of the whole configuration.
-    digest: str
 
     @cached_property
     def target_date(self) -> str | None:
@@ -126,6 +124,21 @@ class Hub:
     def spelling(self) -> object:
         """All that reading a team's file depends on. Adding rounds or places does not change it."""
         return self.task_ids, self.round_id, self.types, self.output_type_ids
+
+    def without_rounds(self) -> "Hub":
+        """What stays the same when a round is added that asks what an earlier one asked."""
+        dates, requests = (self.round_id, self.target_date), {}
+        for request in self.requests:
+            allowed = {name: v for name, v in request.allowed.items() if name not in dates}
+            undated = replace(request, model_task=0, allowed=allowed, required={})
+            requests[repr(undated)] = undated
+        return replace(self, rounds={}, requests=tuple(requests.values()))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of every field. Sets are sorted, as their order differs between processes."""
+        values = (getattr(self, field.name) for field in fields(self))
+        return short_hash(*(sorted(v) if isinstance(v, frozenset) else v for v in values))
 
     def spelt(self, name: str) -> pl.Expr:
         """A column of task ids or output type ids, of any type, as `tasks.json` spells them."""
@@ -208,7 +221,6 @@ def _hub(folder: Path, config: Any, admin: Any, target_data: Any) -> Hub:
         date_column=str(target_data.get("date_col") or "") or None,
         rounds=read_rounds(entries, round_id, admin),
         requests=tuple(r for at, task in enumerate(tasks) for r in _requests(at, task, checked)),
-        digest=short_hash(config, admin, target_data),
     )
 
 

@@ -1,6 +1,6 @@
 """The ways in which a file, a team's or ours, can break a hub's rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
@@ -17,13 +17,24 @@ SUM_TOLERANCE = 0.02
 
 
 def without_faults(
-    hub: Hub, forecasts: Forecasts, files: Sequence[ModelFile], notify: Notify
+    hub: Hub,
+    forecasts: Forecasts,
+    files: Sequence[ModelFile],
+    experts: Collection[str],
+    notify: Notify,
 ) -> Forecasts:
-    """The forecasts of the sound files. The others are named, each under its first fault."""
+    """The forecasts of the sound files. The others are named, each under its first fault.
+
+    Models that are read only to be scored have no say in which of the `experts`' files are sound.
+    """
     cells, rows, samples, unread = forecasts = with_requests(hub, forecasts)
     faults = {at: ("that cannot be read", why) for at, why in unread.items()}
     for at, fault, row in find_faults(hub, forecasts, [file.day for file in files]):
         faults.setdefault(at, (f"with a row that {fault}", row))
+    sound = [at for at in range(len(files)) if at not in faults]
+    voters = [at for at in sound if files[at].model in experts]
+    for at, row in _examples(hub, cells, _oddly_dated(hub, forecasts, sound, voters)):
+        faults[at] = f"with a row that has another {hub.target_date} than most", row
     report_skipped([(files[at].path.name, *faults[at]) for at in sorted(faults)], notify)
     is_sound = ~pl.col("file").is_in(list(faults))
     return Forecasts(cells, rows.filter(is_sound), samples.filter(is_sound), unread)
@@ -49,10 +60,16 @@ def find_faults(
     hub: Hub, forecasts: Forecasts, days: Sequence[str]
 ) -> Iterator[tuple[int, str, str]]:
     """Each faulty file's number, with its fault and a row that shows it. `days` is per file."""
-    labels = forecasts.cells.select(*hub.task_ids, *OUTPUT_IDS)
     for fault, found in _faulty_rows(hub, forecasts, days):
-        for file, cell in found.unique("file", keep="first").select("file", "cell").rows():
-            yield file, fault, ", ".join(labels.row(cell))
+        for file, row in _examples(hub, forecasts.cells, found):
+            yield file, fault, row
+
+
+def _examples(hub: Hub, cells: pl.DataFrame, rows: pl.DataFrame) -> Iterator[tuple[int, str]]:
+    """Each file among the rows, with the labels of its first."""
+    labels = cells.select(*hub.task_ids, *OUTPUT_IDS)
+    for file, cell in rows.unique("file", keep="first").select("file", "cell").rows():
+        yield file, ", ".join(labels.row(cell))
 
 
 def _faulty_rows(
@@ -88,26 +105,30 @@ def _faulty_rows(
         "is among probabilities that do not sum to 1",
         pmf.filter((total - 1).abs() > SUM_TOLERANCE),
     )
-    if hub.target_date and "horizon" in hub.task_ids:
-        yield (
-            f"has another {hub.target_date} than most",
-            _oddly_dated(hub, hub.target_date, forecasts),
-        )
 
 
-def _oddly_dated(hub: Hub, date: str, forecasts: Forecasts) -> pl.DataFrame:
-    """Rows that pair a round and a horizon with another date than most files do.
+def _oddly_dated(
+    hub: Hub, forecasts: Forecasts, sound: Sequence[int], voters: Sequence[int]
+) -> pl.DataFrame:
+    """Rows of the sound files that pair a round and a horizon with another date than most do.
 
-    A tie goes to the date that lies as far ahead as is usual in other rounds, or else to none.
+    Only the `voters` decide, and the other files are held to the dates of those that pass. A tie
+    goes to the date that lies as far ahead as has been usual so far, or else to none.
     """
     cells, rows, *_ = forecasts
+    if (date := hub.target_date) is None or "horizon" not in hub.task_ids:
+        return rows.clear()
     round_id, *step = steps = [hub.round_id, "horizon", *hub.target_keys]
-    rows = rows.with_columns(cells["task"][rows["cell"]])
-    rows = rows.filter(changes(rows["file"].to_numpy(), rows["task"].to_numpy()))
-    rows = rows.hstack(cells.select(*steps, date)[rows["cell"]])
-    votes = rows.group_by(*steps, date).agg(files=pl.n_unique("file"))
-    votes = votes.with_columns(
-        usual=pl.col("files").sum().over(*step, as_date(date) - as_date(round_id))
-    )
+    rows = rows.filter(changes(rows["file"].to_numpy(), cells["task"][rows["cell"]].to_numpy()))
+    rows = rows.hstack(cells.select(*steps, date)[rows["cell"]]).filter(pl.col("file").is_in(sound))
+    rows = rows.unique(["file", *steps, date], keep="first", maintain_order=True)
+    is_voter = pl.col("file").is_in(voters)
+    ballots, others = rows.filter(is_voter), rows.filter(~is_voter)
+    votes = ballots.group_by(*steps, date).len("files").sort(round_id)
+    usual = pl.col("files").cum_sum().over(*step, as_date(date) - as_date(round_id))
     place = pl.struct("files", "usual").rank("max", descending=True).over(steps)
-    return rows.join(votes.filter(place > 1), [*steps, date], "semi", maintain_order="left")
+    beaten = votes.with_columns(usual=usual).filter(place > 1)
+    outvoted = ballots.join(beaten, [*steps, date], "semi")
+    passed = ballots.join(outvoted, "file", "anti")
+    astray = others.join(passed, steps, "semi").join(passed, [*steps, date], "anti")
+    return pl.concat([outvoted, astray]).sort("cell")

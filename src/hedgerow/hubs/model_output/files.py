@@ -45,8 +45,10 @@ def find_model_files(hub: Hub, models: Collection[str], notify: Notify) -> list[
             day = days.get(path.name.partition(f"-{model}.")[0].partition(".")[0])
             if len(path.parts) > depth + 1:
                 cause = "in a subfolder, where a hub has one file for each round"
+            elif day is None and f"-{model}." in path.name:
+                cause = "for a round that tasks.json does not list"
             elif day is None:
-                cause = "not named ROUND-MODEL, by a round in tasks.json"
+                cause = "not named ROUND-MODEL, after a round and the model's folder"
             elif (day, model) in found:
                 cause = "whose model has another for the same round"
             else:
@@ -61,9 +63,9 @@ def report_skipped(files: Sequence[tuple[str, str, str]], notify: Notify) -> Non
     """One note for each cause. Each file has a name, a cause, and a detail that shows it."""
     for cause in dict.fromkeys(cause for _, cause, _ in files):
         names, _, details = zip(*(file for file in files if file[1] == cause), strict=True)
-        earlier = f"{len(names) - _FILES_NAMED} more, " * (len(names) > _FILES_NAMED)
+        some = ", such as" if len(names) > _FILES_NAMED else ":"
         latest = ", ".join(names[-_FILES_NAMED:]) + f" ({details[-1]})" * bool(details[-1])
-        notify(f"Skipped {counted(len(names), 'file')} {cause}: {earlier}{latest}.")
+        notify(f"Skipped {counted(len(names), 'file')} {cause}{some} {latest}.")
 
 
 def in_parallel(read: Callable[[_Job], _Read], jobs: Sequence[_Job]) -> Iterator[_Read]:

@@ -44,24 +44,23 @@ class Forecasts(NamedTuple):
     unread: dict[int, str]
 
 
-def read_forecasts(
-    hub: Hub, files: Sequence[ModelFile], cache: Cache, output_types: Sequence[str] = ()
-) -> Forecasts:
-    """The files' forecasts, of these output types if any are given."""
+class _Reading(NamedTuple):
+    forecasts: Forecasts
+    #: Whether the files' bytes alone decided it. A failure of the disk or the system may pass.
+    will_last: bool
+
+
+def read_forecasts(hub: Hub, files: Sequence[ModelFile], cache: Cache) -> Forecasts:
+    """Files are read whole, so that whether one is sound never depends on what is asked of it."""
 
     def recall(files: list[ModelFile]) -> Forecasts:
         paths = [file.path for file in files]
-        facts = hub.spelling, sorted(output_types), [path.suffix for path in paths]
-        # Whatever kept a file from being read may pass.
-        return cache.recall(
-            partial(_read_round, hub, files, output_types), paths, facts, lambda f: not f.unread
-        )
+        facts = hub.spelling, [path.suffix for path in paths]
+        read = partial(_read_round, hub, files)
+        return cache.recall(read, paths, facts, lambda found: found.will_last).forecasts
 
     rounds = [list(own) for _, own in groupby(files, lambda file: file.day)]
-    forecasts = _end_to_end(list(in_parallel(recall, rounds)), [*map(len, rounds)])
-    if len(forecasts.unread) == len(files):
-        raise InputError(f"No file can be read. {files[0].path.name}: {forecasts.unread[0]}.")
-    return forecasts
+    return _end_to_end(list(in_parallel(recall, rounds)), [*map(len, rounds)])
 
 
 def tabulate(hub: Hub, frames: Sequence[tuple[int, pl.DataFrame]]) -> Forecasts:
@@ -94,21 +93,20 @@ def read_paths(hub: Hub, file: ModelFile, rows: pl.DataFrame) -> pl.DataFrame:
     return tasks.with_columns(rows["cell"])
 
 
-def _read_round(hub: Hub, files: Sequence[ModelFile], output_types: Sequence[str]) -> Forecasts:
-    frames, unread = list[tuple[int, pl.DataFrame]](), {}
+def _read_round(hub: Hub, files: Sequence[ModelFile]) -> _Reading:
+    frames, unread, will_last = list[tuple[int, pl.DataFrame]](), {}, True
     for at, file in enumerate(files):
         try:
-            frames += [(at, part) for part in _read(hub, file, output_types)]
+            frames += [(at, part) for part in _read(hub, file)]
         except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as e:
             unread[at] = first_line(e)[:80]
-    return tabulate(hub, frames)._replace(unread=unread)
+            will_last &= isinstance(e, InputError | pl.exceptions.PolarsError)
+    return _Reading(tabulate(hub, frames)._replace(unread=unread), will_last)
 
 
-def _read(hub: Hub, file: ModelFile, output_types: Sequence[str]) -> list[pl.DataFrame]:
+def _read(hub: Hub, file: ModelFile) -> list[pl.DataFrame]:
     """A file's rows, and a summary of its samples."""
     frame = read_model_file(hub, file.path)
-    if output_types:
-        frame = frame.filter(pl.col("output_type").is_in(output_types))
     if not (is_draw := frame["output_type"].eq_missing("sample")).any():
         return [frame]
     return [frame.filter(~is_draw), _summarised(hub, frame.filter(is_draw))]

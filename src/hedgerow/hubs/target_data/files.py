@@ -49,7 +49,9 @@ def read_target_data(
     hub: Hub, places: Sequence[Path], mapping: Mapping[str, str], cache: Cache, notify: Notify
 ) -> list[TargetData]:
     """The hub's tables of outcomes, the best first: those with vintages, then the standard ones."""
-    folder, reader = hub.folder / "target-data", _Reader(hub, mapping, cache, notify)
+    # Many hubs add a round to tasks.json each week, which is no reason to read every vintage again.
+    reader = _Reader(hub.without_rounds(), mapping, cache, notify)
+    folder = hub.folder / "target-data"
     standard = [p for p in sorted(folder.glob("*")) if p.stem in _STANDARD and _files_in(p)]
     found = [data for place in standard * (not places) for data in reader.read([place], True)]
     if places or not any(data.has_vintages for data in found):
