@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -90,6 +91,21 @@ def test_a_reissue_uses_the_outcomes_that_came_after_the_first_issue(state):
     ours, theirs = contents.read(state), backtest(forecasts, outcomes)
     assert_same(ours.table, theirs.table)
     assert_same(ours.standings, theirs.standings)
+
+
+def test_a_reissue_follows_a_run_that_brought_a_revision_and_an_outcome_not_yet_due(state):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.normal(size=(8, 3)), ["a", "b", "outcome"])
+    table = table.with_columns(time=np.arange(8) // 2, item=np.arange(8) % 2)
+    forecasts, outcomes = table.with_columns(outcome=None), table.drop("a", "b")
+    hr.combine_table(forecasts[:4], delay=2, rule="mlpol", state=state)
+    run(state, forecasts[4:6].drop("b"), outcomes[:2].with_columns(outcome=9.0))
+    run(state, None, outcomes[:4])
+    again = run(state, forecasts[4:6], reissue=True)
+    assert again.summary == "Reissued 1 round, and took in 0 outcomes and 0 revisions."
+    ours = [*again.table["combined"], *run(state, forecasts[6:]).table["combined"]]
+    theirs = hr.combine_table(table, delay=2, rule="mlpol").table["combined"][4:]
+    assert ours == pytest.approx(theirs.to_list())
 
 
 def test_the_log_keeps_both_issues_and_undo_brings_back_the_first(state):

@@ -239,10 +239,13 @@ class DailyLog(EventLog):
         run, kinds = base.extent.run, ("items", "forecasts", "outcomes", "issued", "notes")
         batch = self.segments.read(self.segments.changed(run, base.extent.until, until), kinds)
         items = batch.items.select(name for name in batch.items.columns if WRITTEN not in name)
-        arrived = among(batch.outcomes.filter(pl.col("run") > run)["id"])
+        news, carried = batch.outcomes.filter(pl.col("run") > run), base.unlearnt
         fresh = pl.Series(self._position(base).lies_before(items))
-        wanted = items.filter(pl.when(fresh).then(pl.col("time") <= until).otherwise(arrived))
-        return base.unlearnt.plus(batch._replace(items=items).only(wanted["id"]))
+        is_wanted = pl.when(fresh).then(pl.col("time") <= until).otherwise(among(news["id"]))
+        # An item comes once, though a reissue may have brought its carried outcome forward.
+        is_carried = among(carried.items["id"])
+        batch = batch._replace(items=items).only(items.filter(is_wanted, ~is_carried)["id"])
+        return carried.plus(batch).plus(Batch(outcomes=news.filter(is_carried)))
 
     def _issue_by_vintage(self, base: DailyCheckpoint) -> None:
         """If some outcomes were published after the first new round, each sees its own vintage."""

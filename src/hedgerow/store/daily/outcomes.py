@@ -33,6 +33,8 @@ class MatchedOutcomes(NamedTuple):
     """The items among those that already had one."""
     spare: list[pl.DataFrame]
     """The values that the log lacks, and that items yet to come may have."""
+    first: int
+    """How many items had none before."""
 
 
 def match_outcomes(
@@ -57,6 +59,7 @@ def match_outcomes(
             f"{counted(never, 'outcome')} will be scored but never known, and teach nothing."
         )
     revised = items.filter(among(news["id"]), among(before["id"]))
+    first = news["id"].n_unique() - revised.height
     if forecasts.replaced.items.height:
         again, outcomes = _since_first_issue(forecasts, segments, frontier)
         items = stacked([items, again.filter(~among(items["id"]))])
@@ -70,7 +73,7 @@ def match_outcomes(
     news = news.with_columns(
         arrival=np.where(together, -np.inf, arrival), cap=np.where(together, np.inf, cap)
     )
-    return MatchedOutcomes(items, news, revised, spare)
+    return MatchedOutcomes(items, news, revised, spare, first)
 
 
 def _since_first_issue(

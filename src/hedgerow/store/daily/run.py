@@ -238,13 +238,12 @@ def _notes_on_experts(given: RunInput, log: DailyLog) -> Iterator[str]:
 
 def _summary(forecasts: MatchedForecasts, outcomes: MatchedOutcomes) -> str:
     rounds, revised = forecasts.new.select("series", "turn").n_unique(), outcomes.revised.height
-    first = outcomes.news["id"].n_unique() - revised
     verb = "Reissued" if forecasts.replaced.items["series"].n_unique() == rounds > 0 else "Issued"
     backtest = forecasts.backtests["id"].n_unique()
     also = f" Logged a backtest of {counted(backtest, 'item')}." if backtest else ""
     return (
-        f"{verb} {counted(rounds, 'round')}, and took in {counted(first, 'outcome')} and "
-        f"{counted(revised, 'revision')}.{also}"
+        f"{verb} {counted(rounds, 'round')}, and took in {counted(outcomes.first, 'outcome')} "
+        f"and {counted(revised, 'revision')}.{also}"
     )
 
 
