@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import closing
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -190,6 +190,24 @@ def test_the_first_run_settles_day_and_month_for_later_ones(form, state):
     assert last.history.table["combined"].to_list() == [2, 1, 1]
     with pytest.raises(hr.InputError, match="already been issued"):
         hr.combine_table(day(f"{datetime(2024, 1, 3):{form}}"), state=state)
+
+
+@pytest.mark.parametrize(
+    ("time", "first", "later"),
+    [
+        ("day", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %I:%M:%S %p"),
+        ("day", "%d/%m/%Y %H:%M:%S", "%d/%m/%Y %H:%M"),
+        ("day", "%Y-%m-%d %H:%M", "%m/%d/%Y %H:%M"),
+        ("day,hour", "%m/%d/%Y", "%m/%d/%Y"),
+    ],
+)
+def test_any_run_settles_day_and_month_whatever_the_clock(time, first, later, state):
+    options = {"time": time, "outcome": "y", "round": "1d", "rule": "mlpol", "state": state}
+    for n, form in enumerate([first, later, later, later]):
+        rows = day(f"{datetime(2024, 1, 30, 13) + timedelta(n):{form}}", 1.0)
+        rows = rows.with_columns(hour=13) if "hour" in time else rows
+        last = hr.combine_table(rows, **options)
+    assert last.history.table["combined"].to_list() == [2, 1, 1, 1]
 
 
 def test_a_later_release_relearns_from_the_record_and_keeps_what_was_issued(state, monkeypatch):

@@ -10,7 +10,7 @@ import polars as pl
 
 from hedgerow import rules
 from hedgerow.errors import InputError
-from hedgerow.store.daily.notation import decimal_of, time_format_of
+from hedgerow.store.daily.notation import decimal_of, with_time_format
 from hedgerow.store.daily.reading import (
     ABOUT_OUTCOMES,
     OutcomeTable,
@@ -62,7 +62,7 @@ def read_first(
     schedule(rows, pooled=rule.pools or extras_of(roles, rows.columns, options).pools)
     rule.check(rows.loss)
     dates = rows.items.schema["time"] == pl.Datetime
-    remembered = replace(options, time_format=options.time_format or time_format_of(rows))
+    remembered = with_time_format(options, table, str(roles.time))
     others = other_columns(roles, columns)
     settings = Settings(rule, rows.loss, remembered, roles, rows.columns, dates, others)
     settings = Settings.from_bytes(settings.to_bytes(), rule, rows.loss)

@@ -1,18 +1,18 @@
 """What a table shows about how it writes numbers and dates, for later ones that may not."""
 
 import re
-from functools import partial
+from dataclasses import replace
 
 import polars as pl
 
+from hedgerow.tables.cells.notations import without_clock
 from hedgerow.tables.cells.numbers import as_text, shown_decimal_mark
-from hedgerow.tables.cells.times import parse_times
+from hedgerow.tables.cells.times import sample
 from hedgerow.tables.options import Options, several
 from hedgerow.tables.roles.headers import plain
-from hedgerow.tables.rows.clean import Rows
 
 _LABELS = ("time", "target_time", "expert", "series", "item", "pool", "ignore", "keep")
-_DAY_AND_MONTH = re.compile(r"\d\d?([-/])\d\d?\1(\d{4}|\d\d)( \d\d?:\d\d)?(:\d\d)?")
+_DAY_AND_MONTH = re.compile(r"\d\d?([-/])\d\d?\1(\d{4}|\d\d)")
 
 
 def decimal_of(options: Options, *tables: pl.DataFrame | None) -> str | None:
@@ -22,15 +22,15 @@ def decimal_of(options: Options, *tables: pl.DataFrame | None) -> str | None:
     return shown_decimal_mark(text)
 
 
-def time_format_of(rows: Rows) -> str | None:
-    """Whether day or month comes first, if these times show it. One day's may not."""
-    cells = as_text(rows.keys[str(rows.roles.time)].drop_nulls().unique(maintain_order=True))
-    if cells.is_empty() or not (shape := _DAY_AND_MONTH.fullmatch(cells[0])):
-        return None
-    mark, year, clock, seconds = shape.groups()
-    rest = "%Y" if len(year) == 4 else "%y"
-    rest += (" %H:%M" if clock else "") + (":%S" if seconds else "")
-    read, times = partial(cells.str.to_datetime, time_unit="us", strict=False), parse_times(cells)
-    forms = [mark.join([*order, rest]) for order in (("%d", "%m"), ("%m", "%d"))]
-    forms = [form for form in forms if read(form).equals(times)]
-    return forms[0] if len(forms) == 1 else None
+def with_time_format(options: Options, table: pl.DataFrame, time: str) -> Options:
+    """With the format of the dates, if they show whether day or month comes first."""
+    if options.time_format:
+        return options
+    for name in filter(table.__contains__, (time, *time.split(","))):
+        dates = without_clock(as_text(sample(table[name])))
+        if shape := _DAY_AND_MONTH.fullmatch(next(iter(dates), "")):
+            mark, year = shape[1], "%Y" if len(shape[2]) == 4 else "%y"
+            forms = (mark.join([*order, year]) for order in (("%d", "%m"), ("%m", "%d")))
+            fit = [form for form in forms if not dates.str.to_date(form, strict=False).has_nulls()]
+            return replace(options, time_format=fit[0]) if len(fit) == 1 else options
+    return options

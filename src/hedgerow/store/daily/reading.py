@@ -10,6 +10,7 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.rounds.batch import written
 from hedgerow.store.daily.log import DailyLog
+from hedgerow.store.daily.notation import with_time_format
 from hedgerow.store.daily.settings import READING, ROLES, Settings, contradiction, role_of
 from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.numbers import as_text, read_numbers
@@ -107,7 +108,8 @@ def read_later(table: pl.DataFrame | None, beside: pl.DataFrame | None, log: Dai
     outcomes, digest = outcomes if aligned is None else None, digest_of(rows, beside, joined)
     if beside is None and rows.roles.outcome is None:
         _check_not_renamed(rows.roles, settings, catalogue.names, segments)
-    settings = replace(settings, others=other_columns(rows.roles, table.columns))
+    options = with_time_format(settings.options, table, str(settings.roles.time))
+    settings = replace(settings, options=options, others=other_columns(rows.roles, table.columns))
     return RunInput(
         settings, rows, outcomes, digest=digest, notes=(*notes, *rows.notes), table=table
     )

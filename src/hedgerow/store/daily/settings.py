@@ -235,7 +235,8 @@ def role_of(roles: Roles, role: str) -> Any:
 def contradiction(role: str, stored: object, given: object) -> InputError:
     return InputError(
         f"The state was made with {listing(several(stored)) or 'nothing'} as {spell(role)}, not "
-        f"{listing(several(given)) or 'nothing'}. Leave that out, or start a new state file."
+        f"{listing(several(given)) or 'nothing'}. That cannot change. Leave it out, or feed the "
+        "whole history to a new state file."
     )
 
 

@@ -131,7 +131,11 @@ def period_ends(
 
 def likely_days(cells: pl.Series) -> pl.Series:
     """The day of each cell that reads as a date, even if none settles its day and month."""
-    return _dates(_clock_parts(cells)["date"], strict=False)
+    return _dates(without_clock(cells), strict=False)
+
+
+def without_clock(cells: pl.Series) -> pl.Series:
+    return _clock_parts(cells)["date"]
 
 
 def _clock_parts(cells: pl.Series) -> pl.DataFrame:
@@ -155,6 +159,10 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
         times = cells.str.to_datetime(time_format, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"--time-format {time_format!r}: {first_line(error)}") from None
+    if times.has_nulls():  # A format that has no time of day describes the date before one.
+        days = without_clock(cells).str.to_datetime(time_format, time_unit="us", strict=False)
+        if not days.has_nulls():
+            return _recognise(cells, wall_clock, days)
     if times.null_count() == len(times):
         # One format serves every time column of a table, and the others may need none.
         with suppress(CellError):
@@ -163,7 +171,7 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
     return times.dt.replace_time_zone(None)
 
 
-def _recognise(cells: pl.Series, wall_clock: bool) -> pl.Series:
+def _recognise(cells: pl.Series, wall_clock: bool, days: pl.Series | None = None) -> pl.Series:
     parts = _clock_parts(cells)
     zoned = parts["zone"].is_not_null()
     why = "but only some times give a UTC offset. Give all one, or none."
@@ -180,7 +188,8 @@ def _recognise(cells: pl.Series, wall_clock: bool) -> pl.Series:
         seconds -= east * (3600 * part("zone_hour") + 60 * part("zone_minute"))
         seconds -= 3600 * pl.col("zone").replace_strict(_ZONES, default=0)
     clock = parts.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
-    return _dates(parts["date"], strict=True).cast(INSTANT) + clock.to_series()
+    days = _dates(parts["date"], strict=True) if days is None else days
+    return days.cast(INSTANT) + clock.to_series()
 
 
 def _dates(text: pl.Series, *, strict: bool) -> pl.Series:
