@@ -1,14 +1,17 @@
 """`Combiner.open` against the in-memory combiner."""
 
+import copy
 import math
 import pickle
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -87,6 +90,62 @@ def test_a_revision_changes_no_issued_forecast(state):
         assert combiner.waiting == [(None, 2, 1)]
         assert [combiner.predict(AB, key=key) for key in (1, 2, 3)] == [2, 1, 3]
         assert math.isnan(combiner.regret["a"])
+
+
+@pytest.mark.parametrize("outcome", [1, 2])
+def test_another_row_weight_is_a_revision(outcome, state):
+    def fed(combiner, *updates):
+        combiner.predict_items([AB, AB], "x", row_weight=[1, 4])
+        for outcomes, weights in updates:
+            combiner.update(outcomes, "x", row_weight=weights)
+        return combiner
+
+    model = fed(hr.Combiner("mlpol"), ({0: outcome, 1: 3}, {0: 9, 1: 4}))
+    revisions = [({0: outcome}, 9)] * 2
+    durable = fed(hr.Combiner.open(state, "mlpol"), ([1, 3], None), *revisions)
+    assert durable.weights == hr.Combiner.open(state).weights == model.weights
+    assert durable.history.table["row_weight"].to_list() == [9, 4]
+    contents.undo(state)  # The retry counted for nothing.
+    assert durable.history.table["row_weight"].to_list() == [1, 4]
+
+
+def test_a_retry_from_before_the_intervals_has_ends_too(state):
+    hr.Combiner.open(state, "mlpol").predict(AB, "x")
+    answer = hr.Combiner.open(state, intervals=[80]).predict(AB, "x")
+    assert (answer, [*answer.intervals]) == (2, ["lo-80", "hi-80"])
+    assert np.isnan([*answer.intervals.values()]).all()
+
+
+def test_a_record_in_memory_is_copied_again_before_any_call():
+    combiner = hr.Combiner("mlpol", shadow="b")
+    combiner.predict(AB, "x")
+    assert copy.deepcopy(copy.deepcopy(combiner)).waiting == [(None, "x", 1)]
+
+
+@pytest.mark.parametrize("kind", [lambda hour: hour, pd.Timestamp, lambda hour: ("de", hour)])
+@pytest.mark.parametrize("has_file", [False, True])
+def test_the_hour_that_comes_twice_in_autumn_is_two_keys(kind, has_file, state):
+    instants = [datetime(2024, 10, 27, hour, tzinfo=UTC) for hour in range(3)]
+    keys = [kind(each.astimezone(ZoneInfo("Europe/Berlin"))) for each in instants]
+    combiner = hr.Combiner.open(state, "mlpol") if has_file else hr.Combiner("mlpol")
+    assert [combiner.predict({"a": n}, key) for n, key in enumerate(keys)] == [0, 1, 2]
+    combiner = copy.deepcopy(combiner)
+    combiner.update(1, keys[1])
+    combiner.discard(keys[2])
+    assert combiner.waiting == [(None, kind(instants[0]), 0)]
+    assert combiner.alerts.is_empty()
+
+
+def test_the_hour_that_comes_twice_in_autumn_is_two_items(state):
+    hours = pd.date_range("2024-10-27 01:00", periods=3, freq="h", tz="Europe/Berlin")
+    items = {hour: {"a": n} for n, hour in enumerate(hours)}
+    weights = pd.Series([4, 5, 6], hours)
+    answers = hr.Combiner.open(state, "mlpol").predict_items(items, "x", row_weight=weights)
+    assert [answers[hour] for hour in hours] == [0, 1, 2]
+    with hr.Combiner.open(state) as combiner:
+        combiner.update(pd.Series([7, 8, 9], hours), "x")
+        rows = combiner.history.table.select("combined", "row_weight", "outcome").rows()
+    assert rows == [(0, 4, 7), (1, 5, 8), (2, 6, 9)]
 
 
 @pytest.mark.parametrize("key", ["k", None])

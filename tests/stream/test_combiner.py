@@ -240,11 +240,14 @@ def test_without_a_file_a_key_may_serve_round_after_round():
         combiner.update(2, key="next")
 
 
-def test_a_round_is_not_reissued_with_the_outcome_of_a_later_one():
+@pytest.mark.parametrize("keys", ["xy", "xyz", "xzy"])
+def test_a_round_is_not_reissued_with_the_outcome_of_a_later_one(keys):
     combiner = hr.Combiner("mlpol")
-    for key in "xy":
+    for key in keys:
         combiner.predict({"a": 1, "b": 3}, key)
     combiner.update(3, "y")
+    if "z" in keys:
+        combiner.discard("z")
     for key in "x", None:
         with pytest.raises(hr.InputError, match=r"never changes|cannot be reissued"):
             copy.deepcopy(combiner).predict({"a": 1, "b": 4}, key, reissue=True)

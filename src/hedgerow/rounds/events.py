@@ -70,6 +70,7 @@ class Revise(RoundEvent):
 
     round: int
     outcomes: ByName
+    row_weights: ByName = field(default_factory=dict)
 
 
 @dataclass(slots=True)

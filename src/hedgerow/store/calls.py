@@ -11,6 +11,7 @@ import numpy as np
 
 from hedgerow.rounds.events import (
     Backtest,
+    ByName,
     Configure,
     Discard,
     Event,
@@ -101,6 +102,15 @@ class Calls:
         query = "SELECT id FROM events WHERE id > ?1 AND round = ?1 AND verb = 'update' ORDER BY id"
         return int(self._database.value(f"{query} LIMIT 1", round_))
 
+    def row_weights(self, round_: int) -> ByName:
+        """The latest of each of its items."""
+        issue = self.issue(round_)
+        items = issue.items or (None,)
+        weights = dict(zip(items, issue.row_weight or [1.0] * len(items), strict=True))
+        for told in self._where("id > ?1 AND round = ?1 AND verb IN ('update', 'revise')", round_):
+            weights |= told.row_weights
+        return weights
+
     def has_undone(self, since: int) -> bool:
         return any(self._where("id > ? AND verb = 'undo'", since))
 
@@ -147,11 +157,10 @@ def _encode(event: Event) -> tuple[str, Hashable, Hashable, int | None, Any]:
             return "predict", series, key, event.replaces, data
         case Backtest(series, key, round_, forecasts):
             return "backtest", series, key, round_, [_pairs(each) for each in forecasts]
-        case Outcome(series, key, round_, outcomes, by_item):
-            rows = ((k, y, by_item[k]) if by_item else (k, y) for k, y in outcomes.items())
-            return "update", series, key, round_, names.encode(tuple(rows))
-        case Revise(series, key, round_, outcomes):
-            return "revise", series, key, round_, names.encode(tuple(outcomes.items()))
+        case Outcome() | Revise():
+            verb, by_item = "update" if isinstance(event, Outcome) else "revise", event.row_weights
+            rows = ((k, y, by_item[k]) if by_item else (k, y) for k, y in event.outcomes.items())
+            return verb, event.series, event.key, event.round, names.encode(tuple(rows))
         case Configure(method):
             return "configure", None, _METHOD, None, method
         case Discard(series, key, round_, expired):
@@ -177,10 +186,8 @@ def _decode(verb: str, series: Hashable, key: Hashable, round_: int, data: Any) 
             return Backtest(series, key, round_, [_mapping(each) for each in data])
         case "update" | "revise":
             outcomes = {names.decode(row[0]): names.decode(row[1]) for row in data}
-            if verb == "revise":
-                return Revise(series, key, round_, outcomes)
             by_item = {names.decode(row[0]): row[2] for row in data if len(row) > 2}
-            return Outcome(series, key, round_, outcomes, by_item)
+            return (Outcome if verb == "update" else Revise)(series, key, round_, outcomes, by_item)
         case "configure":
             return Configure(data)
         case "discard" | "expire":

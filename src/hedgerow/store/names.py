@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Hashable
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from numbers import Integral, Real
 from typing import Any
 from uuid import UUID
@@ -34,6 +34,15 @@ def in_order(names: Collection[Any]) -> list[Any]:
         return sorted(names)
     except TypeError:
         return sorted(names, key=repr)
+
+
+def unambiguous(name: Hashable) -> Hashable:
+    """With each zone as its offset. Python cannot tell a zone's repeated hours apart."""
+    if type(name) is tuple:
+        return tuple(map(unambiguous, name))
+    if isinstance(name, datetime) and name.tzinfo:
+        return name.replace(tzinfo=timezone(name.utcoffset() or timedelta(0)), fold=0)
+    return name
 
 
 def encode(name: Any, *, or_text: bool = False) -> Any:

@@ -14,7 +14,7 @@ from hedgerow.losses import Loss
 from hedgerow.rounds.events import Discard, Issue, Outcome, Retire, Revise
 from hedgerow.rules import Rule
 from hedgerow.shapes import LARGEST
-from hedgerow.store.names import in_order
+from hedgerow.store.names import in_order, unambiguous
 from hedgerow.stream import archive
 from hedgerow.stream.learner import SeriesStandings
 from hedgerow.stream.log import LoggedStream
@@ -22,7 +22,7 @@ from hedgerow.stream.method import Method, listed, read_context, read_weights
 from hedgerow.stream.retries import repeated, to_reissue
 from hedgerow.stream.snapshot import Snapshot
 from hedgerow.stream.state import NUMBER, Stream
-from hedgerow.stream.values import labelled
+from hedgerow.stream.values import itemised, labelled
 from hedgerow.stream.waiting import Round, Waiting, not_waiting
 
 if TYPE_CHECKING:
@@ -161,7 +161,7 @@ class Combiner:
             dry_run: Give the answer, and change nothing.
             reissue: Replace the series' latest round, which must have had no outcome.
         """
-        stream = self._stream
+        stream, key = self._stream, unambiguous(key)
         if type(forecasts) is dict and not (dry_run or reissue or stream.has_record):
             with stream.lock:
                 combined = stream.issue_numbers(forecasts, key, series, context, row_weight)
@@ -187,14 +187,14 @@ class Combiner:
 
         A row weight, or a value in `context`, serves all the items or is given for each.
         """
-        by_label = labelled(items, "items")
+        by_label, key = itemised(items, "items"), unambiguous(key)
         if not by_label:
             raise InputError("A round needs at least one item.")
         labels = tuple(in_order(by_label))
         event = Issue(series, key, labels, [labelled(by_label[k], "forecasts") for k in labels])
         combined = self._issue(event, context, row_weight, dry_run, reissue)
         answers = dict(zip(labels, combined, strict=True))
-        in_turn = {label: answers[label] for label in by_label}
+        in_turn = {label: answers[unambiguous(label)] for label in labelled(items, "items")}
         return in_turn if hasattr(items, "items") else list(in_turn.values())
 
     def preview(self, forecasts: Any, series: Hashable = None, *, context: Any = None) -> Any:
@@ -211,8 +211,8 @@ class Combiner:
         """Learn from the outcome of the forecast under `key`, or else of the oldest one waiting.
 
         A round of items takes a list of all their outcomes, or a dict of some. The rest wait on.
-        With a file, another outcome under a key that has one is a revision. A `row_weight` takes
-        the place of the one that `predict` was given.
+        A `row_weight` takes the place of the one that `predict` was given. With a file, another
+        outcome or row weight under a key that has an outcome is a revision.
         """
         stream = self._stream
         if isinstance(outcome, NUMBER) and -LARGEST < outcome < LARGEST and not stream.has_record:
@@ -222,8 +222,13 @@ class Combiner:
         with self._turn():
             round_, now = stream.find(series, key), time.time()
             given, known = stream.kind.outcomes(outcome, round_.items), dict(round_.outcomes)
+            each = read_weights(row_weight, round_.items and (*given,)) or ()
+            weights = dict(zip(given, each, strict=False))
+            changed = {item for item, y in given.items() if known.get(item, y) != y}
+            if weights and known:
+                changed |= known.keys() & stream.reweighed(round_, weights)
             fresh = {item: y for item, y in given.items() if item not in known}
-            revised = {item: y for item, y in given.items() if known.get(item, y) != y}
+            revised = {item: y for item, y in given.items() if item in changed}
             if fresh and round_.status == "discarded":
                 raise InputError(f"The forecast under the key {key!r} was discarded, or expired.")
             if revised and not stream.has_record:
@@ -232,11 +237,9 @@ class Combiner:
                     "outcomes, use Combiner.open."
                 )
             if fresh:
-                weights = read_weights(row_weight, round_.items and (*fresh,)) or ()
-                by_item = dict(zip(fresh, weights, strict=False))
-                stream.apply(Outcome(*_where(round_), fresh, by_item, at=now))
+                stream.apply(Outcome(*_where(round_), fresh, weights, at=now))
             if revised:
-                stream.apply(Revise(*_where(round_), revised, at=now))
+                stream.apply(Revise(*_where(round_), revised, weights, at=now))
 
     def discard(self, key: Hashable = None, series: Hashable = None) -> None:
         """Forget a waiting forecast whose outcome will never come."""

@@ -85,9 +85,7 @@ def _items(events: list[Event], kind: Kind, method: Method) -> pl.DataFrame:
     told = [event for event in events if isinstance(event, Outcome | Revise)]
     latest = {(e.round, item): kind.number(y) for e in told for item, y in e.outcomes.items()}
     due = {(e.round, item): e.id for e in reversed(told) for item in e.outcomes}
-    weights = {
-        (e.round, k): x for e in told if isinstance(e, Outcome) for k, x in e.row_weights.items()
-    }
+    weights = {(e.round, item): x for e in told for item, x in e.row_weights.items()}
     discarded = {event.round for event in events if isinstance(event, Discard)}
     issues, codes = [event for event in events if isinstance(event, Issue)], dict[Hashable, int]()
     rows = [

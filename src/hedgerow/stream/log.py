@@ -102,8 +102,8 @@ class LoggedStream(Stream, EventLog):
         """A log in memory is saved itself."""
         if self.path:
             return super().saved()
-        with self._connection.lock:
-            return self._start._replace(record=self.database.connection.serialize())
+        with self._connection.turn() as database:
+            return self._start._replace(record=database.connection.serialize())
 
     @property
     def declared(self) -> Method:
@@ -131,11 +131,16 @@ class LoggedStream(Stream, EventLog):
         """After a replay, memory holds what would now have been issued."""
         issue = self.calls.issue(round_.id)
         block = self.kind.read(issue.forecasts, Counter())
-        return Answer(block, np.asarray(issue.issued), issue.intervals)
+        missing = {end: [math.nan] * len(issue.forecasts) for end in self.method.extras.ends}
+        return Answer(block, np.asarray(issue.issued), missing | issue.intervals)
 
     def backtests(self, round_: Round) -> list[list[ByName]]:
         events = self.calls.of_key(round_.series, round_.key)
         return [event.forecasts for event in events if isinstance(event, Backtest)]
+
+    def reweighed(self, round_: Round, weights: ByName) -> list[Hashable]:
+        before = self.calls.row_weights(round_.id)
+        return [item for item, weight in weights.items() if weight != before[item]]
 
     def calls_after(self, position: int) -> list[Call]:
         rounds: dict[int, Round] = {}
@@ -182,10 +187,13 @@ class LoggedStream(Stream, EventLog):
     def run_from(self, checkpoint: SavedCheckpoint | None) -> None:
         self._resume(checkpoint)
         revised: dict[int, ByName] = {}
+        reweighed: set[int] = set()
         backtests: dict[int, list[Backtest]] = {}
         for each in self.calls.amendments_after(self.position):
             if isinstance(each, Revise):
                 revised.setdefault(each.round, {}).update(each.outcomes)
+                if each.row_weights:
+                    reweighed.add(each.round)
             elif self._declared.shadows.promotions:
                 backtests.setdefault(each.round, []).append(each)
         for event in self.calls.after(self.position):
@@ -194,8 +202,10 @@ class LoggedStream(Stream, EventLog):
                     event.forecasts = [*map(or_, event.forecasts, each.forecasts)]
             if isinstance(event, Outcome) and event.round in revised:
                 latest = {k: revised[event.round].get(k, y) for k, y in event.outcomes.items()}
-                self.faithful &= latest == event.outcomes
+                self.faithful &= latest == event.outcomes and event.round not in reweighed
                 event.outcomes = latest
+                if event.round in reweighed:
+                    event.row_weights = self.calls.row_weights(event.round)
             self._repeat(event)
         if revised:
             self._checkpoint()

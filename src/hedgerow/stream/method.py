@@ -12,7 +12,7 @@ from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight, plain_co
 from hedgerow.rules import Extras
 from hedgerow.shapes import Floats
 from hedgerow.store import names
-from hedgerow.stream.values import as_number, is_several, labelled
+from hedgerow.stream.values import as_number, is_several, itemised
 
 
 class Method(NamedTuple):
@@ -109,7 +109,7 @@ def _per_item(given: Any, items: Labels, what: str) -> list[Any]:
     """One value serves all of a round's items."""
     if not is_several(given):
         return [given] * len(items or (None,))
-    by_item = labelled(given, what)
+    by_item = itemised(given, what)
     if items is None or not by_item.keys() >= {*items}:
         raise InputError(f"{what} takes one value, or in a round of items one for each item.")
     return [by_item[item] for item in items]

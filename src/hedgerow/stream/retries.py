@@ -16,7 +16,10 @@ def to_reissue(event: Issue, stream: Stream) -> Round | None:
     if latest and not (latest.outcomes or latest.is_overtaken) and event.key in (None, latest.key):
         return latest
     if event.key is None and event.series in stream.series:
-        raise InputError("The series' latest forecast has had an outcome, so cannot be reissued.")
+        raise InputError(
+            "The series' latest forecast has had an outcome or was discarded, so cannot be "
+            "reissued. Leave out reissue=True to begin a new round."
+        )
     return None
 
 

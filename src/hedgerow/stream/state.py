@@ -17,7 +17,7 @@ from hedgerow.errors import InputError
 from hedgerow.rounds.events import ByName, Discard, Event, Issue, Outcome, Retire
 from hedgerow.rounds.shadows import Change
 from hedgerow.rounds.values import is_weight
-from hedgerow.store.names import in_order
+from hedgerow.store.names import in_order, unambiguous
 from hedgerow.stream import snapshot
 from hedgerow.stream.learner import Learner, SeriesStandings
 from hedgerow.stream.method import Method
@@ -136,7 +136,7 @@ class Stream:
 
     def find(self, series: Hashable, key: Hashable) -> Round:
         """Likewise, where the series may be left out if only one fits."""
-        if round_ := self.under(series, key):
+        if round_ := self.under(series, key := unambiguous(key)):
             return round_
         homes = self._series_with(key) if series is None else []
         if len(homes) != 1:
@@ -154,6 +154,10 @@ class Stream:
         """What challengers have added to it."""
         return []
 
+    def reweighed(self, round_: Round, weights: ByName) -> list[Hashable]:
+        """The items whose row weights have so far been other than these, if a record shows it."""
+        return []
+
     def calls_after(self, position: int) -> list[Call]:
         return self._recent.unread(self.position - position)
 
@@ -169,7 +173,9 @@ class Stream:
             case Retire(expert):
                 learner = self._learner
                 if not (learner and isinstance(expert, Hashable) and expert in learner.codes):
-                    raise InputError(f"There is no expert {expert!r} to retire.")
+                    raise InputError(
+                        f"There is no expert {expert!r} to retire among those taking part."
+                    )
                 learner.retire(expert)
 
     def issue(self, event: Issue, *, keep: bool = True) -> Kind:

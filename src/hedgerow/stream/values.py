@@ -16,7 +16,7 @@ from hedgerow.losses import Loss
 from hedgerow.losses.distributions import Classes, Quantiles
 from hedgerow.rounds.events import ByName, Labels
 from hedgerow.shapes import LARGEST, Floats
-from hedgerow.store.names import decode, encode, in_order
+from hedgerow.store.names import decode, encode, in_order, unambiguous
 
 #: Probabilities that reach this total leave nothing for the classes that they omit.
 _WHOLE = 0.99
@@ -66,6 +66,11 @@ def labelled(collection: Any, what: str) -> ByName:
     if _is_sequence(collection):
         return dict(enumerate(collection))
     raise InputError(f"The {what} must be a dict by name or a sequence, not {collection!r}.")
+
+
+def itemised(collection: Any, what: str) -> ByName:
+    """Likewise for what is given for each item, whose label may be an hour in a time zone."""
+    return {unambiguous(label): each for label, each in labelled(collection, what).items()}
 
 
 @dataclass(frozen=True)
@@ -236,7 +241,7 @@ def _plain(value: Any, name: Hashable) -> Any:
 
 
 def _by_item(outcomes: Any, items: tuple[Hashable, ...]) -> ByName:
-    given = labelled(outcomes, "outcomes of a round of items")
+    given = itemised(outcomes, "outcomes of a round of items")
     if not given or (not hasattr(outcomes, "items") and len(given) != len(items)):
         raise InputError(
             f"The round has {len(items):,} items, not {len(given):,}. Give a list of all their "

@@ -25,7 +25,7 @@ class Round:
     status: Status = "waiting"
     is_reissue: bool = False
     is_overtaken: bool = False
-    """Whether a later round of its series has been answered."""
+    """Whether its series has had a later round, whose outcome a reissue could learn from."""
     at: float = 0.0
     buffer: RoundBuffer = field(init=False)
     contents: bytes = field(init=False)
@@ -84,17 +84,15 @@ class Queues:
         series, key = round_.series, round_.key
         if (queue := self.by_series.get(series)) is None:
             queue = self.by_series[series] = OrderedDict()
+        if queue:
+            next(reversed(queue.values())).is_overtaken = True
         queue[round_ if key is None else key] = round_
         if series is not None and key is not None:
             self._homes.setdefault(key, set()).add(series)
 
     def remove(self, round_: Round, status: Status) -> None:
         series, key, round_.status = round_.series, round_.key, status
-        queue = self.by_series[series]
-        del queue[round_ if key is None else key]
-        if queue and status == "answered":
-            newest = next(reversed(queue.values()))
-            newest.is_overtaken |= newest.id < round_.id
+        del self.by_series[series][round_ if key is None else key]
         if series is not None and key is not None:
             self._homes[key].remove(series)
             if not self._homes[key]:
