@@ -9,6 +9,7 @@ import pytest
 import hedgerow as hr
 from hedgerow.errors import InputError
 from hedgerow.tables.cells.times import parse_times
+from tests.tables.samples import combine, wide
 
 RULE, BERLIN = "mlpol", "Europe/Berlin"
 AT = pl.col("at")
@@ -175,3 +176,22 @@ def test_a_zones_name_orders_times_by_instant():
     written = pl.Series(["2024-10-27 02:30 CEST", "2024-10-27 02:10 CET", "2024-11-03 01:00 EST"])
     utc = [(10, 27, 0, 30), (10, 27, 1, 10), (11, 3, 6, 0)]
     assert parse_times(written).to_list() == [datetime(2024, *each) for each in utc]
+
+
+SPRING, AUTUMN = "2024-03-31", "2024-10-27"
+
+
+@pytest.mark.parametrize(
+    ("day", "hours"),
+    [
+        (SPRING, range(1, 24)),
+        (SPRING, [1, 2, *range(4, 25)]),
+        (AUTUMN, ["1", "2", "3A", "3B", *map(str, range(4, 25))]),
+        (AUTUMN, [f"{hour:02} - {hour + 1:02}" for hour in (0, 1, 2, *range(2, 24))]),
+    ],
+)
+def test_a_markets_hours_follow_one_another_on_the_day_that_the_clocks_change(day, hours):
+    frame = wide(len(hours)).drop("time").with_columns(date=pl.lit(day), hour=pl.Series(hours))
+    result = combine(frame, time=["date", "hour"], delay=1, time_zone="Europe/Berlin")
+    assert result.table["date", "hour", "outcome"].equals(frame["date", "hour", "outcome"])
+    assert set(result.prepared.times.diff()[1:]) == {timedelta(hours=1)}

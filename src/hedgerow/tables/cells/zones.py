@@ -44,3 +44,16 @@ def to_utc(local: pl.Series, zone: str) -> pl.Series:
 
 def in_zone(instants: pl.Series, zone: str) -> pl.Series:
     return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+
+
+def on_the_clock(hours: pl.Series, zone: str) -> pl.Series:
+    """Local times from numbered hours, which on a short day may count the hours that have passed.
+
+    They do if they include one that the clocks skip, and then end with the day.
+    """
+    day = hours.dt.truncate("1d")
+    clock = in_zone(to_utc(day, zone) + (hours - day), zone).dt.replace_time_zone(None)
+    skipped = readings(hours, zone)["first"].is_null()
+    rows = pl.DataFrame({"day": day, "skipped": skipped, "hour": (clock - day).dt.total_hours()})
+    passed = rows.select((pl.col("skipped").any() & (pl.max("hour") == 23)).over("day")).to_series()
+    return clock.zip_with(passed.fill_null(False), hours)

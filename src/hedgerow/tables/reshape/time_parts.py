@@ -7,6 +7,7 @@ import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.rounds.values import ABSENT
+from hedgerow.tables.cells import zones
 from hedgerow.tables.cells.codes import encode, group
 from hedgerow.tables.cells.notations import MONTHS
 from hedgerow.tables.cells.numbers import as_text
@@ -103,6 +104,9 @@ def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[p
         # The 25th hour of the day on which the clocks go back stays last, and within that day.
         minutes = ((counts["hour"] - options.first_hour) * 60).clip(upper_bound=23 * 60 + 30)
         time += ((minutes + counts.get("minute", 0)) * 60_000_000).cast(pl.Duration("us"))
+        if options.time_zone is not None:
+            zones.check_zone(options.time_zone)
+            time = zones.on_the_clock(time, options.time_zone)
     return time.gather(groups.label), options
 
 
@@ -127,13 +131,16 @@ def _unit(column: pl.Series, options: Options) -> str:
 
 def _counts(cells: pl.Series, unit: str) -> pl.Series:
     text = as_text(cells).str.strip_chars().str.to_lowercase()
+    if unit == "hour":  # Power markets write 02 - 03, and 3A and 3B for the hour that comes twice.
+        text = text.str.replace(r"(\d)( *[-–] *\d\d?|[ab])$", "${1}")
     numbers = text.str.extract(r"^\pL*\s*(\d+)(\.0)?$").cast(pl.Int64, strict=False)
     if unit == "month":
         named = text.str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
         numbers = numbers.fill_null(named)
     least, most = {"year": 1000, "hour": 0, "minute": 0}.get(unit, 1), _UNITS[unit][1]
     unread = numbers.is_null() & ~text.is_in(ABSENT)
-    refuse_cells(cells, unread, "which is no number, and no month in English. Write a number.")
+    months = ", and no month in English" * (unit == "month")
+    refuse_cells(cells, unread, f"which is no number{months}. Write it as a number.")
     outside = ~numbers.is_between(least, most)
     refuse_cells(cells, outside, f"which is no {unit} from {least} to {most}. Correct it.")
     return numbers
