@@ -111,7 +111,8 @@ def clean(
         check_quantiles(forecasts, given, roles, notes)
     elif columns.classes is not None:
         forecasts = as_distributions(forecasts, given, items, names, notes)
-    table = items.table.with_columns(*found.latest, **_waits(items, forecasts, options))
+    waits = _waits(items, forecasts, options)
+    table = pl.DataFrame(items.table.to_dict() | found.latest.to_dict() | waits)
     keys = pl.DataFrame([frame[name][table["row"]] for name in roles.keys])
     kept = _kept(replace(items, frame=frame))
     read = forecasts, found.vintages, (*notes, *_other_notes(items)), samples

@@ -15,6 +15,7 @@ from hedgerow.tables.cells.times import parse_times, read_span
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.wording import place, quoted
+from hedgerow.timing.spans import numbers
 
 APART = (
     "If these are different things, name the column that tells them apart with "
@@ -38,7 +39,7 @@ class Items:
     @cached_property
     def undated(self) -> Flags:
         """Per row: whether it has no time."""
-        return np.asarray(self.table["time"].is_null().to_numpy()[self.groups.label])
+        return np.asarray(np.isnan(numbers(self.table["time"]))[self.groups.label])
 
     def agreed(self, column: pl.Series, remedy: str = APART) -> pl.Series:
         """Per item: the one value that its rows hold in this column."""

@@ -78,6 +78,8 @@ def find_outcomes(
     if roles.as_of is not None:
         return _revised(values, table[roles.as_of], match, reading.options)
     latest = _settled(values, match, f"{APART} {_OR_REVISED}")
+    if by_position(roles):
+        return ItemOutcomes(latest)
     return ItemOutcomes(latest.vstack(latest.clear(1))[match.owner])
 
 
