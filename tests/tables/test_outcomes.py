@@ -166,8 +166,9 @@ def test_outcomes_are_not_matched_by_position_against_their_own_dates():
     forecasts, outcomes = frame.drop("outcome"), frame.select(day="time", y="outcome")
     in_step = combine(forecasts, outcomes=outcomes, outcome="y")
     assert in_step.table["combined"].equals(combine(frame).table["combined"])
-    with pytest.raises(InputError, match="call both columns 'time'"):
-        combine(forecasts, outcomes=outcomes.reverse(), outcome="y")
+    for table in forecasts, forecasts.with_row_index("series"):
+        with pytest.raises(InputError, match="call both columns 'time'"):
+            combine(table, outcomes=outcomes.reverse(), outcome="y")
 
 
 def test_outcomes_timed_within_their_forecasts_day_go_by_position():

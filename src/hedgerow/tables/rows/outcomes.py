@@ -175,7 +175,8 @@ def _out_of_step(items: Items, ours: str, theirs: pl.Series, options: Options) -
     rows = rows.join(rounds, ["series", "time"], "left", maintain_order="left")
     before, after = rows["before"], rows["after"]
     if there.is_in(here.implode()).any():  # They keep the rounds' calendar, which goes on.
-        after = after.fill_null(here + (after - here).bottom_k(1))
+        step = (after - here if after.count() else here.unique().sort().diff()).bottom_k(1)
+        before, after = before.fill_null(here - step), after.fill_null(here + step)
     elif items.roles.says_how_late:  # They may be dates of publication.
         return there <= before
     return (there <= before) | (there >= after)
