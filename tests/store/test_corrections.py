@@ -198,6 +198,8 @@ def test_the_first_run_settles_day_and_month_for_later_ones(form, state):
         ("day", "%m/%d/%Y %I:%M:%S %p", "%m/%d/%Y %I:%M:%S %p"),
         ("day", "%d/%m/%Y %H:%M:%S", "%d/%m/%Y %H:%M"),
         ("day", "%Y-%m-%d %H:%M", "%m/%d/%Y %H:%M"),
+        ("day", "%d/%m/%Y %H:%M", "%d/%m/%y %H:%M"),
+        ("day", "%m/%d/%y %H:%M", "%m-%d-%Y %H:%M"),
         ("day,hour", "%m/%d/%Y", "%m/%d/%Y"),
     ],
 )

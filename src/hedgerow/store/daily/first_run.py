@@ -126,7 +126,8 @@ def _holds_no_outcomes(table: pl.DataFrame, roles: Roles, options: Options) -> b
 def _check_first(roles: Roles, table: pl.DataFrame) -> None:
     if roles.time is None:
         raise InputError(
-            f"To tell new rounds from repeated ones, a state needs {spell('time')}. Choose from: "
+            "There is no state under that name yet, so this run begins one. To tell new rounds "
+            f"from repeated ones, a state needs {spell('time')}. Choose from: "
             f"{listing(table.columns)}."
         )
     if roles.outcome is None:

@@ -159,16 +159,24 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
         times = cells.str.to_datetime(time_format, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"--time-format {time_format!r}: {first_line(error)}") from None
-    if times.has_nulls():  # A format that has no time of day describes the date before one.
-        days = without_clock(cells).str.to_datetime(time_format, time_unit="us", strict=False)
-        if not days.has_nulls():
-            return _recognise(cells, wall_clock, days)
+    if "%Y" in time_format:  # Polars would read 24 as the year 24.
+        times = times.set(times.dt.year() < 100, None)
+    may_be_dates = times.has_nulls() and "%d" in time_format
+    if may_be_dates and not (days := _days_like(cells, time_format)).has_nulls():
+        return _recognise(cells, wall_clock, days)
     if times.null_count() == len(times):
         # One format serves every time column of a table, and the others may need none.
         with suppress(CellError):
             return from_text(cells, None, wall_clock)
     refuse_cells(cells, times.is_null(), f"which does not fit --time-format {time_format!r}.")
     return times.dt.replace_time_zone(None)
+
+
+def _days_like(cells: pl.Series, form: str) -> pl.Series:
+    """The dates in this format's order, whatever a spreadsheet did to the year, marks and clock."""
+    dates, form = without_clock(cells).str.replace_all("/", "-"), form.replace("/", "-")
+    short, long = (_read(dates, re.sub("%[Yy]", year, form)) for year in ("%y", "%Y"))
+    return short.fill_null(long)
 
 
 def _recognise(cells: pl.Series, wall_clock: bool, days: pl.Series | None = None) -> pl.Series:
