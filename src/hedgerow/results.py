@@ -18,7 +18,7 @@ from hedgerow.rules import Extras, Rule
 from hedgerow.shapes import Flags, Floats
 from hedgerow.tables.alerts import Noticed, noticed
 from hedgerow.tables.evaluation import Evaluation, Period
-from hedgerow.tables.extension import Past, following, read_new
+from hedgerow.tables.extension import Learnt, following, read_new
 from hedgerow.tables.extras import ends_of
 from hedgerow.tables.forks import refuse_stalled_polars
 from hedgerow.tables.frames import restorer, to_polars, unchanged
@@ -221,8 +221,8 @@ class Result(Reportable):
         return Result(prepared, self.rule, self._threads, resume)
 
     @cached_property
-    def _past(self) -> Past:
-        return Past.of(self.prepared, self.trace.final)
+    def _past(self) -> Learnt:
+        return Learnt.of(self.prepared, self.trace.final)
 
     def _scores(self, where: Flags | None = None) -> pl.DataFrame:
         certificates = None

@@ -150,7 +150,7 @@ class MarkovHedge(ExponentialWeights):
         names = self.experts or range(len(self.matrix_at(2)))
         given = priors.resolve(self.prior)
         start = np.ones(len(names))
-        if isinstance(given, priors.Given):
+        if isinstance(given, priors.Listed):
             start[:] = [priors.look_up(given.priors, *each) for each in enumerate(names)]
         return start / start.sum()
 

@@ -69,7 +69,7 @@ def look_up(priors: ByName | tuple[float, ...], position: int, name: Hashable) -
         raise InputError(f"The prior has no entry for expert {name!r}.") from None
 
 
-class Given(Prior):
+class Listed(Prior):
     priors: ByName | tuple[float, ...]
 
     given = PerName(lookup=lambda self, position, name: look_up(self.priors, position, name))
@@ -104,7 +104,7 @@ def checked(prior: PriorSetting) -> PriorSetting:
 def resolve(prior: PriorSetting) -> Prior:
     if isinstance(prior, str):
         return NAMED[prior]
-    return Formula(prior) if callable(prior) else Given(prior)  # type: ignore[arg-type]
+    return Formula(prior) if callable(prior) else Listed(prior)  # type: ignore[arg-type]
 
 
 class Entrants(Part):

@@ -64,7 +64,7 @@ def _roles(frame: pl.DataFrame, past: Roles) -> Roles:
     )
 
 
-class Past(NamedTuple):
+class Learnt(NamedTuple):
     """All that new rounds need of the earlier ones. Its size does not depend on their number."""
 
     checkpoint: Checkpoint
@@ -92,7 +92,7 @@ class Past(NamedTuple):
         return Resumption(self.checkpoint, issued, nothing, nothing, np.arange(len(panel.pool)))
 
 
-def following(rows: Rows, past: Past, earlier: Prepared) -> Prepared:
+def following(rows: Rows, past: Learnt, earlier: Prepared) -> Prepared:
     """New rows as rounds that teach nothing, with their series and experts numbered as before."""
     scheduled = schedule(rows)
     series, pools = _series_and_pools(rows, scheduled.item, past, earlier.roles)
@@ -114,7 +114,7 @@ def following(rows: Rows, past: Past, earlier: Prepared) -> Prepared:
 
 
 def _series_and_pools(
-    rows: Rows, item: Integers, past: Past, roles: Roles
+    rows: Rows, item: Integers, past: Learnt, roles: Roles
 ) -> tuple[Integers, Integers]:
     """The number of each of these items' series, and the pools of all series, old and unseen."""
     if not roles.series:

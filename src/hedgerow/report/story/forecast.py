@@ -18,7 +18,7 @@ MOST_ROUNDS, MOST_WAITING, MOST_CLASSES = 120, 8, 12
 FAN = {"outer": 0.9, "inner": 0.5}
 
 
-class Band(NamedTuple):
+class CentralInterval(NamedTuple):
     coverage: float
     ends: dict[str, Floats]
     """Per item: the lower and the upper, by their headers."""
@@ -114,20 +114,20 @@ def _positions(source: Source, items: Integers) -> pl.DataFrame:
     return frame.select("stretch", time=start + (end - start) * (size - later) / size)
 
 
-def _fan(card: Scorecard) -> dict[str, Band]:
+def _fan(card: Scorecard) -> dict[str, CentralInterval]:
     """The bands to draw: two of those that were asked for, or else from the quantiles."""
     fan = {}
     if card.intervals and not card.levels:
         widths = sorted({name[3:] for name in card.intervals}, key=float)
         for name, width in zip(FAN, dict.fromkeys([widths[-1], widths[0]]), strict=False):
             ends = {f"{end}-{width}": card.intervals[f"{end}-{width}"] for end in ("lo", "hi")}
-            fan[name] = Band(float(width) / 100, ends)
+            fan[name] = CentralInterval(float(width) / 100, ends)
     levels = np.array(card.levels or [0.5])
     for name, ideal in FAN.items():
         low, high = (int(np.abs(levels - (1 + side * ideal) / 2).argmin()) for side in (-1, 1))
         ends = {f"{levels[k] * 100:g}%": card.predictions[:, k] for k in (low, high)}
         if low < high and all(ends.keys() != band.ends.keys() for band in fan.values()):
-            fan[name] = Band(float(levels[high] - levels[low]), ends)
+            fan[name] = CentralInterval(float(levels[high] - levels[low]), ends)
     return fan
 
 

@@ -38,7 +38,7 @@ from hedgerow.store.frames import stacked
 from hedgerow.store.history import IssuedResult, LoggedResult, suited
 from hedgerow.store.log import SPACING, EventLog, SavedCheckpoint, agree
 from hedgerow.store.segments import Segments
-from hedgerow.tables.extension import Past
+from hedgerow.tables.extension import Learnt
 from hedgerow.tables.frames import Restore, unchanged
 from hedgerow.tables.schedule import Scheduled
 from hedgerow.timing.periods import Evidence
@@ -179,13 +179,13 @@ class DailyLog(EventLog):
             standings = replace(standings, regret=unknown, certificate=unknown)
         return self.catalogue.named(standings, self.settings.shadows.now)
 
-    def past(self) -> Past:
+    def past(self) -> Learnt:
         """For combining rows that are not logged."""
         catalogue, roles, judged = self.catalogue, self.settings.roles, self.position().judged
         final = self._run(self._head, self._head.unlearnt).trace.final
         keys = written(catalogue.series, [*dict.fromkeys([*roles.series, *roles.pool])])
         times = self.settings.times(pl.Series(judged).replace(-np.inf, None))
-        return Past(final, catalogue.names, keys, catalogue.pools, times)
+        return Learnt(final, catalogue.names, keys, catalogue.pools, times)
 
     def retire(self, name: str) -> str:
         """Like `change` and `undo`, it returns a sentence on what was done."""
