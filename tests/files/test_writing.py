@@ -50,6 +50,11 @@ def test_an_input_is_never_written_over_under_any_name(tmp_path):
     assert source.read_text() == "mine"
 
 
+def test_an_output_cannot_take_the_place_of_a_state_that_is_yet_to_be_made(tmp_path):
+    with pytest.raises(InputError, match="is an input"):
+        write(tmp_path / "new.csv", inputs=[tmp_path / "new.csv"])
+
+
 def test_one_failed_output_leaves_all_as_they_were(tmp_path):
     (old := tmp_path / "old.csv").write_text("old")
     too_long = pl.DataFrame({"a": range(1_048_576)})

@@ -94,7 +94,7 @@ class Outputs:
 
     def _check(self, path: Path) -> None:
         folder = path.resolve().parent
-        if path.exists() and any(_is_read_from(source, path) for source in self._inputs):
+        if any(_is_read_from(source, path) for source in self._inputs):
             raise InputError(f"{path} is an input, and is never written over. Choose another name.")
         if path == STANDARD_STREAM or (path.exists() and not path.is_file()):
             raise InputError(f"Cannot write {path}: it is not a file. Name a file.")
@@ -109,8 +109,9 @@ class Outputs:
 
 
 def _same_file(one: Path, other: Path) -> bool:
-    if one.exists() and other.exists():
-        return one.samefile(other)
+    """A file that is yet to be made, such as a new state, is known by its name."""
+    if one.exists():
+        return other.exists() and one.samefile(other)
     return one.resolve() == other.resolve()
 
 
