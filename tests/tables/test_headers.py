@@ -123,6 +123,20 @@ def test_an_interval_shows_by_its_own_width_under_any_names():
         assert combine(around(scenario)).standings.height == 5
 
 
+def test_averages_and_scenarios_stay_experts_though_they_lie_as_an_interval_would():
+    frame, base = wide(60).with_columns(series=pl.col("time") % 2), pl.col("b")
+    low, high = pl.col("c") - 9, pl.col("a") + 9
+    tens, share = (base / 5).round(), 0.1 + pl.col("series") / 10
+    for columns in (
+        {"shy": low, "bold": high, "average": (low + high) / 2},
+        {"bear": base * (1 - share), "base": base, "bull": base * (1 + share)},
+        {"bear": 5 * (tens * 0.77).round(), "base": 5 * tens, "bull": 5 * (tens * 1.23).round()},
+        {"low": base - (high - low) / 2, "base": base, "high": base + (high - low) / 2},
+    ):
+        standings = combine(frame.select("series", "time", "outcome", **columns)).standings
+        assert {*standings["expert"]} == {*columns}
+
+
 @pytest.mark.parametrize("names", [("ets_low_alpha", "ets_high_alpha"), ("ets_slow", "ets_fast")])
 def test_a_models_variants_stay_experts_though_a_trend_keeps_them_in_order(names):
     alphas = {names[0]: 0.1, "ets": 0.4, names[1]: 0.8}

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 
 import numpy as np
+import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.shapes import Flags, Floats
+from hedgerow.tables.cells.codes import Indexes, constant, encode, group
 from hedgerow.tables.options import spell
 from hedgerow.tables.roles.conventions import are_symmetric
 from hedgerow.tables.roles.headers import plain
@@ -75,11 +77,21 @@ def _seem_quantiles(names: list[str], remedy: str) -> InputError:
     )
 
 
-def refuse_bounds(values: Floats, names: Sequence[str], outcomes: Floats) -> None:
+def refuse_bounds(
+    values: Floats, names: Sequence[str], outcomes: Floats, series: Sequence[pl.Series]
+) -> None:
     """Two columns that always lie on either side of a third. The arrays are per row."""
-    for trios, are_related in (_relatives(names), True), (_neighbours(values), False):
-        for low, middle, high in trios:
-            if _surround(values[:, low], values[:, middle], values[:, high], outcomes, are_related):
+    for low, middle, high in _relatives(names):
+        if any(_signs(values[:, low], values[:, middle], values[:, high], outcomes)):
+            raise _seem_quantiles([names[low], names[high]], _REMEDY)
+    for low, middle, high in _neighbours(values):
+        # What is worked out stands after what it comes from, so a middle after both is their mean.
+        if middle > max(low, high) or plain(names[low]) in _SCENARIOS:
+            continue
+        trio = values[:, low], values[:, middle], values[:, high]
+        if all(_signs(*trio, outcomes)):
+            label = group(constant(len(values)), *map(encode, series)).label
+            if _has_own_width(*trio, outcomes, label):
                 raise _seem_quantiles([names[low], names[high]], _REMEDY)
 
 
@@ -110,21 +122,37 @@ def _are_even(low: Floats, middle: Floats, high: Floats) -> Flags:
     return (low < high) & (np.abs((low + high) / 2 - middle) <= _OFF_CENTRE * (high - low))
 
 
-def _surround(low: Floats, middle: Floats, high: Floats, outcomes: Floats, related: bool) -> bool:
-    """On a trend a model's variants keep their order too, but unevenly, and all lag behind."""
+def _signs(low: Floats, middle: Floats, high: Floats, outcomes: Floats) -> tuple[bool, bool]:
+    """Whether columns that keep their order are evenly spaced, and enclose the outcomes.
+
+    On a trend a model's variants keep their order too, but unevenly, and all lag behind.
+    """
     if (low > middle).any() or (middle > high).any():
-        return False
+        return False, False
     apart = (low < middle) & (middle < high)
     judged = apart & ~np.isnan(outcomes)
     inside = judged & (low <= outcomes) & (outcomes <= high)
     even = apart.sum() >= _ROWS_IF_EVEN and _are_even(low, middle, high).sum() > 0.9 * apart.sum()
     enclose = judged.sum() >= _ROWS_IF_ENCLOSING and 2 * inside.sum() > judged.sum()
-    if related or not (even and enclose):
-        return bool(related and (even or enclose))
-    # Scenarios lie a fixed amount or share from their base, and biased experts have errors of
-    # their own. An interval has a width of its own, and its centre is the forecast.
-    low, middle, high, outcomes = (each[judged] for each in (low, middle, high, outcomes))
-    width, terms = high - low, np.column_stack([middle, np.ones(len(middle))])
-    own_width = np.abs(width - terms @ np.linalg.lstsq(terms, width)[0]).mean()
+    return bool(even), bool(enclose)
+
+
+def _has_own_width(
+    low: Floats, middle: Floats, high: Floats, outcomes: Floats, series: Indexes
+) -> bool:
+    """An interval does, beyond its rounding, and its centre is the forecast.
+
+    A series' scenarios lie a fixed amount or share from their base, and biased experts have errors
+    of their own.
+    """
+    kept = (low < middle) & (middle < high) & ~np.isnan(outcomes)
+    low, middle, high, outcomes = (each[kept] for each in (low, middle, high, outcomes))
+    rows = pl.DataFrame({"series": series[kept], "width": high - low, "base": middle})
+    rows = rows.with_columns(pl.exclude("series") - pl.exclude("series").mean().over("series"))
+    width, base = pl.col("width"), pl.col("base")
+    share = (width.dot(base) / base.dot(base)).fill_nan(0).over("series")
+    own_width = rows.select((width - share * base).abs().mean()).item()
+    rounding = np.diff(np.unique([low, middle, high])).min()
     off_centre, error = np.abs((low + high) / 2 - middle).mean(), np.abs(outcomes - middle).mean()
-    return bool(10 * off_centre < min(own_width, error) and 100 * own_width > width.mean())
+    least = max(10 * off_centre, rounding, (high - low).mean() / 100)
+    return bool(own_width > least and error > 10 * off_centre)

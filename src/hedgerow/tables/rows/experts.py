@@ -56,7 +56,7 @@ def settle_points(
     own = group(*(encode(frame[name]) for name in several(roles.keys, roles.expert))).label
     # An expert has one point forecast of an item. Several are quantiles that lost their levels.
     points = unlevelled & ~skipped
-    said = frame[list(roles.forecasts)].filter(points)
+    said = frame[[*roles.keys, *roles.forecasts]].filter(points)
     versions = said.select(pl.struct(pl.all()).n_unique().over(pl.Series(own[points])))
     points[points] = versions.to_series() == 1
     alone = {}
@@ -101,7 +101,7 @@ def read_values(
     if not is_named:
         refuse_unread_quantiles(values, roles)
         if first:
-            refuse_bounds(values, roles.experts, outcomes)
+            refuse_bounds(values, roles.experts, outcomes, [frame[name] for name in roles.series])
     return values
 
 
