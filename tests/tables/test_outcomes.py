@@ -208,3 +208,23 @@ def test_a_long_table_may_ignore_its_outcomes_dates_in_every_run(tmp_path):
             rows.drop("outcome"), outcomes=outcomes, ignore="day", state=tmp_path / "s"
         )
     assert result.table["combined"].to_list() == pytest.approx(combine(frame).table["combined"][3:])
+
+
+@pytest.mark.parametrize(
+    ("step", "own", "options"),
+    [
+        ("5h", pl.col("time").dt.date(), {}),
+        ("1d", pl.col("time").dt.to_string("%G-W%V"), {}),
+        ("1w", pl.col("time").dt.to_string("%b %Y"), {}),
+        ("1h", pl.col("time"), {"time_zone": "America/New_York"}),
+        ("1d", pl.col("time").dt.truncate("1w") + timedelta(6), {"round": "1w", "item": "n"}),
+    ],
+)
+def test_outcomes_are_in_step_if_their_times_overlap_the_forecasts(step, own, options):
+    times = pl.datetime_range(date(2024, 1, 2), date(2024, 6, 1), step, eager=True)[:14]
+    frame, options = wide(14).with_columns(n="time", time=times), {"keep": "n", **options}
+    forecasts, outcomes = frame.drop("outcome"), frame.select("outcome", own=own)
+    result = combine(forecasts, outcomes=outcomes, delay=1, **options)
+    assert_frame_equal(result.table, combine(frame, delay=1, **options).table)
+    with pytest.raises(InputError, match="out of step"):
+        combine(forecasts, outcomes=outcomes.reverse(), delay=1, **options)

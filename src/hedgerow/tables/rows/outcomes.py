@@ -10,11 +10,11 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.rounds.values import ABSENT
-from hedgerow.shapes import Flags, Integers
+from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.tables.cells.codes import Codes, Groups, Indexes, encode, group
 from hedgerow.tables.cells.matching import alike, comparable, look_up, shared_codes
 from hedgerow.tables.cells.numbers import as_text, blanked, read_numbers
-from hedgerow.tables.cells.times import holds_dates, parse_times, read_span
+from hedgerow.tables.cells.times import has_zone, holds_dates, parse_times, read_span
 from hedgerow.tables.checks.values import check_outcomes, refuse_mixed_percentages
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import plain
@@ -22,7 +22,7 @@ from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.rows.columns import Columns
 from hedgerow.tables.rows.items import APART, Items, agreed
 from hedgerow.tables.wording import counted, listing, place, quoted, refuse_cells, refuse_empty
-from hedgerow.timing.spans import COLUMNS
+from hedgerow.timing.spans import COLUMNS, DAY, Spans
 
 _OR_REVISED = f"If one revises the other, name their dates with {spell('as_of')}."
 
@@ -148,10 +148,10 @@ def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
     roles = items.roles
     aside = {*map(plain, several(roles.known, roles.as_of, options.ignore))}
     dated = [c for c in table if plain(c.name) not in aside and holds_dates(c) and c.n_unique() > 1]
-    pairs = [(ours, theirs) for ours in several(roles.target_time, roles.time) for theirs in dated]
-    strays = [_out_of_step(items, ours, theirs, options) for ours, theirs in pairs]
+    pairs = [(role, c) for role in ("target_time", "time") if getattr(roles, role) for c in dated]
+    strays = [_out_of_step(items, role, theirs, options) for role, theirs in pairs]
     if pairs and all(rows.any() for rows in strays):
-        (ours, theirs), row = pairs[0], strays[0].arg_true()[0]
+        ours, theirs, row = roles.target_time or roles.time, dated[0], strays[0].arg_true()[0]
         raise InputError(
             f"The outcomes would be matched by position, but their {theirs.name!r} is out of step "
             f"with the forecasts' {ours!r} in row {row + 1}. To match by time, call both columns "
@@ -160,13 +160,20 @@ def _check_in_step(items: Items, table: pl.DataFrame, options: Options) -> None:
         )
 
 
-def _out_of_step(items: Items, ours: str, theirs: pl.Series, options: Options) -> pl.Series:
+def _out_of_step(items: Items, role: str, theirs: pl.Series, options: Options) -> pl.Series:
     """Per row: whether the outcome's date is that of another round, or lies beyond one."""
-    read = partial(parse_times, time_format=options.time_format)
+    ours = items.frame[getattr(items.roles, role)]
+    by_clock = not all(has_zone(column, options.time_format) for column in (ours, theirs))
+    read = partial(parse_times, time_format=options.time_format, wall_clock=by_clock)
     try:
-        here, there = comparable(read(items.frame[ours]), read(theirs))
+        here, there = comparable(read(ours), read(theirs))
+        dates = pl.DataFrame(read_span(theirs, "known", options))
     except InputError:
         return pl.Series([False])
+    # Times that overlap agree, as an hour does with its day, and a day with its round of a week.
+    start, end = _stretches(Spans.of(items.table[items.groups.label], role), by_clock)
+    their_start, their_end = _stretches(Spans.of(dates, "known"), by_clock)
+    apart = pl.Series((end <= their_start) | (their_end <= start))
     series = items.table["series"].gather(items.groups.label)
     rows, time = pl.DataFrame({"series": series, "time": here}), pl.col("time")
     rounds = rows.unique().drop_nulls().sort("series", "time")
@@ -178,8 +185,15 @@ def _out_of_step(items: Items, ours: str, theirs: pl.Series, options: Options) -
         step = (after - here if after.count() else here.unique().sort().diff()).bottom_k(1)
         before, after = before.fill_null(here - step), after.fill_null(here + step)
     elif items.roles.says_how_late:  # They may be dates of publication.
-        return there <= before
-    return (there <= before) | (there >= after)
+        return apart & (there <= before)
+    return apart & ((there <= before) | (there >= after))
+
+
+def _stretches(spans: Spans, by_clock: bool) -> tuple[Floats, Floats]:
+    """Where each starts and ends. A date lasts for its day, and a moment for one tick."""
+    start = spans.local if by_clock else spans.start
+    unwritten = np.where(spans.at_midnight, DAY, 1)
+    return start, start + np.where(np.isnan(spans.end), unwritten, spans.end - spans.start)
 
 
 def _answers_as_numbers(written: pl.Series) -> pl.Series:
