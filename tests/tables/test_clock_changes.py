@@ -195,3 +195,22 @@ def test_a_markets_hours_follow_one_another_on_the_day_that_the_clocks_change(da
     result = combine(frame, time=["date", "hour"], delay=1, time_zone="Europe/Berlin")
     assert result.table["date", "hour", "outcome"].equals(frame["date", "hour", "outcome"])
     assert set(result.prepared.times.diff()[1:]) == {timedelta(hours=1)}
+
+
+@pytest.mark.parametrize(
+    ("day", "hours"),
+    [(SPRING, range(1, 24)), (AUTUMN, ["1", "2", "3A", "3B", *map(str, range(4, 25))])],
+)
+def test_a_markets_hour_keeps_its_outcome_whichever_others_are_given(day, hours):
+    frame = wide(len(hours)).drop("time").with_columns(date=pl.lit(day), hour=pl.Series(hours))
+    options = {"time": ["date", "hour"], "delay": 1, "time_zone": BERLIN}
+    for rows in [0, 1, *range(3, len(hours))], [3, 2, 0, 5]:
+        outcomes = frame[rows, ["date", "hour", "outcome"]]
+        table = combine(frame.drop("outcome"), outcomes=outcomes, **options).table
+        assert {*table[outcomes.columns].drop_nulls().rows()} == {*outcomes.rows()}
+
+
+def test_a_range_of_hours_is_read_off_the_clock():
+    frame = wide(2).drop("time").with_columns(date=pl.lit(AUTUMN), hour=pl.Series(["1-2", "2-3"]))
+    times = combine(frame, time=["date", "hour"], delay=1).prepared.times
+    assert times.dt.hour().to_list() == [1, 2]

@@ -254,3 +254,16 @@ def test_predict_follows_each_series_of_a_panel_from_its_own_end():
     result, new = combine(frame.remove(is_last), "auto"), frame.filter(is_last).drop("y")
     now = result.predict(new.drop("cutoff"))["combined"]
     assert result.predict(new)["combined"].equals(now)
+
+
+def test_a_faulty_cell_among_python_objects_gives_an_error_that_can_be_reworded():
+    levels = pl.Series([0.5, "oops", 0.9], dtype=pl.Object)
+    with pytest.raises(InputError, match="'level', row 2, reads 'oops'") as caught:
+        combine(wide(3).with_columns(level=levels))
+    caught.value.args = ("In a hub's terms.",)
+    assert str(caught.value) == "In a hub's terms."
+
+
+def test_levels_and_points_without_any_expert_are_explained():
+    with pytest.raises(InputError, match="has no experts"):
+        combine(pl.DataFrame({"time": 1, "level": [0.5, None], "outcome": 1.0}))

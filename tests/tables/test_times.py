@@ -102,6 +102,7 @@ def test_unsettled_day_and_month_ask_for_the_format():
 def test_a_format_leaves_other_kinds_of_column_alone():
     assert parse(["2024-04-03"], time_format="%d/%m/%Y") == [datetime(2024, 4, 3)]
     assert parse([20240403], time_format="%Y%m%d") == [datetime(2024, 4, 3)]
+    assert parse(["13/04/24"], time_format="%Y-%m-%d") == [datetime(2024, 4, 13)]
 
 
 @pytest.mark.parametrize("time_format", [None, "%Y-%m-%dT%H:%M%z"])

@@ -1,8 +1,7 @@
 """The pieces that messages and notes are made of."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -36,27 +35,17 @@ def place(frame: pl.DataFrame, columns: Sequence[str], row: int) -> str:
 
 
 class CellError(InputError):
-    """Its arguments are the column's name, the row, what the cell reads, and what is wrong."""
+    """One cell is at fault."""
 
-    def __str__(self) -> str:
-        name, row, cell, why = self.args
-        shown = f"{cell:.12g}" if isinstance(cell, float) else quoted(cell)
-        return f"Column {name!r}, row {row + 1}, reads {shown}, {why}"
+    row: int
+    why: str
 
 
 def misread(column: pl.Series, row: int, why: str) -> CellError:
-    return CellError(column.name, row, column[row], why)
-
-
-@contextmanager
-def standing_for(column: pl.Series, cells: pl.Series) -> Iterator[None]:
-    """While its distinct `cells` are read in a column's place, errors name the column's own row."""
-    try:
-        yield
-    except CellError as error:
-        _, at, _, why = error.args
-        is_it = column.cast(pl.String) == cells[at : at + 1].cast(pl.String)
-        raise misread(column, is_it.arg_true()[0], why) from None
+    shown = f"{cell:.12g}" if isinstance(cell := column[row], float) else quoted(cell)
+    error = CellError(f"Column {column.name!r}, row {row + 1}, reads {shown}, {why}")
+    error.row, error.why = row, why
+    return error
 
 
 def refuse_cells(column: pl.Series, wrong: pl.Series | Flags, why: str) -> None:

@@ -1,5 +1,7 @@
 """Key columns as small integers, so that grouping and sorting never touch text."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 from hedgerow.shapes import Flags, Integers, Narrow
 from hedgerow.tables.cells.numbers import as_text, filled
+from hedgerow.tables.wording import CellError, misread
 
 Indexes = NDArray[np.int32]
 #: polars' streaming engine splits one column among threads, and keeps its hash tables in the
@@ -138,3 +141,13 @@ def run_numbers(starts: Flags) -> Indexes:
     numbers.cumsum(out=numbers)
     numbers -= 1
     return numbers
+
+
+@contextmanager
+def standing_for(column: pl.Series, cells: pl.Series) -> Iterator[None]:
+    """While its distinct `cells` are read in a column's place, errors name the column's own row."""
+    try:
+        yield
+    except CellError as error:
+        rows = (as_text(column) == as_text(cells)[error.row]).arg_true()
+        raise misread(column, rows[0], error.why) from None

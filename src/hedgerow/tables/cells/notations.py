@@ -174,7 +174,9 @@ def _from_format(cells: pl.Series, time_format: str, wall_clock: bool) -> pl.Ser
 
 def _days_like(cells: pl.Series, form: str) -> pl.Series:
     """The dates in this format's order, whatever a spreadsheet did to the year, marks and clock."""
-    dates, form = without_clock(cells).str.replace_all("/", "-"), form.replace("/", "-")
+    dates = without_clock(cells)
+    if not form.startswith(("%Y", "%y")):  # If it rewrites those, it moves the year too.
+        dates, form = dates.str.replace_all("/", "-"), form.replace("/", "-")
     short, long = (_read(dates, re.sub("%[Yy]", year, form)) for year in ("%y", "%Y"))
     return short.fill_null(long)
 

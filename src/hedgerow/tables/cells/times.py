@@ -9,10 +9,11 @@ import polars as pl
 from hedgerow.errors import InputError
 from hedgerow.rounds.values import ABSENT
 from hedgerow.tables.cells import notations, numerals, zones
+from hedgerow.tables.cells.codes import standing_for
 from hedgerow.tables.cells.notations import INSTANT
 from hedgerow.tables.cells.numbers import as_text, filled
 from hedgerow.tables.options import Options
-from hedgerow.tables.wording import CellError, standing_for
+from hedgerow.tables.wording import CellError
 from hedgerow.timing.spans import COLUMNS
 
 _END = re.compile(r"(?<![A-Za-z])(?i:end(s|ed|ing)?)(?![a-z])|(?<=[a-z])End(s|ed|ing)?(?![a-z])")
@@ -85,7 +86,7 @@ def _written_ends(
     try:
         return notations.period_ends(cells, starts, time_format, days=days)[codes]
     except CellError as end:
-        raise InputError(f"Column {column.name!r} has a range with an end {end.args[3]}") from None
+        raise InputError(f"Column {column.name!r} has a range with an end {end.why}") from None
 
 
 def names_an_end(name: str) -> bool:

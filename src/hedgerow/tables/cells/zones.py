@@ -57,3 +57,10 @@ def on_the_clock(hours: pl.Series, zone: str) -> pl.Series:
     rows = pl.DataFrame({"day": day, "skipped": skipped, "hour": (clock - day).dt.total_hours()})
     passed = rows.select((pl.col("skipped").any() & (pl.max("hour") == 23)).over("day")).to_series()
     return clock.zip_with(passed.fill_null(False), hours)
+
+
+def as_lettered(local: pl.Series, letters: pl.Series, zone: str) -> pl.Series:
+    """Local times in their zone, where a and b tell apart those that come twice."""
+    said = pl.when(letters == "a").then("as_an_end").when(letters == "b").then("last")
+    instants = readings(local, zone).select(pl.coalesce(said, "first", "as_an_end"))
+    return in_zone(instants.to_series(), zone)

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.codes import Codes, Indexes, encode, group
+from hedgerow.tables.cells.codes import Codes, Indexes, encode, group, standing_for
 from hedgerow.tables.cells.numbers import blanked
 from hedgerow.tables.cells.times import dated, parse_times, read_span
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.resolve import Roles, resolve
 from hedgerow.tables.rows.experts import holds_forecast
 from hedgerow.tables.rows.items import round_spans
-from hedgerow.tables.wording import standing_for
 
 #: The first rounds, with about this many forecasts, show whether the experts share their times.
 _EARLY_CELLS = 100_000

@@ -1,21 +1,23 @@
 """A time in several columns: year and quarter, year and month, year and week, date and hour."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
 from hedgerow.errors import InputError
 from hedgerow.rounds.values import ABSENT
 from hedgerow.tables.cells import zones
-from hedgerow.tables.cells.codes import encode, group
+from hedgerow.tables.cells.codes import Indexes, encode, group, standing_for
 from hedgerow.tables.cells.notations import MONTHS
 from hedgerow.tables.cells.numbers import as_text
 from hedgerow.tables.cells.times import dated, holds_dates, parse_times
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.reshape.table_input import TableInput
 from hedgerow.tables.roles.headers import Headers, plain
-from hedgerow.tables.wording import listing, refuse_cells, standing_for
+from hedgerow.tables.wording import listing, refuse_cells
 
 #: The words in a header that tell its unit, and the most that the unit counts to.
 _UNITS = {
@@ -31,6 +33,19 @@ _UNITS = {
 _DATE = ("year", "month", "day")
 #: The units that make a time, in the order of `_UNITS`.
 _FORMS = "year (half|quarter|month|week|month day)|(year month day|date) (hour|hour minute|clock)"
+#: Power markets write an hour as 02 - 03, and the one that comes twice as 3A and 3B.
+_HOUR_RANGE, _HOUR_LETTER = r"(\d) *[-–] *\d\d?\s*$", r"(\d)([ab])\s*$"
+
+
+class _WholeTimes(NamedTuple):
+    """The times that a table's parts make."""
+
+    distinct: pl.Series
+    """As text that spells out a period, or as dates with their times of day."""
+    place: Indexes
+    """Per row: which of them is its own."""
+    hours: pl.Series | None = None
+    """Their hours as written, in lower case, if they were numbered."""
 
 
 def with_times_joined(given: TableInput) -> TableInput:
@@ -48,11 +63,14 @@ def with_times_joined(given: TableInput) -> TableInput:
             continue
         name = ",".join(asked if ours is None else ours.columns)
         options = replace(options, **{role: name})  # type: ignore[arg-type]
+        both = []
+        for parts in (each for each in (ours, theirs) if each is not None):
+            times, options = _joined(parts, options, only_orders)
+            both.append(times)
         if ours is not None:
-            time, options = _joined(ours, options, only_orders)
-            frame = frame.with_columns(time.alias(name))
+            frame = frame.with_columns(_per_row(both[0], both, options.time_zone).alias(name))
         if outcomes is not None and theirs is not None:
-            time, options = _joined(theirs, options, only_orders)
+            time = _per_row(both[-1], both, options.time_zone)
             keys = {*map(plain, several(options.series, options.item))}
             spent = [part for part in theirs.columns if plain(part) not in keys]
             outcomes = outcomes.drop(spent).with_columns(time.alias(name))
@@ -67,11 +85,10 @@ def _parts(table: pl.DataFrame | None, asked: list[str]) -> pl.DataFrame | None:
     return table[found] if len({*found}) == len(asked) else None
 
 
-def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[pl.Series, Options]:
-    """Per row: its time, as text that spells out a period, or as a date with its time of day.
-
-    A time that `only_orders` the rounds needs no unit for the part after its year.
-    """
+def _joined(
+    parts: pl.DataFrame, options: Options, only_orders: bool
+) -> tuple[_WholeTimes, Options]:
+    """A time that `only_orders` the rounds needs no unit for the part after its year."""
     groups, units = group(*map(encode, parts)), [_unit(column, options) for column in parts]
     if sorted(units) == ["", "date"]:
         units = [unit or "hour" for unit in units]
@@ -87,7 +104,7 @@ def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[p
         with standing_for(parts[cells[unit].name], cells[unit]):
             counts[unit] = _counts(cells[unit], unit)
     if "date" not in cells and "day" not in cells:
-        return _periods(counts).gather(groups.label), options
+        return _WholeTimes(_periods(counts), groups.label), options
     if "day" in cells:
         year, month, day = (counts[unit].cast(pl.String) for unit in _DATE)
         cells["date"] = (year + "-" + month + "-" + day).alias(",".join(parts.columns))
@@ -99,15 +116,25 @@ def _joined(parts: pl.DataFrame, options: Options, only_orders: bool) -> tuple[p
         # An hour that ends at 24:00 belongs to the day that it ends.
         clock = as_text(cells["clock"]).str.replace(r"^24:00(:00)?$", "23:59:59")
         time = time.dt.to_string("%F ") + clock.str.replace(r" [-–] \d\d?:\d\d$", "")
-    if "hour" in cells:
-        options = _with_first_hour(counts["hour"], options)
+    hours = as_text(cells["hour"]).str.to_lowercase() if "hour" in cells else None
+    if hours is not None:
+        options = _with_first_hour(counts["hour"], hours.str.contains(_HOUR_RANGE).any(), options)
         # The 25th hour of the day on which the clocks go back stays last, and within that day.
         minutes = ((counts["hour"] - options.first_hour) * 60).clip(upper_bound=23 * 60 + 30)
         time += ((minutes + counts.get("minute", 0)) * 60_000_000).cast(pl.Duration("us"))
-        if options.time_zone is not None:
-            zones.check_zone(options.time_zone)
-            time = zones.on_the_clock(time, options.time_zone)
-    return time.gather(groups.label), options
+    return _WholeTimes(time, groups.label, hours), options
+
+
+def _per_row(times: _WholeTimes, both: Iterable[_WholeTimes], zone: str | None) -> pl.Series:
+    """The forecasts and the outcomes number their hours alike, and either may show how."""
+    distinct, place, hours = times
+    if hours is not None and zone is not None:
+        zones.check_zone(zone)
+        every = pl.concat([distinct, *(each.distinct for each in both if each.hours is not None)])
+        distinct = zones.on_the_clock(every, zone).head(len(distinct))
+        if (letters := hours.str.extract(_HOUR_LETTER, 2)).count():
+            distinct = zones.as_lettered(distinct, letters, zone)
+    return distinct.gather(place)
 
 
 def _unit(column: pl.Series, options: Options) -> str:
@@ -131,8 +158,8 @@ def _unit(column: pl.Series, options: Options) -> str:
 
 def _counts(cells: pl.Series, unit: str) -> pl.Series:
     text = as_text(cells).str.strip_chars().str.to_lowercase()
-    if unit == "hour":  # Power markets write 02 - 03, and 3A and 3B for the hour that comes twice.
-        text = text.str.replace(r"(\d)( *[-–] *\d\d?|[ab])$", "${1}")
+    if unit == "hour":
+        text = text.str.replace(_HOUR_RANGE, "${1}").str.replace(_HOUR_LETTER, "${1}")
     numbers = text.str.extract(r"^\pL*\s*(\d+)(\.0)?$").cast(pl.Int64, strict=False)
     if unit == "month":
         named = text.str.head(3).replace_strict(MONTHS, range(1, 13), default=None)
@@ -146,9 +173,12 @@ def _counts(cells: pl.Series, unit: str) -> pl.Series:
     return numbers
 
 
-def _with_first_hour(hours: pl.Series, options: Options) -> Options:
-    """Power markets count a day's hours from 1 to 24, and clocks from 0 to 23."""
-    first, from_one = options.first_hour, (hours >= 24).any() or hours.min() == 1
+def _with_first_hour(hours: pl.Series, are_ranges: bool, options: Options) -> Options:
+    """Power markets count a day's hours from 1 to 24, and clocks and ranges from 0 to 23."""
+    first, from_one = (
+        options.first_hour,
+        (hours >= 24).any() or (hours.min() == 1 and not are_ranges),
+    )
     if first is None:
         first = int(from_one)
     if first not in (0, 1) or ((hours == 0) if first else (hours >= 24)).any():

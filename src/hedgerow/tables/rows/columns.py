@@ -10,14 +10,14 @@ from hedgerow import losses
 from hedgerow.errors import InputError
 from hedgerow.losses import Loss
 from hedgerow.losses.thresholds import Thresholds
-from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values
+from hedgerow.tables.cells.codes import Indexes, constant, encode_with_values, standing_for
 from hedgerow.tables.cells.numbers import as_text, parse_numbers
 from hedgerow.tables.options import Options, spell
 from hedgerow.tables.roles.conventions import INTERVALS
 from hedgerow.tables.roles.patterns import MEDIAN, Meaning, match
 from hedgerow.tables.roles.resolve import Roles
 from hedgerow.tables.samples.draws import SUMMARY_LEVELS
-from hedgerow.tables.wording import listing, quoted, refuse_cells, standing_for
+from hedgerow.tables.wording import listing, quoted, refuse_cells
 
 #: Levels that agree to this many decimals are one, even if one of them was held in 32 bits.
 _LEVEL_DECIMALS = 6
