@@ -65,10 +65,11 @@ def _share_moved(values: Floats) -> str:
 
 
 def _skipped_rounds(source: Source) -> int:
-    entries, rounds = source.card.entries, pl.col("round")
-    seats = source.items["series", "round"][entries.item].with_columns(expert=entries.expert)
-    gaps = rounds.max() - rounds.min() + 1 - rounds.n_unique()
-    return int(seats.group_by("series", "expert").agg(gaps)["round"].sum())
+    entries, series = source.card.entries, source.panel.series
+    order = np.argsort(entries.expert, kind="stable")
+    rounds = source.items["round"].to_numpy()[entries.item[order]]
+    stays = (np.diff(entries.expert[order]) == 0) & (np.diff(series[rounds]) == 0)
+    return int((np.diff(rounds)[stays] - 1).clip(0).sum())
 
 
 def coverage(source: Source) -> dict[str, float]:

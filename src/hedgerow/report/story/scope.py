@@ -59,8 +59,9 @@ class Scope:
         `trust` adds up the sizes of an expert's weights, and `tried` those that were scored.
         """
         source, record = self.source, self.record
-        sizes = pl.col("weight").abs()
-        terms = record.select("loss", "regret", trust=sizes, tried=sizes * pl.col("scored"))
+        sizes = np.abs(record["weight"].to_numpy())  # Polars would hold on to the memory.
+        terms = pl.DataFrame({"trust": sizes, "tried": sizes * record["scored"].to_numpy()})
+        terms = terms.hstack(record["loss", "regret"])
         experts = record.group_by("code").agg(
             pl.any("scored"), pl.min("item"), arrived=pl.min("turn"), left=pl.max("turn")
         )

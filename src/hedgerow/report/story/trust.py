@@ -47,10 +47,11 @@ def _cohorts(experts: pl.DataFrame) -> pl.DataFrame:
 def _weights(scope: Scope, most: int, bands: pl.DataFrame) -> pl.DataFrame:
     """The mean weight under each `name` of these `code`s, in the periods when any was present."""
     (of_round, periods), names = scope.periods(most), bands["name"].rle().struct["value"]
-    band = pl.col("code").replace_strict(bands["code"], bands["name"].rle_id(), default=None)
-    period = pl.lit(of_round).gather("turn")
-    cell, weight = scope.record.select(band * periods.height + period, "weight").drop_nulls()
-    present = np.flatnonzero(np.bincount(cell))
+    band = np.full(len(scope.source.experts), len(names))  # The others go past the last band.
+    band[bands["code"]] = bands["name"].rle_id()
+    code, turn, weight = scope.record["code", "turn", "weight"]
+    cell = band[code] * periods.height + of_round.to_numpy()[turn]
+    present = np.flatnonzero(np.bincount(cell)[: len(names) * periods.height])
     bands_at, periods_at = np.divmod(present, periods.height)
     weights = pl.lit(np.bincount(cell, weight)[present]) / pl.col("items")
     return periods[periods_at].select("start", "end", expert=names[bands_at], weight=weights)
