@@ -175,12 +175,9 @@ def _counts(cells: pl.Series, unit: str) -> pl.Series:
 
 def _with_first_hour(hours: pl.Series, are_ranges: bool, options: Options) -> Options:
     """Power markets count a day's hours from 1 to 24, and clocks and ranges from 0 to 23."""
-    first, from_one = (
-        options.first_hour,
-        (hours >= 24).any() or (hours.min() == 1 and not are_ranges),
-    )
+    first = options.first_hour
     if first is None:
-        first = int(from_one)
+        first = int((hours >= 24).any() or (hours.min() == 1 and not are_ranges))
     if first not in (0, 1) or ((hours == 0) if first else (hours >= 24)).any():
         raise InputError(
             f"Column {hours.name!r} runs from {hours.min()!s} to {hours.max()!s}, but the day's "

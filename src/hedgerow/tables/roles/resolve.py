@@ -283,6 +283,8 @@ def _join_by_dates(
     with suppress(InputError):
         if (moments := parse_times(dates, wall_clock=True)).dt.time().n_unique() > 1:
             ours, theirs = comparable(parse_times(times, wall_clock=True), moments)
+    if 2 * theirs.n_unique() <= ours.n_unique():  # A week or month only labels the days in it.
+        return False
     shared = theirs.is_in(ours.implode())
     return (theirs < ours).any() and shared.any() and not shared.all()
 
