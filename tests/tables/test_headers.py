@@ -113,16 +113,6 @@ def test_lopsided_bounds_show_by_enclosing_the_outcomes():
     assert combine(frame, experts=["a", "下限 a", "a (plafond)"]).standings.height == 3
 
 
-def test_an_interval_shows_by_its_own_width_under_any_names():
-    def around(half):
-        return wide(30).with_columns(untergrenze=pl.col("b") - half, obergrenze=pl.col("b") + half)
-
-    with pytest.raises(InputError, match="'untergrenze', 'obergrenze' seem to be quantiles"):
-        combine(around(5 + pl.col("time") % 3).drop("outcome"), outcomes=wide(30)["outcome"])
-    for scenario in (5, pl.col("b") / 10):
-        assert combine(around(scenario)).standings.height == 5
-
-
 def test_averages_and_scenarios_stay_experts_though_they_lie_as_an_interval_would():
     frame, base = wide(60).with_columns(series=pl.col("time") % 2), pl.col("b")
     low, high = pl.col("c") - 9, pl.col("a") + 9

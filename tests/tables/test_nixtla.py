@@ -18,7 +18,8 @@ def cross_validation():
 
 
 def with_intervals(frame):
-    sides = {"lo": -3, "hi": 3}
+    half = 2 + pl.col("ds") - pl.col("cutoff")
+    sides = {"lo": -half, "hi": half}
     return frame.with_columns(
         (pl.col(model) + shift).alias(f"{model}-{side}-80")
         for model in "ab"

@@ -3,14 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import permutations
 
 import numpy as np
-import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.shapes import Flags, Floats
-from hedgerow.tables.cells.codes import Indexes, constant, encode, group
+from hedgerow.shapes import Floats
 from hedgerow.tables.options import spell
 from hedgerow.tables.roles.conventions import are_symmetric
 from hedgerow.tables.roles.headers import plain
@@ -37,10 +35,6 @@ _ROWS_IF_EVEN, _ROWS_IF_ENCLOSING = 5, 12
 _OFF_CENTRE = 0.02
 #: More columns than this under one name are a family of models.
 _MOST_RELATIVES = 12
-#: Under unrelated names, a forecast and its bounds lie among this many neighbouring columns.
-_NEIGHBOURS = 5
-#: So many rows rule out nearly all neighbours.
-_PROBES = 8
 
 
 def refuse_unread_quantiles(values: Floats, roles: Roles) -> None:
@@ -77,22 +71,11 @@ def _seem_quantiles(names: list[str], remedy: str) -> InputError:
     )
 
 
-def refuse_bounds(
-    values: Floats, names: Sequence[str], outcomes: Floats, series: Sequence[pl.Series]
-) -> None:
-    """Two columns that always lie on either side of a third. The arrays are per row."""
+def refuse_bounds(values: Floats, names: Sequence[str], outcomes: Floats) -> None:
+    """Two columns that are named after a third, and always lie on either side of it."""
     for low, middle, high in _relatives(names):
-        if any(_signs(values[:, low], values[:, middle], values[:, high], outcomes)):
+        if _surround(values[:, low], values[:, middle], values[:, high], outcomes):
             raise _seem_quantiles([names[low], names[high]], _REMEDY)
-    for low, middle, high in _neighbours(values):
-        # What is worked out stands after what it comes from, so a middle after both is their mean.
-        if middle > max(low, high) or plain(names[low]) in _SCENARIOS:
-            continue
-        trio = values[:, low], values[:, middle], values[:, high]
-        if all(_signs(*trio, outcomes)):
-            label = group(constant(len(values)), *map(encode, series)).label
-            if _has_own_width(*trio, outcomes, label):
-                raise _seem_quantiles([names[low], names[high]], _REMEDY)
 
 
 def _relatives(names: Sequence[str]) -> Iterator[Sequence[int]]:
@@ -106,53 +89,15 @@ def _relatives(names: Sequence[str]) -> Iterator[Sequence[int]]:
             yield from ((low, at, high) for low, high in permutations(sorted(relatives[name]), 2))
 
 
-def _neighbours(values: Floats) -> Iterator[Sequence[int]]:
-    """Columns close together that are evenly spaced in most of a few rows, lowest first."""
-    probes, count = values[:: 1 + len(values) // _PROBES], values.shape[1]
-    steps = [(0, *pair) for pair in combinations(range(1, _NEIGHBOURS), 2)]
-    trios = (np.arange(count)[:, None, None] + steps).reshape(-1, 3)
-    trios = trios[trios[:, 2] < count]
-    low, middle, high = np.sort(probes[:, trios]).T
-    even = _are_even(low, middle, high)
-    for at in np.flatnonzero(2 * even.sum(axis=1) > (low < high).sum(axis=1)):
-        yield trios[at][probes[even[at].argmax(), trios[at]].argsort()].tolist()
-
-
-def _are_even(low: Floats, middle: Floats, high: Floats) -> Flags:
-    return (low < high) & (np.abs((low + high) / 2 - middle) <= _OFF_CENTRE * (high - low))
-
-
-def _signs(low: Floats, middle: Floats, high: Floats, outcomes: Floats) -> tuple[bool, bool]:
-    """Whether columns that keep their order are evenly spaced, and enclose the outcomes.
-
-    On a trend a model's variants keep their order too, but unevenly, and all lag behind.
-    """
+def _surround(low: Floats, middle: Floats, high: Floats, outcomes: Floats) -> bool:
+    """On a trend a model's variants keep their order too, but unevenly, and all lag behind."""
     if (low > middle).any() or (middle > high).any():
-        return False, False
+        return False
     apart = (low < middle) & (middle < high)
+    even = apart & (np.abs((low + high) / 2 - middle) <= _OFF_CENTRE * (high - low))
     judged = apart & ~np.isnan(outcomes)
     inside = judged & (low <= outcomes) & (outcomes <= high)
-    even = apart.sum() >= _ROWS_IF_EVEN and _are_even(low, middle, high).sum() > 0.9 * apart.sum()
-    enclose = judged.sum() >= _ROWS_IF_ENCLOSING and 2 * inside.sum() > judged.sum()
-    return bool(even), bool(enclose)
-
-
-def _has_own_width(
-    low: Floats, middle: Floats, high: Floats, outcomes: Floats, series: Indexes
-) -> bool:
-    """An interval does, beyond its rounding, and its centre is the forecast.
-
-    A series' scenarios lie a fixed amount or share from their base, and biased experts have errors
-    of their own.
-    """
-    kept = (low < middle) & (middle < high) & ~np.isnan(outcomes)
-    low, middle, high, outcomes = (each[kept] for each in (low, middle, high, outcomes))
-    rows = pl.DataFrame({"series": series[kept], "width": high - low, "base": middle})
-    rows = rows.with_columns(pl.exclude("series") - pl.exclude("series").mean().over("series"))
-    width, base = pl.col("width"), pl.col("base")
-    share = (width.dot(base) / base.dot(base)).fill_nan(0).over("series")
-    own_width = rows.select((width - share * base).abs().mean()).item()
-    rounding = np.diff(np.unique([low, middle, high])).min()
-    off_centre, error = np.abs((low + high) / 2 - middle).mean(), np.abs(outcomes - middle).mean()
-    least = max(10 * off_centre, rounding, (high - low).mean() / 100)
-    return bool(own_width > least and error > 10 * off_centre)
+    return bool(
+        (apart.sum() >= _ROWS_IF_EVEN and even.sum() > 0.9 * apart.sum())
+        or (judged.sum() >= _ROWS_IF_ENCLOSING and 2 * inside.sum() > judged.sum())
+    )

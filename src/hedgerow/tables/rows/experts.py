@@ -101,7 +101,7 @@ def read_values(
     if not is_named:
         refuse_unread_quantiles(values, roles)
         if first:
-            refuse_bounds(values, roles.experts, outcomes, [frame[name] for name in roles.series])
+            refuse_bounds(values, roles.experts, outcomes)
     return values
 
 
