@@ -22,7 +22,7 @@ from hedgerow.compiler.sources import is_ours
 INLINE = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 UNCOUNTED = {"_nrt": False}
 
-# One vector at a time, so that a loop over whole lines has no remainder to compile or to run.
+# One vector at a time, so that a loop over whole vectors has no remainder to compile or to run.
 # Naming the width as well would make LLVM print a remark wherever it could not comply.
 VECTOR = {
     "llvm.loop.unroll.runtime.disable": [],
