@@ -76,7 +76,7 @@ def numba_type(member: Any) -> Any:
         return _part_type(member)
     if not isinstance(member, Slot):
         return types.Dispatcher(_compiled(member))
-    if member.shape in (Shape.TAIL, Shape.TABLE):
+    if member.shape in (Shape.TAIL, Shape.TABLE, Shape.REST):
         return types.Array(types.float64, 2, "C")
     return SCALARS.get(member.shape, types.Array(types.float64, 1, "C"))
 
@@ -157,6 +157,9 @@ class _Access:
             case Shape.TAIL | Shape.TABLE:
                 rows = self.length if slot.shape is Shape.TAIL else self.count(1)
                 return self.array(builder.mul(self.count(), self.stride), rows, self.stride)
+            case Shape.REST:
+                room, fields = builder.sub(self.stride, self.count()), cgutils.intp_t(slot.size)
+                return self.array(self.count(), builder.sdiv(room, fields), fields)
             case Shape.FIXED:
                 return self.array(self.at, cgutils.intp_t(slot.size))
             case Shape.SIZED:

@@ -57,6 +57,9 @@ def _read(slot: Slot, part: _Bound) -> Any:
         case Shape.TAIL:
             whole_rows = values[: len(values) // stride * stride].reshape(-1, stride)
             return whole_rows[int(settings[slot.at]) :]
+        case Shape.REST:
+            rest = values[int(settings[slot.at]) : stride]
+            return rest[: len(rest) // slot.size * slot.size].reshape(-1, slot.size)
         case Shape.TABLE:
             first, count = map(int, settings[slot.at : slot.at + 2])
             return array[first : first + count, start : start + length]

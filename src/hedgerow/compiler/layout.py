@@ -41,6 +41,8 @@ class Shape(Enum):
     """The rows from the one that setting `at` names."""
     TABLE = auto()
     """Rows of notes, whose first and count are settings `at` and `at + 1`."""
+    REST = auto()
+    """Rows of `size` numbers, from where setting `at` says to the end of the scalars."""
     FIXED = auto()
     """`size` numbers from `at`."""
     SIZED = auto()
@@ -97,6 +99,7 @@ class Layout:
         self.lookups: dict[Slot, Callable[[int, Hashable], float]] = {}
         self.tails: dict[Region, int] = {}
         self.rows_per_context = 0
+        self.per_item: parts.PerItem | None = None
         self.given: dict[str, Slot] = {}
         self._loss, self._given_rows = loss, given or {}
         self._sized: list[tuple[Slot, list[float]]] = []
@@ -169,6 +172,10 @@ class Layout:
                 return self._add(home.scalars, Shape.FIXED, start * size)
             case parts.Vector(size=size) if callable(size):
                 return self._add_sized(home.scalars, start * size(part, self._loss))
+            case parts.PerItem(fields=fields):
+                self.per_item = state
+                slot = self._add_tail(Region.SERIES_SCALARS)
+                return slot._replace(shape=Shape.REST, size=fields)
             case parts.PerPair():
                 return self._add_tail(home.rows)
             case parts.PerContext(rows=count):

@@ -18,7 +18,7 @@ from inspect import get_annotations
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast, dataclass_transform
 
 from hedgerow.errors import InputError
-from hedgerow.shapes import Floats
+from hedgerow.shapes import Floats, Integers
 
 Value = TypeVar("Value")
 
@@ -101,6 +101,14 @@ class PerContext(State[Floats]):
     """For a pool: `rows` rows for each context so far, whose entries the engine never moves."""
 
     rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PerItem(State[Floats]):
+    """For a series: `count(the items with names in its longest round)` rows of `fields` numbers."""
+
+    fields: int
+    count: Callable[[Integers], Integers]
 
 
 class Scratch(State[Floats]):

@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.loop.steps import CELL, CELLS, LEARN, VERB
 from hedgerow.engine.panel import Panel, Standings
-from hedgerow.engine.program import Program, Tape, program_for
+from hedgerow.engine.program import Brief, Program, Tape, program_for
 from hedgerow.engine.revisions import Revisions, VintageRun
 from hedgerow.engine.schedule import Schedule, Timeline, schedule, timeline
 from hedgerow.engine.threads import even_shares, side_by_side, threads_for
@@ -128,9 +128,8 @@ def set_up(
     start = resume.checkpoint if resume else Checkpoint.empty(program)
     state, rosters = start.admitting(program, panel, order, threads)
     tape = program.tape(rosters, panel.heard, program.loss.targets(panel.outcomes).reshape(-1))
-    program.brief(
-        state.memory, tape.notes, panel.row_weight, panel.context, displaced=panel.displaced
-    )
+    brief = Brief(panel.row_weight, panel.context, panel.item_name, panel.displaced)
+    program.brief(state.memory, tape.notes, brief)
     if not resume:
         return order, state, tape, np.zeros(len(panel.series), dtype=bool)
     cells = np.repeat(resume.issued, np.diff(panel.item_start) * panel.columns)

@@ -19,7 +19,7 @@ from hedgerow.engine.loop.steps import (
 from hedgerow.engine.members import Members
 from hedgerow.engine.memory import Memory
 from hedgerow.engine.panel import Panel, Standings
-from hedgerow.engine.program import Program
+from hedgerow.engine.program import Brief, Program
 from hedgerow.engine.schedule import Timeline
 from hedgerow.shapes import Integers
 
@@ -67,9 +67,16 @@ class Checkpoint:
                 code_count,
                 threads,
             )
-            pool_blocks = _provide(memory, pool_blocks, pool_members.sizes, None, pool=True)
+            memory.widen(pool_blocks, pool_members.sizes[: len(pool_blocks)], pool=True)
+            added = memory.add(pool_members.sizes[len(pool_blocks) :], pool=True)
+            pool_blocks = np.concatenate([pool_blocks, added])
             pools = pool_blocks[panel.pool[old:]]
-        blocks = _provide(memory, self.series_blocks, members.sizes, pools, pool=False)
+        records = np.zeros(len(members.sizes), np.int64)
+        if (per_item := program.layout.per_item) and panel.item_name is not None:
+            np.maximum.at(records, panel.series, per_item.count(np.diff(panel.item_start)))
+        memory.widen(self.series_blocks, members.sizes[:old], records=records[:old])
+        added = memory.add(members.sizes[old:], pools, records=records[old:])
+        blocks = np.concatenate([self.series_blocks, added])
         if program.layout.lookups:
             groups, numbers = members.groups, members.numbers
             memory.introduce(blocks[groups], numbers, members.codes, panel.names)
@@ -91,16 +98,9 @@ class Checkpoint:
         agreed = np.full(len(numbers) * columns, 1 / max(columns, 2))
         tape = program.tape(rosters, agreed, np.empty(len(members.sizes) * columns))
         trial = self.memory.copy()
-        program.brief(trial, tape.notes)
+        program.brief(trial, tape.notes, Brief())
         program.run(trial, program.workspace(self.memory, steps), steps, tape)
         places, stride = members.start[groups] * columns + numbers, members.sizes[groups]
         weight = np.mean([tape.weights[places + k * stride] for k in range(columns)], axis=0)
         ledger = self.memory.ledger(self.series_blocks[groups], numbers)
         return Standings(groups, members.codes, weight, *ledger)
-
-
-def _provide(
-    memory: Memory, blocks: Integers, sizes: Integers, pools: Integers | None, *, pool: bool
-) -> Integers:
-    memory.widen(blocks, sizes[: len(blocks)], pool=pool)
-    return np.concatenate([blocks, memory.add(sizes[len(blocks) :], pools, pool=pool)])

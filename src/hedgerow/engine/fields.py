@@ -43,6 +43,8 @@ def to_fields(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     if memory.contexts:
         fields["contexts/count"] = np.array(memory.contexts)
         fields["contexts/labels"] = np.array([*memory.labels], dtype=np.float64).reshape(-1, 2)
+    if memory.layout.per_item:
+        fields["series/records"] = memory.records(checkpoint.series_blocks)
     for group, members, blocks in _groups(checkpoint):
         table, sizes = memory.blocks[blocks], members.sizes
         fields[f"{group}/size"], fields[f"{group}/capacity"] = sizes, table[:, CAPACITY]
@@ -51,7 +53,7 @@ def to_fields(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
         fields[f"{group}/seated"] = memory.values[ranges(table[:, START] + 1, sizes)].astype(
             np.int64
         )
-        for name, places in _state(memory, group, table, sizes):
+        for name, places in _state(memory, group, blocks, sizes):
             fields[name] = memory.values[places]
     return fields
 
@@ -69,16 +71,18 @@ def from_fields(program: Program, fields: Fields, *, afresh: bool = False) -> Ch
         in_pools, _ = Members.none().pooling(in_series, pools)
         pool_capacity = in_pools.sizes
     pool_blocks = memory.add(pool_capacity if program.pools else pools[:0], pool=True)
-    blocks = memory.add(fields["series/capacity"], pool_blocks[pools] if program.pools else None)
+    homes, records = pool_blocks[pools] if program.pools else None, fields.get("series/records", 0)
+    blocks = memory.add(fields["series/capacity"], homes, records=records)
     in_pools = in_pools if program.pools else Members.none()
     checkpoint = Checkpoint(memory, in_series, in_pools, blocks, pool_blocks, pools)
     for group, members, blocks in () if afresh else _groups(checkpoint):
         if len(blocks) and len(fields[f"{group}/size"]):
-            _fill(memory, fields, group, members, memory.blocks[blocks])
+            _fill(memory, fields, group, members, blocks)
     return checkpoint
 
 
-def _fill(memory: Memory, fields: Fields, group: str, members: Members, table: Integers) -> None:
+def _fill(memory: Memory, fields: Fields, group: str, members: Members, blocks: Integers) -> None:
+    table = memory.blocks[blocks]
     start, sizes, seated = table[:, START], members.sizes, fields[f"{group}/seated"]
     # Compiled code checks no index, so these must be sound.
     in_order = np.sort(np.repeat(members.start[:-1], sizes) + seated)
@@ -88,7 +92,7 @@ def _fill(memory: Memory, fields: Fields, group: str, members: Members, table: I
     memory.values[start] = fields[f"{group}/seen"]
     memory.values[ranges(start + 1, sizes)] = seated
     memory.values[np.repeat(start + 1 + table[:, CAPACITY], sizes) + seated] = members.numbers
-    for name, places in _state(memory, group, table, sizes):
+    for name, places in _state(memory, group, blocks, sizes):
         if name in fields and fields[name].shape == places.shape:
             memory.values[places] = fields[name]
 
@@ -118,11 +122,11 @@ def _slots(node: Node, prefix: str = "") -> Iterator[tuple[str, Slot]]:
 
 
 def _state(
-    memory: Memory, group: str, table: Integers, sizes: Integers
+    memory: Memory, group: str, blocks: Integers, sizes: Integers
 ) -> Iterator[tuple[str, Integers]]:
     """Each piece of state by name, with its places in these blocks, whose experts are by seat."""
-    layout, stride = memory.layout, np.repeat(table[:, CAPACITY], sizes)
-    first_row = ranges(table[:, ROWS], sizes)
+    layout, table = memory.layout, memory.blocks[blocks]
+    first_row, stride = ranges(table[:, ROWS], sizes), np.repeat(table[:, CAPACITY], sizes)
     for path, slot in _slots(layout.root):
         if slot.region not in _REGIONS[group]:
             continue
@@ -134,6 +138,9 @@ def _state(
             rows = ranges(np.full(len(sizes), int(layout.settings[slot.at])), heights)
             starts = table[:, ROWS].repeat(heights) + rows * table[:, CAPACITY].repeat(heights)
             places = ranges(starts, sizes.repeat(heights))
+        elif slot.shape is Shape.REST:
+            starts = table[:, SCALARS] + int(layout.settings[slot.at])
+            places = ranges(starts, memory.records(blocks) * slot.size)
         else:
             at, size = slot.at, slot.size
             if slot.shape is Shape.SIZED:

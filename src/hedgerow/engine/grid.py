@@ -11,7 +11,15 @@ from hedgerow.compiler.jit import kernel
 from hedgerow.engine.inputs import Arrays
 from hedgerow.engine.loop.steps import ISSUE, LEARN, STEP_FIELDS, VERB, write_step
 from hedgerow.engine.memory import Memory
-from hedgerow.engine.program import NOTHING_WATCHED, Program, Tape, Workspace, stage_for, step_cost
+from hedgerow.engine.program import (
+    NOTHING_WATCHED,
+    Brief,
+    Program,
+    Tape,
+    Workspace,
+    stage_for,
+    step_cost,
+)
 from hedgerow.engine.workers import WORK_PER_CALL
 from hedgerow.shapes import LARGEST, Floats, Integers
 
@@ -39,7 +47,7 @@ def run_grid(program: Program, data: Arrays, delay: int, watched: Sequence[str] 
     tape = program.tape(
         np.array([numbers, numbers]), forecasts.reshape(-1), data.targets.reshape(-1)
     )
-    program.brief(memory, tape.notes, data.row_weight, data.context)
+    program.brief(memory, tape.notes, Brief(data.row_weight, data.context))
 
     places = {path: memory.places(path, block, width) for path in watched}
     flat = np.concatenate([NOTHING_WATCHED[0], *places.values()])

@@ -46,7 +46,12 @@ class Memory:
         self.contexts = 0
 
     def add(
-        self, capacities: Integers, pools: Integers | None = None, *, pool: bool = False
+        self,
+        capacities: Integers,
+        pools: Integers | None = None,
+        *,
+        pool: bool = False,
+        records: Integers | int = 0,
     ) -> Integers:
         """New blocks for series, in the blocks `pools` if they share any state, or for pools."""
         blocks = np.arange(self.count, self.count + len(capacities))
@@ -54,11 +59,18 @@ class Memory:
         self.blocks = _with_room(self.blocks, self.count)
         self.blocks[blocks] = 0
         self.blocks[blocks, POOL] = blocks if pools is None else pools
-        self.widen(blocks, capacities, pool=pool)
+        self.widen(blocks, capacities, pool=pool, records=records)
         return blocks
 
-    def widen(self, blocks: Integers, capacities: Integers, *, pool: bool = False) -> None:
-        """Make room for this many experts, moving the blocks that lack it to the end."""
+    def widen(
+        self,
+        blocks: Integers,
+        capacities: Integers,
+        *,
+        pool: bool = False,
+        records: Integers | int = 0,
+    ) -> None:
+        """Make room for so many experts and records, moving the blocks that lack it to the end."""
         capacities = np.maximum(
             whole_lines(np.maximum(capacities, 1)), self.blocks[blocks, CAPACITY]
         )
@@ -66,13 +78,19 @@ class Memory:
         scalars, rows = (np.array(self.layout.initial[each], dtype=np.float64) for each in regions)
         tail = self.contexts * self.layout.rows_per_context if pool else capacities
         tail = tail if regions[1] in self.layout.tails else 0
-        sizes = whole_lines(1 + len(scalars)) + (2 + len(rows) + tail) * capacities
+        heads = np.full(len(blocks), 1 + len(scalars))
+        if (per_item := self.layout.per_item) and not pool:
+            least = np.maximum(self.records(blocks), per_item.count(np.zeros_like(blocks)))
+            heads += per_item.fields * np.maximum(records, least)
+        heads = whole_lines(heads)
+        sizes = heads + (2 + len(rows) + tail) * capacities
         cramped = sizes > self.blocks[blocks, SIZE]
-        blocks, capacities, sizes = blocks[cramped], capacities[cramped], sizes[cramped]
+        blocks, capacities = blocks[cramped], capacities[cramped]
+        heads, sizes = heads[cramped], sizes[cramped]
         starts = self.size + np.cumsum(sizes) - sizes
         self.size += int(sizes.sum())
         self.values = _with_room(self.values, self.size)
-        _move(self.values, self.blocks, blocks, starts, sizes, capacities, scalars, rows)
+        _move(self.values, self.blocks, blocks, starts, sizes, heads, capacities, scalars, rows)
 
     @property
     def pools(self) -> Integers:
@@ -85,6 +103,13 @@ class Memory:
         if count > self.contexts:
             self.contexts = max(count, self.contexts * 3 // 2)
             self.widen(self.pools, self.blocks[self.pools, CAPACITY], pool=True)
+
+    def records(self, blocks: Integers) -> Integers:
+        """How many rows of `PerItem` these series have room for, in whole lines."""
+        assert self.layout.per_item is not None
+        room = self.blocks[blocks, ROWS] - self.blocks[blocks, SCALARS]
+        room = np.maximum(room - len(self.layout.initial[Region.SERIES_SCALARS]), 0)
+        return room // self.layout.per_item.fields & -LINE
 
     def introduce(
         self, blocks: Integers, numbers: Integers, codes: Integers, names: Sequence[Hashable]
@@ -157,6 +182,7 @@ def _move(
     blocks: Integers,
     starts: Integers,
     sizes: Integers,
+    heads: Integers,
     capacities: Integers,
     scalars: Floats,
     rows: Floats,
@@ -166,14 +192,16 @@ def _move(
         block, start, capacity = table[blocks[k]], starts[k], capacities[k]
         held = block[CAPACITY]
         scalars_at = start + 1 + 2 * capacity
-        rows_at = start + (1 + len(scalars) + LINE - 1) // LINE * LINE + 2 * capacity
+        rows_at = start + heads[k] + 2 * capacity
         values[start] = values[block[START]] if held else 0.0
         for row in range(2):
             for i in range(capacity):
                 old = block[START] + 1 + row * held + i
                 values[start + 1 + row * capacity + i] = values[old] if i < held else i
-        for i in range(len(scalars)):
-            values[scalars_at + i] = values[block[SCALARS] + i] if held else scalars[i]
+        for i in range(rows_at - scalars_at):
+            initial = scalars[i] if i < len(scalars) else 0.0
+            old = block[SCALARS] + i
+            values[scalars_at + i] = values[old] if old < block[ROWS] else initial
         for row in range((start + sizes[k] - rows_at) // capacity):
             initial = rows[row] if row < len(rows) else 0.0
             kept = held if block[ROWS] + row * held < block[START] + block[SIZE] else 0

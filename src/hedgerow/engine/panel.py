@@ -52,6 +52,8 @@ class Panel:
     """Items x columns of context: a number, a `values.label`, or NaN."""
     displaced: Integers | None = None
     """Per item: its place in its round by its keys, less its place here, where `due` decides."""
+    item_name: Floats | None = None
+    """Per item: a `values.item_name`, which is the same in each round that has the item."""
     shadowed: Flags | None = None
     """Per entry of `roster`: whether the rule is not to see this expert in this round."""
 

@@ -44,6 +44,15 @@ class Tape(NamedTuple):
     """The rule's `PerCell` notes x cells. Learning needs them as issuing left them."""
 
 
+class Brief(NamedTuple):
+    """What is known of some items besides their forecasts. `Panel` describes each."""
+
+    row_weight: Floats | None = None
+    context: Floats | None = None
+    item_name: Floats | None = None
+    displaced: Integers | None = None
+
+
 class Workspace(NamedTuple):
     """What one thread writes in while it takes steps."""
 
@@ -96,19 +105,13 @@ class Program:
         notes.fill(0.0)  # A round that no one forecasts writes none.
         return Tape(rosters, forecasts, outcomes, issued, weights, notes)
 
-    def brief(
-        self,
-        memory: Memory,
-        notes: Floats,
-        row_weight: Floats | None = None,
-        context: Floats | None = None,
-        *,
-        displaced: Integers | None = None,
-    ) -> None:
-        """Write what a `Panel` says of each item in its cells' notes, before they are issued."""
+    def brief(self, memory: Memory, notes: Floats, brief: Brief) -> None:
+        """Write what is known of each item in its cells' notes, before they are issued."""
+        row_weight, context, item_name, displaced = brief
         self.weigh(notes, row_weight)
-        if self.extras.intervals and displaced is not None:
-            self._give(notes, "displaced", displaced)
+        if self.extras.intervals:
+            for name, given in ("item_name", item_name), ("displaced", displaced):
+                self._give(notes, name, np.zeros((1, 1)) if given is None else given)
         if self.extras.contexts:
             context = np.full((1, self.extras.contexts), np.nan) if context is None else context
             numbers, labels = contexts.numbered(memory, context.T)

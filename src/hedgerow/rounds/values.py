@@ -3,6 +3,8 @@
 import hashlib
 import math
 import unicodedata
+import zlib
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import lru_cache
 from numbers import Real
@@ -49,6 +51,19 @@ def label(text: str) -> float:
     """A float that stands for this text in every run. It lies beyond all real numbers."""
     digest = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
     return 2.0**500 * (2**52 + (int.from_bytes(digest[:7]) >> 4))
+
+
+def checksum(given: Any) -> int:
+    """Of one part of an item's label. A number and its text have the same."""
+    return zlib.crc32(str(plain_context(given)).encode(errors="surrogatepass"))
+
+
+def item_name(checksums: Iterable[Any]) -> Any:
+    """A positive whole float for an item, or for each in arrays, from its label's parts."""
+    name = 0
+    for each in checksums:
+        name = (name * 1_000_003 + each) % 2**40
+    return name + 1.0
 
 
 def _read(text: str) -> float | str | None:

@@ -53,8 +53,8 @@ class Extras:
     @property
     def given(self) -> dict[str, int]:
         """The rows of each note that parts share by name."""
-        rows = {"row_weight": int(self.weighted), "displaced": int(bool(self.intervals))}
-        rows["difficulty"] = min(self.contexts, 1)
+        rows = {"row_weight": int(self.weighted), "difficulty": min(self.contexts, 1)}
+        rows |= dict.fromkeys(("item_name", "displaced"), int(bool(self.intervals)))
         return rows | dict.fromkeys(("context", "context_label"), self.contexts)
 
     def around(self, rule: Rule, loss: Loss) -> Rule:

@@ -15,8 +15,8 @@ from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.loop.seating import CAPACITY, SIZE, START
 from hedgerow.engine.members import Members
 from hedgerow.engine.memory import Memory
-from hedgerow.engine.program import Program
-from hedgerow.shapes import Floats
+from hedgerow.engine.program import Brief, Program
+from hedgerow.shapes import Floats, Integers
 from hedgerow.store.names import in_order
 from hedgerow.stream.buffer import RoundBuffer
 from hedgerow.stream.values import Block
@@ -58,7 +58,7 @@ class Learner:
         drive = program.drive
         self._drive: Callable[[], Callable[..., None]] = lambda: drive  # As `Program` hides it.
         self.buffer = lru_cache(maxsize=128)(partial(RoundBuffer, notes=program.notes))
-        self.is_briefed = program.extras.weighted or program.extras.contexts
+        self.is_briefed = any(program.extras.given.values())
         layout = program.layout
         self._rows = {name: layout.rows(slot).start for name, slot in layout.given.items()}
         #: Users' code may raise an error halfway through a step.
@@ -75,35 +75,32 @@ class Learner:
         memory, drive = self.memory, self._drive()
         drive(memory.layout.settings, memory.values, memory.blocks, self.scratch, *arguments)
 
-    def issue(
-        self, series: Hashable, block: Block, *brief: Floats | None
-    ) -> tuple[RoundBuffer, Floats]:
+    def issue(self, series: Hashable, block: Block, brief: Brief) -> tuple[RoundBuffer, Floats]:
         """Issue a round, admitting its newcomers. Call it inside `tentatively`.
 
         Also returns the weights, laid out as the block's values are.
         """
         present = np.flatnonzero(~np.isnan(block.values).all(axis=(0, 1)))
         group = self._admit(series, [block.names[place] for place in present])
+        if brief.item_name is not None:
+            self._hold_items(np.array([group.block]), np.array([len(brief.item_name)]))
         places = {name: place for place, name in enumerate(block.names)}
         names = in_order([name for name in places if self.codes.get(name) in group.numbers])
         seated = np.array([places[name] for name in names], np.int64)
         values, weights = block.values[:, :, seated], np.zeros(block.values.shape)
-        buffer = self.lay(group, [self.codes[name] for name in names], values, *brief)
+        buffer = self.lay(group, [self.codes[name] for name in names], values, brief)
         self.run(buffer.issuing)
         weights[:, :, seated] = buffer.weights.reshape(values.shape)
         return buffer, weights
 
     def lay(
-        self, group: Group, codes: Sequence[int], values: np.ndarray, *brief: Floats | None
+        self, group: Group, codes: Sequence[int], values: np.ndarray, brief: Brief
     ) -> RoundBuffer:
-        """A buffer that holds these members' forecasts, which are items x columns x experts.
-
-        `brief` is their row weights and context, as `Program.brief` takes them.
-        """
+        """A buffer that holds these members' forecasts, which are items x columns x experts."""
         buffer = self.buffer(values.shape[0] * values.shape[1], len(codes))
         buffer.fill(buffer.bytes, 0, self._heading(buffer, group, codes), *values.ravel().tolist())
         if self.is_briefed:
-            self.program.brief(self.memory, buffer.notes, *brief)
+            self.program.brief(self.memory, buffer.notes, brief)
         return buffer
 
     def brief_one(
@@ -113,6 +110,8 @@ class Learner:
         notes, rows = buffer.first_notes, self._rows
         if self.program.extras.weighted:
             notes[rows["row_weight"]] = 1.0 if weight is None else weight
+        if self.program.extras.intervals:
+            notes[rows["item_name"]] = 0.0
         for column, value in enumerate(context):
             found = contexts.look_up(self.memory, len(context), column, value)
             notes[rows["context"] + column], notes[rows["context_label"] + column] = found
@@ -151,7 +150,7 @@ class Learner:
         codes = [self.codes[name] for name in names]
         agreed = [np.nan if name in shadows else 1 / max(columns, 2) for name in names]
         with self.tentatively(series, keep=False):
-            buffer = self.lay(group, codes, np.tile(agreed, (1, columns, 1)))
+            buffer = self.lay(group, codes, np.tile(agreed, (1, columns, 1)), Brief())
             self.run(buffer.issuing)
         numbers = np.array([group.numbers[code] for code in codes], dtype=np.int64)
         ledger = self.memory.ledger(np.full_like(numbers, group.block), numbers)
@@ -233,6 +232,11 @@ class Learner:
             blocks = np.full_like(numbers, group.block)
             self.memory.introduce(blocks, numbers, np.array(newcomers), self.names)
         return group
+
+    def _hold_items(self, blocks: Integers, items: Integers) -> None:
+        memory, per_item = self.memory, self.memory.layout.per_item
+        if per_item and (records := per_item.count(items)) > memory.records(blocks):
+            memory.widen(blocks, memory.blocks[blocks, CAPACITY], records=records)
 
     def _seat(self, group: Group, codes: list[int]) -> None:
         for code in codes:

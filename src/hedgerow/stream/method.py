@@ -5,10 +5,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hedgerow.engine.program import Brief
 from hedgerow.errors import InputError
 from hedgerow.rounds.events import ByName, Labels
 from hedgerow.rounds.shadows import Shadows, Spell
-from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight, plain_context
+from hedgerow.rounds.values import (
+    NO_WEIGHT,
+    checksum,
+    context_value,
+    is_weight,
+    item_name,
+    plain_context,
+)
 from hedgerow.rules import Extras
 from hedgerow.shapes import Floats
 from hedgerow.store import names
@@ -42,17 +50,15 @@ class Method(NamedTuple):
         columns = self.context if context is None else tuple(names.in_order({*listed(context)}))
         return self._replace(intervals=extras.intervals, min_experts=least, context=columns)
 
-    def brief(
-        self, row_weight: list[float] | None, context: ByName, items: int
-    ) -> tuple[Floats | None, Floats | None]:
-        """A round's row weights and context, as `Program.brief` takes them."""
+    def brief(self, row_weight: list[float] | None, context: ByName, items: Labels) -> Brief:
         for name in context.keys() - {*self.context}:
             raise InputError(
                 f"The context {name!r} was not in the first round. Name them all when you make or "
                 "open the Combiner, as context=[...]."
             )
-        values = context_values(context, self.context, items) if context else None
-        return np.array(row_weight) if row_weight else None, values
+        values = context_values(context, self.context, len(items or (None,))) if context else None
+        weights = np.array(row_weight) if row_weight else None
+        return Brief(weights, values, item_names(items) if self.intervals else None)
 
     def values_of_one(self, context: Any) -> list[float]:
         """Quickly, for a round that is one forecast. Anything unusual raises TypeError."""
@@ -94,6 +100,11 @@ def context_values(context: ByName, columns: tuple[Hashable, ...], items: int) -
     values = [context.get(name, [None] * items) for name in columns]
     numbers = [[*map(context_value, column)] for column in values]
     return np.array(numbers, dtype=np.float64).reshape(-1, items).T
+
+
+def item_names(items: Labels) -> Floats | None:
+    parts = (label if isinstance(label, tuple) else (label,) for label in items or ())
+    return np.array([item_name(map(checksum, each)) for each in parts]) if items else None
 
 
 def read_weights(given: Any, items: Labels) -> list[float] | None:

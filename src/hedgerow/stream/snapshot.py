@@ -11,7 +11,7 @@ from hedgerow import rules
 from hedgerow.engine import fields
 from hedgerow.engine.checkpoint import Checkpoint
 from hedgerow.engine.fields import Fields
-from hedgerow.engine.program import Program
+from hedgerow.engine.program import Brief, Program
 from hedgerow.losses import Loss
 from hedgerow.rules import Rule
 from hedgerow.stream.learner import Learner
@@ -144,7 +144,8 @@ def _lay_out(rounds: list[Round], learner: Learner, arrays: Fields, afresh: bool
         cells = len(round_.items or (None,)) * learner.program.loss.columns
         codes = arrays["waiting/experts"][expert : expert + width].tolist()
         values = arrays["waiting/forecasts"][value : value + cells * width]
-        buffer = learner.lay(learner.series[round_.series], codes, values.reshape(cells, 1, width))
+        group = learner.series[round_.series]
+        buffer = learner.lay(group, codes, values.reshape(cells, 1, width), Brief())
         if (afresh or len(kept) < len(names)) and round_.status == "waiting":
             with learner.tentatively(round_.series, keep=afresh):
                 learner.run(buffer.issuing)

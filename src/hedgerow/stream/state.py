@@ -186,14 +186,14 @@ class Stream:
             kind = kind.fitted(event.forecasts, loss)
             method = method._replace(context=method.context or (*in_order(event.context),))
         block, items = kind.read(event.forecasts, notes), len(event.forecasts)
-        brief = method.brief(event.row_weight, event.context, items)
+        brief = method.brief(event.row_weight, event.context, event.items)
         if shadows := method.shadows.at(self.position + 1):
             block.values[:, :, [name in shadows for name in block.names]] = np.nan
         if event.row_weight and keep and not method.weighted:
             method = self._weigh(method)
         learner = self._learner or Learner(program_for(self.rule, kind.loss, method.extras))
         with learner.tentatively(series, keep=keep):
-            buffer, event.weights = learner.issue(series, block, *brief)
+            buffer, event.weights = learner.issue(series, block, brief)
         event.issued = buffer.issued.reshape(items, -1).copy()
         event.intervals = learner.intervals(buffer)
         if not keep:

@@ -1,6 +1,6 @@
 """From a table's options and columns to what the engine adds to any rule."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from hedgerow.engine.panel import Panel
 from hedgerow.errors import InputError
-from hedgerow.rounds.values import NO_WEIGHT, context_value, is_weight
+from hedgerow.rounds.values import NO_WEIGHT, checksum, context_value, is_weight, item_name
 from hedgerow.rules.extras import Extras, percentages
 from hedgerow.shapes import Flags, Floats, Integers
 from hedgerow.tables.cells.codes import encode_with_values
@@ -44,11 +44,13 @@ def ends_of(options: Options) -> dict[str, float]:
 def with_extras(
     panel: Panel, written: Mapping[str, pl.Series], item: Integers, roles: Roles, options: Options
 ) -> Panel:
-    """The panel with its row weights, contexts and shadows. `item` finds its items in `written`."""
+    """The panel with all that `Extras` adds. `item` finds its items in `written`."""
     if roles.row_weight is not None:
         panel = replace(panel, row_weight=row_weights(written[roles.row_weight], options)[item])
     if roles.context:
         panel = replace(panel, context=contexts_of(written, roles, options)[item])
+    if roles.item and options.intervals is not None:
+        panel = replace(panel, item_name=item_names(written[name] for name in roles.item)[item])
     if several(options.shadow):
         panel = replace(panel, shadowed=_are_shadows(panel.names, options)[panel.roster])
     return panel
@@ -98,6 +100,12 @@ def context_values(column: pl.Series, options: Options) -> Floats:
         for word in cells.filter(is_word).fill_null("")
     ]
     return np.asarray(values[codes.values])
+
+
+def item_names(columns: Iterable[pl.Series]) -> Floats:
+    coded = map(encode_with_values, columns)
+    sums = (np.array([*map(checksum, cells)], np.int64)[codes.values] for codes, cells in coded)
+    return np.asarray(item_name(sums))
 
 
 def check_shadows(names: tuple[str, ...], options: Options) -> None:

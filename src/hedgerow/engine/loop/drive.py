@@ -60,7 +60,7 @@ def drive(
         room, seats = padded(width, ALL_OURS), padded(seen, ALL_OURS)
         state = (
             (settings, 0, 0, 0),
-            (memory, own[SCALARS], 0, seen),
+            (memory, own[SCALARS], own[ROWS] - own[SCALARS], seen),
             (memory, own[ROWS], own[CAPACITY], seats),
             (memory, pool[SCALARS], 0, pool_seen),
             (memory, pool[ROWS], pool[CAPACITY], padded(pool_seen, ALL_OURS)),

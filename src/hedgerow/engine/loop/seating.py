@@ -2,10 +2,10 @@
 
 The state of a series, or of a pool, is one block of the engine's memory:
 
-    seen | number in each seat | seat of each number | scalars | rows x capacity | tail
+    seen | number in each seat | seat of each number | scalars | records | rows x capacity | tail
 
-An expert's number is its order of arrival in the block. The tail is further rows, which are never
-seated: a series' `PerPair`, or a pool's `PerContext`.
+An expert's number is its order of arrival in the block. The records are a series' `PerItem`. The
+tail is further rows, which are never seated: a series' `PerPair`, or a pool's `PerContext`.
 """
 
 from hedgerow.compiler.jit import inlined

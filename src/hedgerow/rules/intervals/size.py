@@ -5,20 +5,19 @@ import math
 from hedgerow.compiler.jit import inlined
 from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import clamped, exp, faded, larger, largest_size, log, smaller
-from hedgerow.compiler.parts import Given, Part, PerCell, Scalar, Scratch, Vector, pooled
+from hedgerow.compiler.parts import Given, Part, PerCell, Scalar, Scratch, pooled
 from hedgerow.compiler.views import view
 from hedgerow.losses.base import differs
+from hedgerow.rules.intervals.items import BIAS, COUNT, ERROR, SCATTER, ItemRecords
 from hedgerow.rules.learning.constants import FREAK
 from hedgerow.rules.learning.regression import Regression, Terms
 from hedgerow.rules.selection import gather_present, select
 from hedgerow.shapes import Floats
 
-#: An item is known by its place in its round. In a longer round, neighbours share one.
-PLACES = 48
 #: The memories of a series' errors: for the last few updates, the last dozen, and its habit.
 LATEST, RECENT, USUAL = 0.6, 0.92, 0.99
 #: Of an item's errors, and of its bias.
-ITEM, BIAS = 0.95, 0.98
+ITEM, LEANING = 0.95, 0.98
 #: Experts who agree are not always right, so this share of a forecast counts as disagreement.
 LEAST_DOUBT = 0.02
 
@@ -58,11 +57,7 @@ class ErrorSize(Part):
     usual_error = Scalar()
     usual_spread = Scalar()
     usual_forecast = Scalar()
-    #: For each place: its mean error, over the series' recent one.
-    item_error = Vector(size=PLACES)
-    item_bias = Vector(size=PLACES)
-    item_scatter = Vector(size=PLACES)
-    item_count = Vector(size=PLACES)
+    items = ItemRecords()
 
     #: The result: outcomes are expected to fall about `size` from `centre`, unless it is 0.
     centre = PerCell()
@@ -77,16 +72,17 @@ class ErrorSize(Part):
     by_item = PerCell()
     by_spread = PerCell()
     by_forecast = PerCell()
-    displaced = Given(name="displaced")
     difficulty = Given(name="difficulty")
     work = Scratch()
 
     def issue(self, forecasts: Floats, issued: Floats) -> None:
         self.regression.solve()
         cells, errors, known = len(issued), 0.0, 0.0
+        self.items.make_room(cells)
         for cell in range(cells):
-            place = (cell + int(self.displaced[0, cell])) * PLACES // max(cells, PLACES)
-            errors, known = errors + self.item_error[place], known + (self.item_count[place] > 0)
+            place = self.items.place(cell, cells)
+            item = self.items.records[self.items.find(cell, place)]
+            errors, known = errors + item[ERROR], known + (item[COUNT] > 0)
             self.place[cell], self.updates_at_issue[cell], self.size[cell] = place, self.updates, 0
             self.centre[cell] = self.forecast[cell] = issued[cell]
             self.spread[cell] = self.disagreement(forecasts[cell], issued[cell])
@@ -108,8 +104,9 @@ class ErrorSize(Part):
         return total / larger(count, 1.0)
 
     def predict(self, cell: int, ours: float, others: float) -> None:
-        """`others` is the mean `item_error` of the round."""
-        place, spread = int(self.place[cell]), self.spread[cell]
+        """`others` is the mean ERROR of the round's items."""
+        item = self.items.records[self.items.find(cell, int(self.place[cell]))]
+        count, spread = item[COUNT], self.spread[cell]
         usual_spread = self.usual_spread if self.updates else spread
         usual_forecast = self.usual_forecast if self.updates else abs(ours)
         own = self.updates / (self.updates + self.youth)
@@ -118,18 +115,16 @@ class ErrorSize(Part):
         # Errors that are several updates old say less about the next.
         self.by_latest[cell] = own / self.lag * softened(self.latest_error, usual, usual / 20)
         self.by_recent[cell] = own / self.lag * softened(self.recent_error, usual, usual / 20)
-        count = self.item_count[place]
-        by_item = softened(self.item_error[place], others, others / 20) if others else 0.0
+        by_item = softened(item[ERROR], others, others / 20) if others else 0.0
         by_context = self.difficulty[0, cell] if len(self.difficulty) else 0.0
         self.by_item[cell] = count / (count + self.youth) * by_item + by_context
         self.by_spread[cell] = softened(spread, usual_spread, usual / 5)
         self.by_forecast[cell] = softened(abs(ours), usual_forecast, usual / 10)
         self.fitted[cell] = self.regression.fit(self.terms(cell))
         self.size[cell] = size = usual * exp(self.fitted[cell])
-        scatter = larger(self.item_scatter[place], size / 4)
-        t_squared = (count - 1) / self.lag * (self.item_bias[place] / scatter) ** 2
+        t_squared = (count - 1) / self.lag * (item[BIAS] / larger(item[SCATTER], size / 4)) ** 2
         if t_squared > self.luck:
-            self.centre[cell] += self.item_bias[place] * (1 - self.luck / t_squared)
+            self.centre[cell] += item[BIAS] * (1 - self.luck / t_squared)
 
     def guess(self, doubt: float) -> float:
         """The usual error as the pool suggests it, unless the series' own errors rule that out."""
@@ -162,23 +157,26 @@ class ErrorSize(Part):
                 self.regression.observe(self.terms(cell), self.fitted[cell] + step, 1.0, 1.0)
         self.regression.update(1 / math.sqrt(cells))
         unit = RECENT * self.recent_error + (1 - RECENT) * error / cells
+        unit = unit if self.updates else error / cells
         for cell in range(len(outcomes)):
             if not math.isnan(outcomes[cell] - self.forecast[cell]):
-                self.learn_item(cell, outcomes[cell], unit if self.updates else error / cells)
+                self.learn_item(int(self.place[cell]), cell, outcomes[cell], unit)
+                record = self.items.claim(cell, self.updates)
+                if record:
+                    self.learn_item(record, cell, outcomes[cell], unit)
         self.remember(error / cells, spread / cells, forecast / cells)
 
-    def learn_item(self, cell: int, outcome: float, unit: float) -> None:
-        place, most = int(self.place[cell]), self.most_counted * self.size[cell]
-        self.item_count[place] = count = BIAS * self.item_count[place] + 1
+    def learn_item(self, record: int, cell: int, outcome: float, unit: float) -> None:
+        item, most = self.items.records[record], self.most_counted * self.size[cell]
+        item[COUNT] = count = LEANING * item[COUNT] + 1
         if unit:
-            error = self.error(cell, outcome) / unit
-            self.item_error[place] = averaged(self.item_error[place], error, count, ITEM)
+            item[ERROR] = averaged(item[ERROR], self.error(cell, outcome) / unit, count, ITEM)
         if self.updates < self.youth:  # A young series' bias may rest on a freak.
             reach = FREAK * abs(outcome - self.forecast[cell])
-            self.item_bias[place] = clamped(self.item_bias[place], -reach, reach)
-        surprise = clamped(outcome - self.forecast[cell] - self.item_bias[place], -most, most)
-        self.item_bias[place] = faded(self.item_bias[place], 1.0) + surprise / count
-        self.item_scatter[place] = averaged(self.item_scatter[place], abs(surprise), count, BIAS)
+            item[BIAS] = clamped(item[BIAS], -reach, reach)
+        surprise = clamped(outcome - self.forecast[cell] - item[BIAS], -most, most)
+        item[BIAS] = faded(item[BIAS], 1.0) + surprise / count
+        item[SCATTER] = averaged(item[SCATTER], abs(surprise), count, LEANING)
 
     def remember(self, error: float, spread: float, forecast: float) -> None:
         self.updates += 1

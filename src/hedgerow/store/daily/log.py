@@ -238,7 +238,10 @@ class DailyLog(EventLog):
         """What `base` has not issued, up to `until`, and the outcomes that it has not learnt."""
         run, kinds = base.extent.run, ("items", "forecasts", "outcomes", "issued", "notes")
         batch = self.segments.read(self.segments.changed(run, base.extent.until, until), kinds)
-        items = batch.items.select(name for name in batch.items.columns if WRITTEN not in name)
+        labels = [WRITTEN + name for name in self.settings.roles.item]
+        items = batch.items.select(
+            n for n in batch.items.columns if WRITTEN not in n or n in labels
+        )
         news, carried = batch.outcomes.filter(pl.col("run") > run), base.unlearnt
         fresh = pl.Series(self._position(base).lies_before(items))
         is_wanted = pl.when(fresh).then(pl.col("time") <= until).otherwise(among(news["id"]))
