@@ -1,4 +1,5 @@
 import math
+import re
 import subprocess
 import sys
 from functools import cache
@@ -9,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import hedgerow as hr
-from hedgerow.compiler import numerics
+from hedgerow.compiler import build, internals, numerics
+from hedgerow.engine.loop.drive import SIGNATURE, drive
+from hedgerow.engine.program import program_for
 from hedgerow.rules.base import weighted_mean
 from tests.worlds import ragged
 
@@ -115,3 +118,19 @@ def test_a_function_from_a_library_serves_as_a_setting():
     potential, hedge = hr.rules.Potential(math.exp), hr.rules.Hedge(eta=1)
     runs = [hr.combine(forecasts, outcomes, rule).predictions for rule in (potential, hedge)]
     assert_allclose(*runs, rtol=1e-9)
+
+
+@pytest.mark.skipif("+avx2" not in internals.target()[2], reason="it depends on the processor")
+def test_the_default_rules_loops_over_lanes_all_run_in_vectors(tmp_path, monkeypatch):
+    """One that does not is still right, but may take longer than all the others."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))  # A stored build shows no code.
+    root = program_for(hr.rules.Auto(), hr.losses.Square()).layout.root
+    code = build.build.__wrapped__(drive, root, SIGNATURE, 0).compiled().inspect_llvm(SIGNATURE)
+    [mark] = re.findall(r'^(!\d+) = !{!"llvm.loop.isvectorized"', code, re.M)
+    vectorised = re.findall(rf"^(!\d+) = distinct .*{mark}\b", code, re.M)
+    loops = (
+        each for each in code.split("\n\n") if re.search(r"^(\S+):.*br .*%\1(,|$)", each, re.S)
+    )
+    over_lanes = [each for each in loops if "llvm.access.group" in each]
+    assert len(over_lanes) > 20
+    assert [each for each in over_lanes if each.split()[-1] not in vectorised] == []

@@ -8,7 +8,7 @@ from scipy import stats
 
 import hedgerow as hr
 from hedgerow.engine.backtest import backtest
-from hedgerow.rules import BOA, FixedShare, Hedge, MLEwa, MLPol, Ridge, TrimmedMean, selection
+from hedgerow.rules import BOA, FixedShare, Hedge, MLEwa, MLPol, Ridge, TrimmedMean
 from tests.engine.panels import from_arrays
 from tests.worlds import full, ragged
 
@@ -203,22 +203,6 @@ def test_ridge_waits_for_an_error_to_set_its_penalty():
     forecasts[0] = outcomes[0]
     whole, later = (hr.combine(forecasts[k:], outcomes[k:], "ridge") for k in (0, 1))
     np.testing.assert_allclose(whole.predictions[1:], later.predictions)
-
-
-@pytest.mark.parametrize("shape", [lambda x: x, np.flip, np.abs, lambda x: x % 2000, np.sign])
-def test_the_median_takes_linear_time_however_the_experts_are_ordered(shape, monkeypatch):
-    def plain(function):
-        return getattr(function, "py_func", function)
-
-    def counted(values, start, stop, *rest):
-        visits.append(stop - start)
-        return partition(values, start, stop, *rest)
-
-    values, visits = shape(np.arange(-2000.0, 2001.0)), []
-    partition = plain(selection._partition)
-    monkeypatch.setattr(selection, "_partition", counted)
-    assert plain(selection.select)(values.copy(), 2000) == np.median(values)
-    assert sum(visits) < 6 * len(values)
 
 
 def test_ridge_takes_the_first_mean_squared_error_as_its_penalty():

@@ -7,7 +7,17 @@ from typing import Any
 
 from llvmlite import ir as llvm
 from numba import types
-from numba.core import caching, codegen, compiler, ir, ir_utils, lowering, serialize, typed_passes
+from numba.core import (
+    caching,
+    cgutils,
+    codegen,
+    compiler,
+    ir,
+    ir_utils,
+    lowering,
+    serialize,
+    typed_passes,
+)
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler_machinery import register_pass
 from numba.core.registry import cpu_target
@@ -84,6 +94,23 @@ class _Lower(lowering.Lower):
                         instruction.set_metadata("llvm.access.group", group)
                 if any(target is header for target in block.terminator.operands):
                     block.terminator.set_metadata("llvm.loop", identity)
+                    _keep_apart(block)
+
+
+def _keep_apart(latch: Any) -> None:
+    """LLVM would merge the end of a loop into the check after a call, and lose the loop's hints.
+
+    A call to an empty function prevents that, and goes when the other calls are inlined.
+    """
+    kind = llvm.FunctionType(llvm.VoidType(), [])
+    nothing = cgutils.get_or_insert_function(latch.module, kind, "hedgerow_nothing")
+    if nothing.is_declaration:
+        nothing.linkage = "linkonce_odr"
+        nothing.attributes.add("alwaysinline")
+        llvm.IRBuilder(nothing.append_basic_block()).ret_void()
+    builder = llvm.IRBuilder()
+    builder.position_before(latch.terminator)
+    builder.call(nothing, [])
 
 
 class _Piece(codegen.JITCodeLibrary):

@@ -7,7 +7,7 @@ from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import is_present
 from hedgerow.compiler.parts import Scratch
 from hedgerow.rules.base import Rule, WeightRule, weighted_mean
-from hedgerow.rules.selection import gather_present, select
+from hedgerow.rules.selection import around, summary
 from hedgerow.rules.settings import number, settle
 from hedgerow.shapes import Floats
 
@@ -48,12 +48,13 @@ class Median(Rule):
 @inlined
 def trimmed_mean(forecasts: Floats, trim: float, work: Floats, weights: Floats) -> float:
     """The mean of the middle ranks. Equal forecasts share the weight of the ranks they span."""
-    count = gather_present(forecasts, work)
-    low = high = math.nan
+    whole = summary(forecasts)
+    count, low, high = int(whole[0]), math.nan, math.nan
     cut = min(int(trim * count + 1e-9), (count - 1) // 2)
-    if count:
-        high = select(work[:count], count - 1 - cut)
-        low = select(work[: count - cut], cut)
+    if count - 2 * cut > 2:
+        low, high = around(forecasts, whole, cut)[0], around(forecasts, whole, count - 1 - cut)[0]
+    elif count:
+        low, high = around(forecasts, whole, (count - 1) / 2)
     below = at_low = above = at_high = 0
     for i in lanes(len(forecasts)):
         x = forecasts[i]

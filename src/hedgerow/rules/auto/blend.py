@@ -4,17 +4,16 @@ import math
 
 from hedgerow.compiler.jit import inlined
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import clamped, is_present, larger, smaller
-from hedgerow.compiler.parts import PerCell, Scratch
-from hedgerow.compiler.views import view
+from hedgerow.compiler.numerics import clamped, is_present, larger
+from hedgerow.compiler.parts import PerCell
 from hedgerow.losses.base import ROUNDING
 from hedgerow.rules.auto.trust import ExpertTrust
 from hedgerow.rules.base import Rule
 from hedgerow.rules.learning.constants import FREAK
 from hedgerow.rules.learning.errors import Errors
 from hedgerow.rules.learning.regression import Regression
-from hedgerow.rules.selection import gather_present, middle_pair
-from hedgerow.shapes import LARGEST, Floats
+from hedgerow.rules.selection import around, summary
+from hedgerow.shapes import Floats
 
 
 class Blend(Rule):
@@ -33,7 +32,6 @@ class Blend(Rule):
     median = PerCell()
     form = PerCell()
     balance = PerCell()
-    work = Scratch()
 
     def predict(
         self, forecasts: Floats, present: Floats, combined: Floats, weights: Floats
@@ -57,15 +55,15 @@ class Blend(Rule):
 
     def mix(self, cell: int, forecasts: Floats, weights: Floats) -> float:
         """The blend for one cell. Fills in the weights that it implies."""
-        count, trust = gather_present(forecasts, self.work), self.trust
+        trust, whole = self.trust, summary(forecasts)
+        count, least, _, most = whole
         if count == 0:
             for i in range(len(weights)):
                 weights[i] = 0.0
             return math.nan
-        low, high = middle_pair(view(self.work, 0, (count,)))
+        low, high = around(forecasts, whole, (count - 1) / 2)
         median = (low + high) / 2
         form = balance = edges = form_mass = balance_mass = at_low = at_high = 0.0
-        least, most = LARGEST, -LARGEST
         for i in lanes(len(forecasts)):
             x, here = forecasts[i], not math.isnan(forecasts[i])
             form_trust, balance_trust = trust.form[i], trust.balance[i]
@@ -75,8 +73,6 @@ class Blend(Rule):
             form_mass, edges = form_mass + form_trust, edges + form_trust * edge
             balance_mass += balance_trust if here else 0.0
             at_low, at_high = at_low + ties(x, low), at_high + ties(x, high)
-            x = x if here else low
-            least, most = smaller(least, x), larger(most, x)
         form, balance = form / form_mass, balance / balance_mass
         self.median[cell], self.form[cell], self.balance[cell] = median, form, balance
 

@@ -4,14 +4,14 @@ import math
 
 from hedgerow.compiler.jit import inlined
 from hedgerow.compiler.lanes import lanes
-from hedgerow.compiler.numerics import clamped, exp, faded, larger, largest_size, log, smaller
+from hedgerow.compiler.numerics import clamped, exp, extremes, faded, larger, log, smaller
 from hedgerow.compiler.parts import Given, Part, PerCell, Scalar, Scratch, pooled
 from hedgerow.compiler.views import view
 from hedgerow.losses.base import differs
 from hedgerow.rules.intervals.items import BIAS, COUNT, ERROR, SCATTER, ItemRecords
 from hedgerow.rules.learning.constants import FREAK
 from hedgerow.rules.learning.regression import Regression, Terms
-from hedgerow.rules.selection import gather_present, select
+from hedgerow.rules.selection import distances_from, middle_pair
 from hedgerow.shapes import Floats
 
 #: The memories of a series' errors: for the last few updates, the last dozen, and its habit.
@@ -92,12 +92,11 @@ class ErrorSize(Part):
 
     def disagreement(self, forecasts: Floats, ours: float) -> float:
         """The experts' mean distance from our forecast, leaving out any that is wild."""
-        distances = view(self.work, 0, (gather_present(forecasts, self.work),))
-        for i in lanes(len(distances)):
-            distances[i] = abs(distances[i] - ours) if differs(distances[i], ours) else 0.0
+        distances = view(self.work, 0, forecasts.shape)
+        distances_from(ours, forecasts, distances)
         most, total, count = self.wild * self.usual_error, 0.0, 0.0
-        if largest_size(distances) > most:
-            most += self.wild * select(distances, (len(distances) - 1) // 2)
+        if extremes(distances)[1] > most:
+            most += self.wild * middle_pair(distances)[0]
         for i in lanes(len(distances)):
             tame = distances[i] <= most
             total, count = total + (distances[i] if tame else 0.0), count + tame

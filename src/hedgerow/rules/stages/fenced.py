@@ -18,7 +18,7 @@ from hedgerow.compiler.views import view
 from hedgerow.losses.base import Loss, differs
 from hedgerow.rules.learning.constants import FREAK, LONG
 from hedgerow.rules.learning.record import Row
-from hedgerow.rules.selection import gather_present, middle_pair, select
+from hedgerow.rules.selection import distances_from, middle_pair
 from hedgerow.rules.stages.stage import Stage
 from hedgerow.shapes import LARGEST, Floats
 
@@ -82,11 +82,10 @@ class Fenced(Stage):
         low, high = extremes(forecasts)
         centre, size = (low + high) / 2, larger(self.width * self.second_miss, self.least_radius)
         if high - low > size * self.widening():
-            values = view(self.work, 0, (gather_present(forecasts, self.work),))
-            centre = self.middle(values)
-            for i in lanes(len(values)):
-                values[i] = abs(values[i] - centre) if differs(values[i], centre) else 0.0
-            size = larger(size, self.deviations * select(values, (len(values) - 1) // 2))
+            centre = self.middle(forecasts)
+            distances = view(self.work, 0, forecasts.shape)
+            distances_from(centre, forecasts, distances)
+            size = larger(size, self.deviations * middle_pair(distances)[0])
         # With no misses and no disagreement to go by, the forecasts' own size must do.
         self.centre[cell], self.radius[cell] = centre, (size or abs(centre)) * self.widening()
 
