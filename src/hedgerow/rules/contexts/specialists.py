@@ -2,6 +2,7 @@
 
 import math
 
+from hedgerow.compiler.lanes import lanes
 from hedgerow.compiler.numerics import clamped, faded, larger, log, smaller
 from hedgerow.compiler.parts import Part, PerContext
 from hedgerow.rules.learning.constants import FREAK
@@ -102,7 +103,7 @@ class Specialists(Part):
         if not novelty > 0:
             return
         shared = updates / novelty / math.sqrt(larger(updates, 1.0))
-        for place in range(places):
+        for place in lanes(places):
             self.absorb(row, place, shared)
         self.absorb(row + SHIFT, 0, shared)
         table[row + UPDATES, 0] = table[row + NOVELTY, 0] = 0.0
