@@ -44,6 +44,30 @@ def test_each_product_gets_its_own_width(count, skipped):
     assert_allclose(table.group_by("item").agg(pl.mean("ratio"))["ratio"], 1, atol=0.3)
 
 
+@pytest.mark.parametrize("timing", [{"round": "1d"}, {"target_time": "target"}])
+def test_each_time_or_horizon_of_a_product_gets_its_own_width(timing):
+    random, steps = np.random.default_rng(0), np.arange(300 * 4 * 3)
+    day, step, product = steps // 12, steps // 3 % 4, steps % 3
+    spread = 2.0**step * (1 + product)
+    time = np.datetime64("2024-01-01", "ms") + (4 * day + step) * np.timedelta64(6, "h")
+    table = pl.DataFrame({"time": time, "item": product, "outcome": 100.0})
+    if "target_time" in timing:
+        table = table.with_columns(time=day, target=day + step + 1)
+    table = table.with_columns(a=random.normal(100, spread), spread=spread, day=day)
+    table = table.filter(random.random((300, 3))[day, product] > 0.2)
+    low, high = ends(table.drop("spread", "day"), time="time", **timing).T
+    truth = 2 * NormalDist().inv_cdf(0.9) * table["spread"]
+    table = table.with_columns(ratio=(high - low) / truth.to_numpy()).filter(pl.col("day") >= 100)
+    assert_allclose(table.group_by("item", "spread").agg(pl.mean("ratio"))["ratio"], 1, atol=0.3)
+
+
+@pytest.mark.parametrize("label", [pl.first() + 10**17, pl.format("{}e999", pl.first() + 10)])
+def test_labels_that_no_float_can_hold_stay_apart(label):
+    table = products(5, 40, 0.3).drop("spread")
+    labels = table.select(pl.col("item").str.slice(1).cast(int)).select(item=label)
+    assert_allclose(ends(table.with_columns(labels)), ends(table), rtol=1e-12)
+
+
 def test_labels_that_never_come_again_go_by_their_place():
     table = products(5, 60, 0).drop("spread")
     numbered = table.with_columns(item=pl.int_range(pl.len()))
@@ -73,9 +97,10 @@ def test_predict_equals_a_backtest(growing):
     assert_allclose(found[ENDS].to_numpy(), whole[table["time"] == 12], rtol=1e-9)
 
 
-def test_a_stream_that_is_saved_and_previewed_equals_a_backtest(growing):
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_stream_that_is_saved_and_previewed_equals_a_backtest(growing, kind):
     table, _ = growing
-    table = table.with_columns(pl.col("item").str.slice(1).cast(int))
+    table = table.with_columns(pl.col("item").str.slice(1).cast(int).cast(kind))
     combiner, found = hr.Combiner("mean", intervals=80), []
     for rows in table.partition_by("time"):
         combiner.preview_items({item: {"a": 1.0} for item in range(500)})

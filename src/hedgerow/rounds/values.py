@@ -22,6 +22,8 @@ ABSENT = (
 )
 #: As a context, "none" is something known: no promotion, or no rain.
 _WORDS = {word: None for word in ABSENT if word != "none"} | {"true": 1.0, "false": 0.0}
+#: A prime modulus mixes all of a label's parts into the low bits of its name.
+_PRIME = 2**40 - 87
 #: Ends the error for a number that is no row weight.
 NO_WEIGHT = "but a row weight is finite and never negative. Write 0 for what should not count."
 
@@ -55,14 +57,16 @@ def label(text: str) -> float:
 
 def checksum(given: Any) -> int:
     """Of one part of an item's label. A number and its text have the same."""
-    return zlib.crc32(str(plain_context(given)).encode(errors="surrogatepass"))
+    plain = plain_context(given)
+    is_exact = isinstance(plain, str) or (plain is not None and abs(plain) < 2**53)
+    return zlib.crc32(str(plain if is_exact else given).encode(errors="surrogatepass"))
 
 
 def item_name(checksums: Iterable[Any]) -> Any:
     """A positive whole float for an item, or for each in arrays, from its label's parts."""
     name = 0
     for each in checksums:
-        name = (name * 1_000_003 + each) % 2**40
+        name = (name * 1_000_003 + each) % _PRIME
     return name + 1.0
 
 

@@ -1,6 +1,7 @@
 """What a combiner adds to its rule, and reading the contexts and row weights of a call."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from hedgerow.rounds.values import (
     plain_context,
 )
 from hedgerow.rules import Extras
-from hedgerow.shapes import Floats
+from hedgerow.shapes import Floats, Integers
 from hedgerow.store import names
 from hedgerow.stream.values import as_number, is_several, itemised
 
@@ -58,7 +59,7 @@ class Method(NamedTuple):
             )
         values = context_values(context, self.context, len(items or (None,))) if context else None
         weights = np.array(row_weight) if row_weight else None
-        return Brief(weights, values, item_names(items) if self.intervals else None)
+        return Brief(weights, values, *(identified(items) if self.intervals and items else ()))
 
     def values_of_one(self, context: Any) -> list[float]:
         """Quickly, for a round that is one forecast. Anything unusual raises TypeError."""
@@ -102,9 +103,22 @@ def context_values(context: ByName, columns: tuple[Hashable, ...], items: int) -
     return np.array(numbers, dtype=np.float64).reshape(-1, items).T
 
 
-def item_names(items: Labels) -> Floats | None:
-    parts = (label if isinstance(label, tuple) else (label,) for label in items or ())
-    return np.array([item_name(map(checksum, each)) for each in parts]) if items else None
+def identified(items: Sequence[Hashable]) -> tuple[Floats, Integers]:
+    """Each item's name, and how far it is from its place in a table, where "9" precedes "10"."""
+    labels = [label if isinstance(label, tuple) else (label,) for label in items]
+    keys = [(*map(_by_value, parts), place) for place, parts in enumerate(labels)]
+    places = np.argsort([key[-1] for key in names.in_order(keys)])
+    found = np.array([item_name(map(checksum, parts)) for parts in labels])
+    return found, places - np.arange(len(places))
+
+
+def _by_value(part: Hashable) -> Hashable:
+    if not isinstance(part, str):
+        return part
+    try:
+        return float(part), part
+    except ValueError:
+        return math.inf, part
 
 
 def read_weights(given: Any, items: Labels) -> list[float] | None:

@@ -11,7 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.rounds.values import NO_WEIGHT, checksum, context_value, is_weight, item_name
 from hedgerow.rules.extras import Extras, percentages
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.tables.cells.codes import encode_with_values
+from hedgerow.tables.cells.codes import changes, encode_with_values, run_numbers
 from hedgerow.tables.cells.numbers import as_text, numbers_among, read_numbers
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import Headers, plain
@@ -50,7 +50,7 @@ def with_extras(
     if roles.context:
         panel = replace(panel, context=contexts_of(written, roles, options)[item])
     if roles.item and options.intervals is not None:
-        panel = replace(panel, item_name=item_names(written[name] for name in roles.item)[item])
+        panel = with_item_names(panel, (written[name] for name in roles.item), item)
     if several(options.shadow):
         panel = replace(panel, shadowed=_are_shadows(panel.names, options)[panel.roster])
     return panel
@@ -102,10 +102,20 @@ def context_values(column: pl.Series, options: Options) -> Floats:
     return np.asarray(values[codes.values])
 
 
-def item_names(columns: Iterable[pl.Series]) -> Floats:
-    coded = map(encode_with_values, columns)
-    sums = (np.array([*map(checksum, cells)], np.int64)[codes.values] for codes, cells in coded)
-    return np.asarray(item_name(sums))
+def with_item_names(panel: Panel, labels: Iterable[pl.Series], item: Integers) -> Panel:
+    """A round may have a label at several times or horizons. Its nth item gets its nth name."""
+    names, sizes = item_name(_checksums(each)[item] for each in labels), np.diff(panel.item_start)
+    rounds = np.arange(len(sizes)).repeat(sizes)
+    order = np.lexsort((item, names, rounds))
+    starts = changes(rounds, names[order])
+    names[order] += np.arange(len(order)) - np.flatnonzero(starts)[run_numbers(starts)]
+    return replace(panel, item_name=names)
+
+
+def _checksums(column: pl.Series) -> Integers:
+    codes, cells = encode_with_values(column)
+    cells = as_text(cells) if cells.dtype.is_numeric() else cells  # A float32's 0.1 is 0.1.
+    return np.array([*map(checksum, cells)], np.int64)[codes.values]
 
 
 def check_shadows(names: tuple[str, ...], options: Options) -> None:

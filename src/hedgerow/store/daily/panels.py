@@ -17,7 +17,7 @@ from hedgerow.store.history import AsIssued, LoggedTable
 from hedgerow.store.segments import Segments
 from hedgerow.tables.cells.codes import encode
 from hedgerow.tables.cells.zones import in_zone
-from hedgerow.tables.extras import item_names
+from hedgerow.tables.extras import with_item_names
 from hedgerow.tables.frames import Restore
 from hedgerow.tables.layout import TableLayout
 from hedgerow.tables.options import several
@@ -82,7 +82,7 @@ def _with_extras(panel: Panel, items: pl.DataFrame, item: Integers, settings: Se
     if settings.extras.contexts:
         panel = replace(panel, context=items["context"].to_numpy()[item])
     if settings.extras.intervals and settings.roles.item:
-        panel = replace(panel, item_name=item_names(written(items, settings.roles.item))[item])
+        panel = with_item_names(panel, written(items, settings.roles.item), item)
     return replace(panel, shadowed=_shadowed(panel, items, item, settings.shadows.spells))
 
 
