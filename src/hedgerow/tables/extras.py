@@ -11,7 +11,7 @@ from hedgerow.errors import InputError
 from hedgerow.rounds.values import NO_WEIGHT, checksum, context_value, is_weight, item_name
 from hedgerow.rules.extras import Extras, percentages
 from hedgerow.shapes import Flags, Floats, Integers
-from hedgerow.tables.cells.codes import changes, encode_with_values, run_numbers
+from hedgerow.tables.cells.codes import changes, encode_with_values, places_in_runs
 from hedgerow.tables.cells.numbers import as_text, numbers_among, read_numbers
 from hedgerow.tables.options import Options, several, spell
 from hedgerow.tables.roles.headers import Headers, plain
@@ -104,11 +104,10 @@ def context_values(column: pl.Series, options: Options) -> Floats:
 
 def with_item_names(panel: Panel, labels: Iterable[pl.Series], item: Integers) -> Panel:
     """A round may have a label at several times or horizons. Its nth item gets its nth name."""
-    names, sizes = item_name(_checksums(each)[item] for each in labels), np.diff(panel.item_start)
-    rounds = np.arange(len(sizes)).repeat(sizes)
+    names = item_name(_checksums(each)[item] for each in labels)
+    rounds = panel.per_item(np.arange(len(panel.series)))
     order = np.lexsort((item, names, rounds))
-    starts = changes(rounds, names[order])
-    names[order] += np.arange(len(order)) - np.flatnonzero(starts)[run_numbers(starts)]
+    names[order] += places_in_runs(changes(rounds, names[order]))
     return replace(panel, item_name=names)
 
 

@@ -143,6 +143,11 @@ def run_numbers(starts: Flags) -> Indexes:
     return numbers
 
 
+def places_in_runs(starts: Flags) -> Integers:
+    """Per row: how many of its run come before it."""
+    return np.arange(len(starts)) - np.flatnonzero(starts)[run_numbers(starts)]
+
+
 @contextmanager
 def standing_for(column: pl.Series, cells: pl.Series) -> Iterator[None]:
     """While its distinct `cells` are read in a column's place, errors name the column's own row."""

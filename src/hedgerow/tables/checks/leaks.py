@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from hedgerow.errors import InputError
-from hedgerow.tables.cells.codes import Codes, arrange, encode, run_numbers
+from hedgerow.tables.cells.codes import Codes, arrange, encode, places_in_runs, run_numbers
 from hedgerow.tables.cells.numerals import from_unix_times
 from hedgerow.tables.cells.times import days_in, names_an_end
 from hedgerow.tables.options import Options, spell
@@ -75,7 +75,7 @@ def refuse_shifted_copies(timetable: Timetable, keys: pl.DataFrame, roles: Roles
     outcomes = timetable.items["outcome"].to_numpy()[order]
     clock = timetable.clock[order]
     if roles.time is None:  # Each series counts its own rows.
-        clock = np.arange(len(order)) - np.flatnonzero(starts)[run_numbers(starts)]
+        clock = places_in_runs(starts)
     given = ~np.isnan(outcomes)
     track = run_numbers(starts)[given].astype(np.int64)
     if (pair := shifted_copy(track, clock[given], outcomes[given])) is None:
