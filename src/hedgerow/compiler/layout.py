@@ -168,9 +168,7 @@ class Layout:
                 return self.given[name]
             case parts.Spare():
                 return Slot(Region.SPARE, Shape.ROW, 0)
-            case parts.Vector(size=int(size)):
-                return self._add(home.scalars, Shape.FIXED, start * size)
-            case parts.Vector(size=size) if callable(size):
+            case parts.Vector(size=size):
                 return self._add_sized(home.scalars, start * size(part, self._loss))
             case parts.PerItem(fields=fields):
                 self.per_item = state

@@ -119,11 +119,11 @@ class Spare(State[Floats]):
     """Room for a changed copy of the round's forecasts and then its outcomes, shared by all."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Vector(State[Floats]):
-    """`size` numbers. The size may be a function of the part and the loss."""
+    """`size(part, loss)` numbers."""
 
-    size: int | Callable[[Any, Any], int] = 1
+    size: Callable[[Any, Any], int]
 
 
 @dataclass(frozen=True, kw_only=True)
